@@ -1,0 +1,29 @@
+"""Find wrong labels by coding rate reduction."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from labelaudit.coding.rates import coding_rate as coding_rate
+    from labelaudit.coding.rates import move_gains as move_gains
+    from labelaudit.coding.rates import rate_reduction as rate_reduction
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `labelaudit --help` does not wait for scikit-learn.
+_HOMES = {
+    "coding_rate": "coding.rates",
+    "move_gains": "coding.rates",
+    "rate_reduction": "coding.rates",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'labelaudit' has no attribute {name!r}")
+    return getattr(import_module(f"labelaudit.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

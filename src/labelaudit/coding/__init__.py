@@ -1,0 +1,1 @@
+"""The mathematics on arrays: blocks of rows, class statistics and rates."""

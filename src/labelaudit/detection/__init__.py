@@ -1,0 +1,1 @@
+"""Finding wrong labels: preparing features, views and calibration."""

@@ -1,0 +1,1 @@
+"""From a raw table or file to a corrected one."""
