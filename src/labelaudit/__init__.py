@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from labelaudit.coding.net_rate import net_rate_clusters as net_rate_clusters
+    from labelaudit.coding.net_rate import net_rate_reduction as net_rate_reduction
+    from labelaudit.coding.net_rate import net_rate_samples as net_rate_samples
     from labelaudit.coding.rates import coding_rate as coding_rate
     from labelaudit.coding.rates import move_gains as move_gains
     from labelaudit.coding.rates import rate_reduction as rate_reduction
@@ -15,6 +18,9 @@ _HOMES = {
     "coding_rate": "coding.rates",
     "move_gains": "coding.rates",
     "rate_reduction": "coding.rates",
+    "net_rate_clusters": "coding.net_rate",
+    "net_rate_reduction": "coding.net_rate",
+    "net_rate_samples": "coding.net_rate",
 }
 __all__ = list(_HOMES)
 

@@ -133,15 +133,20 @@ def class_batches(
     """
     d = rows.shape[1] if n_columns is None else n_columns
     sides = np.minimum(np.bincount(codes[codes >= 0], minlength=n_classes), d)
-    if sides.max() > MAX_SIDE or sides.max() * d > 4 * MAX_SIDE**2:
-        raise ValueError(
-            f"Exact rates of {rows.shape[0]:,} rows by {d:,} columns need too much memory: the "
-            f"smaller side may be {MAX_SIDE:,} at most, and the matrix {4 * MAX_SIDE**2:,} cells "
-            "if that side is the rows. Reduce the columns first, for example with TruncatedSVD."
-        )
+    check_size(rows.shape, sides.max(), d)
     for _, span in runs((np.cumsum(sides) - sides) * d * 8 // BATCH_BYTES):
         start = partial(_Batch, span, d, transform, rows.names)
         yield span, rows.accumulate(start, codes, *([] if weights is None else [weights])).found
+
+
+def check_size(shape: tuple[int, int], side: int, d: int) -> None:
+    """Refuse a Gram matrix of d columns, and of this smaller side, that is too large."""
+    if side > MAX_SIDE or side * d > 4 * MAX_SIDE**2:
+        raise ValueError(
+            f"Exact rates of {shape[0]:,} rows by {d:,} columns need too much memory: the "
+            f"smaller side may be {MAX_SIDE:,} at most, and the matrix {4 * MAX_SIDE**2:,} cells "
+            "if that side is the rows. Reduce the columns first, for example with TruncatedSVD."
+        )
 
 
 class _Batch:
