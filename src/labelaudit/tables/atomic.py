@@ -1,0 +1,51 @@
+"""Write a file whole or not at all, and never over an input."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+StrPath = str | os.PathLike[str]
+
+
+def check_output(
+    path: StrPath, *, inputs: Iterable[StrPath | None] = (), folder: bool = False
+) -> Path:
+    """Refuse a path that cannot be written or that leads to an input. Return it resolved."""
+    target = Path(path).expanduser().resolve()
+    for source in (Path(p).expanduser() for p in inputs if p is not None):
+        if source.exists() and any(
+            place.exists() and place.samefile(source) for place in (target, *target.parents)
+        ):
+            raise ValueError(
+                f"Writing {path} would change the input {source}. Choose another path."
+            )
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: there is no folder {target.parent}.")
+    if target.exists() and folder:
+        raise FileExistsError(f"Cannot write the folder {path}: it exists. Choose a new name.")
+    if target.exists() and not target.is_file():
+        raise ValueError(f"Cannot write {path}: it is a folder or a device, not a file.")
+    if not all(os.access(p, os.W_OK) for p in (target.parent, target) if p.exists()):
+        raise PermissionError(f"Cannot write {path}: permission denied.")
+    return target
+
+
+@contextmanager
+def atomic_path(
+    path: StrPath, *, inputs: Iterable[StrPath | None] = (), folder: bool = False
+) -> Iterator[Path]:
+    """Yield a scratch path to write to, which becomes `path` only if the block succeeds."""
+    target = check_output(path, inputs=inputs, folder=folder)
+    with tempfile.TemporaryDirectory(prefix=".labelaudit-", dir=target.parent) as scratch:
+        draft = Path(scratch, Path(path).name)
+        yield draft
+        for written in draft.rglob("*") if folder else [draft]:
+            if written.is_file():
+                with written.open("rb+") as file:
+                    os.fsync(file.fileno())  # some file systems report a full disk only now
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)

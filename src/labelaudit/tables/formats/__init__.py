@@ -1,0 +1,1 @@
+"""Frames and file formats, each read in chunks and copied with changed labels."""

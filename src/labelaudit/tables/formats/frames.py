@@ -1,0 +1,249 @@
+"""Frames of pandas, of Dask, and of the other libraries that narwhals covers."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from labelaudit.coding.rows import Array
+from labelaudit.tables.formats.table import (
+    Edits,
+    R,
+    Table,
+    chunk_rows,
+    edit_pandas,
+    edits_within,
+    rows_left,
+    typed_column,
+)
+
+
+def frame_table(frame: Any) -> Table:
+    """The kind of `Table` that suits a frame."""
+    if isinstance(frame, pd.DataFrame):
+        return PandasTable(frame)
+    if nw.dependencies.is_dask_dataframe(frame):
+        return DaskTable(frame)
+    wrapped = nw.from_native(frame, pass_through=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        wrapped = wrapped.collect()
+    if not isinstance(wrapped, nw.DataFrame):
+        raise TypeError(
+            f"Expected a pandas, polars, pyarrow or Dask table or a path, got "
+            f"{type(frame).__name__}. For arrays, use RateReductionAuditor."
+        )
+    return NarwhalsTable(wrapped)
+
+
+class PandasTable(Table):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        super().__init__(frame.columns)
+        self.frame = frame.copy(deep=False)
+
+    def like(self, frame: pd.DataFrame, positions: Any = None) -> pd.DataFrame:
+        index = self.frame.index
+        return frame.set_axis(index if positions is None else index.take(positions))
+
+    def edited(self, column: str, edits: Edits) -> pd.DataFrame:
+        return edit_pandas(self.frame, self.columns.index(column), edits).copy()
+
+    def take(self, positions: Any) -> pd.DataFrame:
+        positions = np.asarray(positions, dtype=np.int64)
+        return _named(self.frame.iloc[positions], self.columns).set_axis(positions)
+
+    def _chunks(self) -> Iterator[pd.DataFrame]:
+        size = chunk_rows(_width(self.frame.head(1)))
+        for start in range(0, len(self.frame), size):
+            yield _named(self.frame.iloc[start : start + size], self.columns)
+
+
+class NarwhalsTable(Table):
+    def __init__(self, frame: nw.DataFrame[Any]) -> None:
+        super().__init__(frame.columns)
+        self.frame = frame
+
+    def like(self, frame: pd.DataFrame, positions: Any = None) -> Any:
+        backend = self.frame.implementation
+        rows = self.frame if positions is None else self.frame[np.asarray(positions, np.int64)]
+        own = dict(zip(self.columns, rows.iter_columns(), strict=True))
+        columns = {
+            name: own[name]
+            if name in own and _is_copy(cells, own[name])
+            else nw.new_series(name, _native_values(cells), backend=backend)
+            for name, cells in frame.items()
+        }
+        return nw.from_dict(columns, backend=backend).to_native()
+
+    def edited(self, column: str, edits: Edits) -> Any:
+        return edit_frame(self.frame, self.columns.index(column), edits).to_native()
+
+    def _chunks(self) -> Iterator[pd.DataFrame]:
+        size = chunk_rows(_width(to_pandas(self.frame.head(1), self.columns)))
+        for start in range(0, len(self.frame), size):
+            yield to_pandas(self.frame[start : start + size], self.columns)
+
+    def _pieces(self, ascending: Array) -> Iterator[pd.DataFrame]:
+        yield to_pandas(self.frame[ascending], self.columns)
+
+
+class DaskTable(Table):
+    """Each partition is a chunk, and stays on the workers. Chunks may be empty."""
+
+    is_dask = True
+
+    def __init__(self, frame: Any) -> None:
+        super().__init__(frame.columns)
+        self.frame = frame
+        self.partitions = frame.to_delayed()
+
+    def delayed(self, func: Callable[..., Any], *per_row: Array) -> list[Any]:
+        """As `map`, but each result is a Dask `delayed` that is not yet computed."""
+        import dask
+
+        # One copy of the function in the graph, and Dask does not look inside it.
+        job = dask.delayed(partial(_on_partition, func, self.columns), traverse=False)
+        spans = self._spans() if per_row else [slice(0)] * len(self.partitions)
+        return [
+            job(part, *(values[span] for values in per_row))
+            for part, span in zip(self.partitions, spans, strict=True)
+        ]
+
+    def map(self, func: Callable[..., R], *per_row: Array) -> list[R]:
+        import dask
+
+        found = dask.compute(*self.delayed(partial(_with_length, func), *per_row))
+        self._lengths = [length for length, _ in found]
+        return [result for _, result in found]
+
+    def like(self, frame: pd.DataFrame, positions: Any = None) -> Any:
+        """A Dask frame for all rows, and a pandas one for a selection."""
+        import dask
+
+        if positions is not None:
+            ascending, order = np.unique(np.asarray(positions, np.int64), return_inverse=True)
+            found = dask.compute(*(part.index[rows] for part, rows in self._locate(ascending)))
+            index = found[0].append(list(found[1:])) if found else self.frame._meta.index
+            return frame.set_axis(index[order])
+        parts = [
+            dask.delayed(pd.DataFrame.set_axis)(frame.iloc[span], part.index)
+            for part, span in zip(self.partitions, self._spans(), strict=True)
+        ]
+        return self._from_parts(parts, frame.iloc[:0].set_axis(self.frame._meta.index))
+
+    def edited(self, column: str, edits: Edits) -> Any:
+        import dask
+
+        at = self.columns.index(column)
+        parts = [
+            dask.delayed(edit_pandas)(part, at, edits_within(edits, span.start, length))
+            for part, span, length in zip(self.partitions, self._spans(), self.lengths, strict=True)
+        ]
+        return self._from_parts(parts, self.frame._meta)
+
+    def chunks(self) -> Iterator[pd.DataFrame]:
+        """Bring the partitions to the client, one at a time."""
+        for part, span in zip(self.partitions, self._spans(), strict=True):
+            if span.stop > span.start:
+                index = pd.RangeIndex(span.start, span.stop)
+                yield _named(part.compute(), self.columns).set_axis(index)
+
+    def _pieces(self, ascending: Array) -> Iterator[pd.DataFrame]:
+        import dask
+
+        found = dask.compute(*(part.take(rows) for part, rows in self._locate(ascending)))
+        return (_named(piece, self.columns) for piece in found)
+
+    def _from_parts(self, parts: list[Any], meta: pd.DataFrame) -> Any:
+        import dask.dataframe as dd
+
+        divisions = self.frame.divisions
+        known = None not in divisions and len(divisions) == len(parts) + 1
+        return dd.from_delayed(parts, meta, divisions if known else None, verify_meta=False)
+
+    def _locate(self, ascending: Array) -> Iterator[tuple[Any, Array]]:
+        for part, span in zip(self.partitions, self._spans(), strict=True):
+            low, high = np.searchsorted(ascending, [span.start, span.stop])
+            if high > low:
+                yield part, ascending[low:high] - span.start
+
+    def _spans(self) -> list[slice]:
+        ends = np.cumsum(self.lengths).tolist()
+        return [slice(end - length, end) for end, length in zip(ends, self.lengths, strict=True)]
+
+
+def to_pandas(frame: nw.DataFrame[Any], names: list[str]) -> pd.DataFrame:
+    """Convert by column, which needs no pyarrow for polars and keeps integers with gaps."""
+    return pd.DataFrame(dict(zip(names, map(_pandas_column, frame.iter_columns()), strict=True)))
+
+
+def edit_frame(frame: nw.DataFrame[Any], column: int, edits: Edits) -> nw.DataFrame[Any]:
+    """A copy of a polars or pyarrow frame with `edits` made to the column at that position."""
+    labels = frame[:, column]
+    values = labels.to_list()
+    for row, label in edits.items():
+        values[row] = values[row] if label is None else label
+    native = labels.to_native()
+    if frame.implementation.is_pyarrow():  # narwhals' types do not tell all of Arrow's apart
+        table, arrow = frame.to_native(), nw.get_native_namespace(frame)
+        new = table.set_column(column, table.field(column), arrow.array(values, native.type))
+        frame = nw.from_native(new, eager_only=True)
+    else:
+        if isinstance(labels.dtype, nw.Enum) and set(values) - {None, *labels.dtype.categories}:
+            raise ValueError(f"A new label is not among the categories of {labels.name!r}.")
+        new = nw.new_series(labels.name, values, labels.dtype, backend=frame.implementation)
+        frame = frame.with_columns(new)
+    return frame[rows_left(len(frame), edits)]
+
+
+def _pandas_column(column: nw.Series[Any]) -> pd.Series:
+    dtype = column.dtype
+    if dtype.is_integer() or dtype == nw.Boolean:
+        if not column.null_count():
+            return pd.Series(column.to_numpy())
+        filled = pd.array(column.fill_null(0 if dtype.is_integer() else False).to_numpy())
+        return pd.Series(filled).mask(column.is_null().to_numpy())
+    if dtype.is_float() or dtype in (nw.Datetime, nw.Date, nw.Duration):
+        if zone := getattr(dtype, "time_zone", None):
+            utc = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+            return pd.Series(utc.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(zone)
+        return pd.Series(column.to_numpy())
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        return pd.Series(column.cast(nw.String).to_numpy(), dtype=object)
+    if dtype in (nw.List, nw.Array) and not column.null_count():
+        return pd.Series(np.fromiter(column.to_numpy(), dtype=object), dtype=object)
+    return typed_column(column.to_list())
+
+
+def _native_values(cells: pd.Series) -> Any:
+    if isinstance(cells.dtype, np.dtype) and cells.dtype != object:
+        return cells.to_numpy()
+    return cells.astype(object).where(cells.notna(), None).tolist()
+
+
+def _is_copy(cells: pd.Series, source: nw.Series[Any]) -> bool:
+    """Whether a column holds the source's own cells, and not a result of the same name."""
+    own = _pandas_column(source).astype(object)
+    return source.dtype.is_nested() or own.equals(cells.astype(object).reset_index(drop=True))
+
+
+def _named(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    frame = frame.copy(deep=False)
+    frame.columns = pd.Index(names)
+    return frame
+
+
+def _width(head: pd.DataFrame) -> int:
+    """The numbers in a row, counting those inside embeddings."""
+    cells = head.to_numpy(dtype=object).flat
+    return sum(len(cell) if isinstance(cell, list) else getattr(cell, "size", 1) for cell in cells)
+
+
+def _on_partition(func: Callable[..., R], names: list[str], part: Any, *per_row: Array) -> R:
+    return func(_named(part, names).reset_index(drop=True), *per_row)
+
+
+def _with_length(func: Callable[..., R], chunk: pd.DataFrame, *per_row: Array) -> tuple[int, R]:
+    return len(chunk), func(chunk, *per_row)
