@@ -32,6 +32,7 @@ class Table:
 
     def __init__(self, names: Iterable[Any]) -> None:
         self.columns = unique_names(names)
+        self.fingerprints: dict[str, Any] = {}  # by label column
         self._lengths: list[int] | None = None
 
     def chunks(self) -> Iterator[pd.DataFrame]:
@@ -109,10 +110,10 @@ class FileTable(Table):
     suffixes: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, path: Path, progress: Progress | None) -> None:
+        super().__init__([])
         self.path = path.absolute()
         self.name = path.name
         self.progress = progress
-        self._lengths = None
         self._kept: list[pd.DataFrame] | None = None
         self._too_large = False
         self._places: Array | None = None

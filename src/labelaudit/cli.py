@@ -1,0 +1,245 @@
+"""The command line: arguments, messages and exit codes.
+
+The rest of the package is imported inside the commands, so that `--help` answers at once.
+"""
+
+import json
+import shlex
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from labelaudit import __version__
+from labelaudit.terminal import Share, describe, listed, progress_bar, say, warnings_as_lines
+
+TOO_MANY_FLAGS, FAILED, NOT_CHECKABLE, INTERRUPTED = 1, 2, 3, 130
+ROLES = ("number", "category", "date", "text", "embedding")
+
+SOURCE = click.Path(exists=True, path_type=Path)
+TARGET = click.Path(path_type=Path)
+
+
+def main() -> None:
+    """Run a command, and turn any failure into one line and an exit code."""
+    # Leave by an exception, so that half-written files are removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        with warnings_as_lines():
+            code = cli.main(prog_name="labelaudit", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        say(error.format_message())
+        code = 0
+    except click.Abort:
+        say("Interrupted.", error=True)
+        code = INTERRUPTED
+    except Exception as error:
+        say(f"Error: {describe(error)}", error=True)
+        code = FAILED
+    sys.exit(code)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__)
+def cli() -> None:
+    """Find wrong labels in a table, review them, and write the corrected file.
+
+    \b
+      labelaudit audit data.csv --label species --sheet review.csv
+      labelaudit apply data.csv review.csv --output fixed.csv
+    """
+
+
+def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in (
+        click.option("--quiet", "-q", is_flag=True, help="Show no progress."),
+        click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
+        click.option("--worksheet", metavar="NAME", help="The worksheet of an xlsx FILE."),
+        click.option("--sep", metavar="CHAR", help="The separator, if it is not detected."),
+        click.option("--encoding", metavar="NAME", help="The encoding, if it is not detected."),
+    ):
+        command = option(command)
+    return command
+
+
+@cli.command("audit")
+@click.argument("file", type=SOURCE)
+@click.option("--label", "-l", required=True, metavar="COLUMN", help="The column of labels.")
+@click.option("--output", "-o", type=TARGET, help="Write the result for every row.")
+@click.option("--sheet", type=TARGET, help="Write a review sheet (.csv, .tsv or .xlsx).")
+@click.option("--report", type=TARGET, help="Write a review page (.html).")
+@click.option("--top", type=click.IntRange(1), metavar="N", help="Put the worst N in the sheet.")
+@click.option("--images", metavar="COLUMN", help="Show this column's image files in the page.")
+@click.option("--columns", multiple=True, metavar="A,B", help="Use only these columns.")
+@click.option("--ignore", multiple=True, metavar="A,B", help="Leave these columns out.")
+@click.option("--role", multiple=True, metavar="COLUMN=ROLE", help=f"One of {', '.join(ROLES)}.")
+@click.option("--embeddings", type=SOURCE, help="Use this .npy matrix, a row for each row.")
+@click.option("--pred-probs", type=SOURCE, help="A .npy of a model's held-out probabilities.")
+@click.option("--text-model", metavar="NAME", help="A sentence-embedding model for text.")
+@click.option("--groups", metavar="COLUMN", help="Rows of a group do not vouch for each other.")
+@click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024.")
+@click.option("--exact-labels", is_flag=True, help="Keep 'Cat' and 'cat ' apart.")
+@click.option("--decisions", multiple=True, type=SOURCE, help="Trust what a review confirmed.")
+@click.option("--self-check", is_flag=True, help="Plant errors, and report how many are found.")
+@click.option("--max-flagged", type=Share(), help="Exit with 1 if more rows are flagged.")
+@click.option("--max-likely-wrong", type=Share(), help="The same, for rows likely to be wrong.")
+@_common_options
+def audit_command(file: Path, label: str, **options: Any) -> int:
+    """Find the rows of FILE whose label is probably wrong.
+
+    FILE is CSV, TSV, xlsx, Parquet, JSON Lines, or a folder of Parquet parts.
+    """
+    _check_audit_targets(file, options)
+    with progress_bar(options["quiet"]) as progress:
+        progress("Starting", None)
+        from labelaudit.tables.auditing import audit
+        from labelaudit.tables.source import open_table
+
+        table = open_table(file, expect=label, progress=progress, **_reading(options))
+        if options["images"]:
+            options["images"] = table.column(options["images"])
+        result = audit(table, label, progress=progress, **_audit_options(table, options))
+        summary = result.summary()
+        summary["written"] = _write_results(result, options, progress)
+        if options["self_check"]:
+            progress("Planting errors for the self-check", None)
+            summary["self_check"] = result.self_check()
+    if options["as_json"]:
+        click.echo(json.dumps(summary, indent=2, default=str))
+    else:
+        say("\n\n".join([str(result), *_afterword(file, summary, options)]))
+    return _verdict(summary, options)
+
+
+@cli.command("apply")
+@click.argument("file", type=SOURCE)
+@click.argument("decisions", type=SOURCE, nargs=-1, required=True)
+@click.option("--output", "-o", type=TARGET, required=True, help="Write the corrected copy here.")
+@click.option("--log", type=TARGET, help="Write the changes here.  [default: OUTPUT.changes.csv]")
+@_common_options
+def apply_command(file: Path, decisions: tuple[Path, ...], output: Path, **options: Any) -> int:
+    """Write a copy of FILE with the DECISIONS of a review carried out.
+
+    DECISIONS are edited review sheets, or downloads from the review page.
+    """
+    log = options["log"] or output.absolute().with_suffix(".changes.csv")
+    with progress_bar(options["quiet"]) as progress:
+        from labelaudit.tables.corrections import apply_decisions
+
+        _, changes = apply_decisions(
+            file, decisions, output=output, log=log, progress=progress, **_reading(options)
+        )
+    dropped = int((changes["decision"] == "drop").sum())
+    counts = {"relabelled": len(changes) - dropped, "dropped": dropped}
+    if options["as_json"]:
+        click.echo(json.dumps({**counts, "output": str(output), "log": str(log)}, indent=2))
+    else:
+        say(f"Wrote {output}: {counts['relabelled']:,} relabelled, {dropped:,} dropped.")
+        say(f"The changes are listed in {options['log'] or log.name}.")
+    return 0
+
+
+def _reading(options: dict[str, Any]) -> dict[str, Any]:
+    return {"encoding": options["encoding"], "sep": options["sep"], "sheet": options["worksheet"]}
+
+
+def _check_audit_targets(file: Path, options: dict[str, Any]) -> None:
+    """Refuse now what would otherwise fail after the audit."""
+    from labelaudit.extras import require
+    from labelaudit.tables.atomic import check_output
+    from labelaudit.tables.export import check_export
+    from labelaudit.tables.review import check_sheet
+
+    for option, needs in {"top": "sheet", "images": "report"}.items():
+        if options[option] and not options[needs]:
+            raise click.UsageError(f"--{option} needs --{needs}.")
+    if options["images"]:
+        require("PIL", "images", "Showing images")
+    inputs = [file, options["embeddings"], options["pred_probs"], *options["decisions"]]
+    checks: dict[str, Any] = {"output": check_export, "sheet": check_sheet, "report": check_output}
+    targets = {name: options[name] for name in checks if options[name]}
+    for name, path in targets.items():
+        checks[name](path, inputs=inputs)
+    if len({path.resolve() for path in targets.values()}) < len(targets):
+        raise click.UsageError("--output, --sheet and --report need different paths.")
+
+
+def _audit_options(table: Any, options: dict[str, Any]) -> dict[str, Any]:
+    roles = {}
+    for pair in options["role"]:
+        name, _, role = pair.rpartition("=")
+        if not name or role.strip().lower() not in ROLES:
+            raise click.UsageError(f"--role takes COLUMN={'|'.join(ROLES)}, not {pair!r}.")
+        roles[table.column(name)] = role.strip().lower()
+    return {
+        "columns": listed(table, options["columns"]) or None,
+        "ignore": listed(table, options["ignore"]),
+        "roles": roles,
+        "features": _load_matrix(options["embeddings"]),
+        "pred_probs": _load_matrix(options["pred_probs"]),
+        "merge_labels": not options["exact_labels"],
+        "decisions": list(options["decisions"]) or None,
+        **{name: options[name] for name in ("text_model", "groups", "day_first")},
+    }
+
+
+def _load_matrix(path: Path | None) -> Any:
+    from numpy.lib.format import open_memmap
+
+    try:
+        return open_memmap(path, mode="r") if path else None
+    except ValueError:
+        raise ValueError(f"{path} is not a matrix of numbers written by numpy.save.") from None
+
+
+def _write_results(result: Any, options: dict[str, Any], progress: Any) -> dict[str, str]:
+    from labelaudit.tables.export import write_frame
+
+    writers = {
+        "output": lambda path: write_frame(result.rows, path),
+        "sheet": lambda path: result.write_sheet(path, top=options["top"]),
+        "report": lambda path: result.to_html(path, images=options["images"]),
+    }
+    written = {name: str(options[name]) for name in writers if options[name]}
+    for name, path in written.items():
+        progress(f"Writing {path}", None)
+        writers[name](path)
+    return written
+
+
+def _afterword(file: Path, summary: dict[str, Any], options: dict[str, Any]) -> list[str]:
+    """Paragraphs on the self-check, the files written, and what to do next."""
+    paragraphs = []
+    if check := summary.get("self_check"):
+        paragraphs.append(
+            f"Self-check: {check['recall']:.0%} of {check['planted']:,} planted errors were "
+            f"flagged; the ranking's average precision is {check['average_precision']:.2f}."
+        )
+    lines = [f"Wrote {path}" for path in summary["written"].values()]
+    if options["sheet"]:
+        fixed = file.absolute().with_stem(f"{file.absolute().stem}-fixed").name
+        words = ["labelaudit", "apply", str(file), str(options["sheet"]), "--output", fixed]
+        for name in ("encoding", "sep", "worksheet"):
+            words += [f"--{name}", options[name]] if options[name] else []
+        lines.append("Fill in the sheet's decision column (keep, accept, drop or a label), then:")
+        lines.append(f"  {shlex.join(words)}")
+    elif summary["flagged"] and not options["report"]:
+        lines.append("To review these rows, add --report review.html or --sheet review.csv")
+    return [*paragraphs, "\n".join(lines)] if lines else paragraphs
+
+
+def _verdict(summary: dict[str, Any], options: dict[str, Any]) -> int:
+    """The exit code for the limits that were set."""
+    limits = {name: options[f"max_{name}"] for name in ("flagged", "likely_wrong")}
+    for name, limit in limits.items():
+        if limit and summary[name] > limit.of(summary["labelled"]):
+            count = f"{summary[name]:,} rows are {name.replace('_', ' ')}"
+            say(f"Check failed: {count}; the limit is {limit.text}.", error=True)
+            return TOO_MANY_FLAGS
+    if any(limits.values()) and not summary["checkable"]:
+        say("Check failed: these columns cannot check these labels.", error=True)
+        return NOT_CHECKABLE
+    return 0

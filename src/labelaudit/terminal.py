@@ -1,0 +1,96 @@
+"""What the command line reads from and writes to a terminal."""
+
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import click
+
+# Cells and names come from the data, and must not be able to steer the terminal.
+CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Limit(NamedTuple):
+    """A number of rows, or a percentage of them."""
+
+    text: str
+
+    def of(self, n_rows: int) -> Fraction:
+        number = Fraction(self.text.removesuffix("%"))
+        return number * n_rows / 100 if self.text.endswith("%") else number
+
+
+class Share(click.ParamType):
+    name = "N|P%"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> Limit:
+        if not re.fullmatch(r"\d+|\d*\.?\d+%", value):
+            self.fail(f"{value!r} is not a count such as 20 or a share such as 2.5%.", param, ctx)
+        return Limit(value)
+
+
+def listed(table: Any, values: Iterable[str]) -> list[str]:
+    """The columns named by an option that may be repeated, or hold a list with commas."""
+    groups = ([value] if value in table.columns else value.split(",") for value in values)
+    return [table.column(name) for group in groups for name in group]
+
+
+def say(text: str, *, error: bool = False) -> None:
+    """Print text, whatever the terminal's encoding can show of it."""
+    encoding = getattr(sys.stderr if error else sys.stdout, "encoding", None) or "utf-8"
+    click.echo(CONTROL.sub("?", text).encode(encoding, "replace").decode(encoding), err=error)
+
+
+def describe(error: Exception) -> str:
+    """An error in one line."""
+    if isinstance(error, click.ClickException):
+        text = error.format_message()
+    elif isinstance(error, MemoryError):
+        text = f"Out of memory. {error}"
+    elif isinstance(error, OSError) and error.strerror:
+        text = f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    elif isinstance(error, ValueError | TypeError | ImportError | OSError):
+        text = str(error)
+    else:
+        text = f"unexpected {type(error).__name__}: {error}"
+    return " ".join(line.strip() for line in text.splitlines())
+
+
+@contextmanager
+def warnings_as_lines() -> Iterator[None]:
+    """Show warnings without the source line that raised them."""
+
+    def show(message: Any, *_: Any, **__: Any) -> None:
+        say(f"Warning: {' '.join(str(message).split())}", error=True)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield
+
+
+@contextmanager
+def progress_bar(quiet: bool) -> Iterator[Callable[[str, float | None], None]]:
+    """Yield a progress hook. It draws on standard error if that is a terminal, and clears up."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    console = Console(stderr=True)
+    hidden = quiet or not console.is_terminal
+    bar = Progress(*columns, TimeElapsedColumn(), console=console, transient=True, disable=hidden)
+
+    def update(stage: str, share: float | None) -> None:
+        stage = CONTROL.sub("?", stage)
+        if not bar.tasks or bar.tasks[0].description != stage:
+            for task in bar.task_ids:
+                bar.remove_task(task)
+            bar.add_task(stage, total=None)
+        if share is not None:
+            bar.update(bar.task_ids[0], total=1, completed=share)
+
+    with nullcontext() if hidden else bar:
+        yield update
