@@ -4,20 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from labelaudit.coding.held_out import held_out_rate_reduction as held_out_rate_reduction
     from labelaudit.coding.net_rate import net_rate_clusters as net_rate_clusters
     from labelaudit.coding.net_rate import net_rate_reduction as net_rate_reduction
     from labelaudit.coding.net_rate import net_rate_samples as net_rate_samples
     from labelaudit.coding.rates import coding_rate as coding_rate
     from labelaudit.coding.rates import move_gains as move_gains
     from labelaudit.coding.rates import rate_reduction as rate_reduction
+    from labelaudit.estimators.scorer import RateReductionScorer as RateReductionScorer
+    from labelaudit.tables.auditing import audit as audit
+    from labelaudit.tables.result import Audit as Audit
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `labelaudit --help` does not wait for scikit-learn.
 _HOMES = {
+    "audit": "tables.auditing",
+    "Audit": "tables.result",
     "coding_rate": "coding.rates",
     "move_gains": "coding.rates",
     "rate_reduction": "coding.rates",
+    "held_out_rate_reduction": "coding.held_out",
+    "RateReductionScorer": "estimators.scorer",
     "net_rate_clusters": "coding.net_rate",
     "net_rate_reduction": "coding.net_rate",
     "net_rate_samples": "coding.net_rate",

@@ -5,6 +5,8 @@ cell that every code shares. A cluster's mean is sent first, then its rows' diff
 length is the negative log marginal likelihood under an inverse-Wishart prior.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy.special import gammaln
 
@@ -19,7 +21,7 @@ STRENGTHS = np.array([1, 3, 10, 30, 100, 300, 1e3, 1e4, 1e6])
 CENTRE_SPREADS = 4.0 ** np.arange(-6, 2)[:, None]
 # The pooled covariance follows from the centres, and so shares their luck. Keeping their prior
 # this many times wider than their sampling variance charges for that.
-LEAST_CENTRE_SPREAD = 3
+LEAST_CENTRE_SPREAD = 10
 
 
 class Ellipsoid:
@@ -36,23 +38,26 @@ class Ellipsoid:
             squares = np.square(self.basis) @ np.diag(scatter)
         # The blur outside the rows' span is spread evenly over the directions there.
         outside = len(total) - len(scatter)
-        rest = ((count - 1) * np.trace(blur) + np.trace(scatter) - np.trace(self.scatter)) / max(
-            outside, 1
-        )
-        values = np.append(np.linalg.eigvalsh(self.scatter), np.full(outside, rest))
+        rest = (count - 1) * np.trace(blur) - np.trace(self.scatter - scatter)
+        values = np.append(np.linalg.eigvalsh(self.scatter), np.full(outside, rest) / outside)
         shape_cost, self.variances = _differences(values, count - 1)
 
         squares = squares + count * (self.centre**2 + np.diag(blur))
         together = 0.5 * (count * np.log(total) + squares / total).sum()
         self.saved = together - shape_cost - _centre(self.centre, count, total, np.diag(blur))
 
+    @cached_property
+    def axes(self) -> Array:
+        axes = np.linalg.eigh(self.scatter)[1]
+        return axes if self.basis is None else self.basis @ axes
+
     def savings(self, Z: Array) -> Array:
         """What each row saves under the fitted ellipsoid, up to a constant."""
-        axes = np.linalg.eigh(self.scatter)[1]
-        offsets = Z - self.centre
-        along = np.square(offsets @ (axes if self.basis is None else self.basis @ axes))
-        across = np.einsum("ij,ij->i", offsets, offsets) - along.sum(axis=1)
-        own = along @ (1 / self.variances[: len(axes)]) + across / self.variances[-1]
+        offsets, rank = Z - self.centre, len(self.scatter)
+        along = np.square(offsets @ self.axes)
+        own = along @ (1 / self.variances[:rank])
+        if rank < Z.shape[1]:
+            own += (np.square(offsets).sum(axis=1) - along.sum(axis=1)) / self.variances[-1]
         return 0.5 * (np.square(Z) @ (1 / self.total) - own)
 
 

@@ -15,7 +15,7 @@ from labelaudit.coding.moves import BITS
 from labelaudit.coding.rows import Array, Block, dense
 from labelaudit.coding.statistics import class_batches, runs
 from labelaudit.coding.threads import parallel_map, serial_blas
-from labelaudit.coding.whitening import Frame, Whitening
+from labelaudit.coding.whitening import Frame, Whitening, sample_of
 
 NOISE = -1
 # The columns' scales and the arcs are found on this many rows at most.
@@ -99,7 +99,7 @@ def net_rate_clusters(X: Any, labels: Any) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "rows": clustering.counts,
-            "label_bits": np.where(clustering.coded, np.log2(1 / clustering.shares), 0),
+            "label_bits": clustering.label_bits,
             "net_bits": saved,
             "contribution": saved * clustering.shares,
             "curved": [code in clustering.arcs.of_clusters for code in range(len(saved))],
@@ -121,7 +121,11 @@ class _Clustering:
         # A single cluster's code is the code of all rows.
         self.coded = np.array([label != NOISE for label in self.classes.values.tolist()])
         self.coded &= self.counts < n
-        sample = np.sort(np.random.default_rng(0).choice(n, min(n, SAMPLE_ROWS), replace=False))
+        # Clustered rows also pay for marking the others as noise, so that noise is never free.
+        label_bits = -np.log2(self.shares)
+        marking = (label_bits * self.counts)[~self.coded].sum() / max(self.counts @ self.coded, 1)
+        self.label_bits = np.where(self.coded, label_bits + marking, 0)
+        sample = sample_of(np.arange(n), SAMPLE_ROWS)
         with serial_blas():
             self.whitening = Whitening(self.rows, self.codes, len(self.counts), sample)
             frame = self.whitening.principal
@@ -143,7 +147,7 @@ class _Clustering:
     def net(self, code: int, ellipsoid: Ellipsoid) -> float:
         """Bits saved by each row of a cluster, after all costs."""
         saved = ellipsoid.saved / self.counts[code] + self.arcs.saved[code]
-        return BITS * (saved + np.log(self.shares[code]))
+        return BITS * saved - self.label_bits[code]
 
     def savings(self) -> Array:
         saved = np.zeros(len(self.counts))

@@ -1,12 +1,13 @@
 """Coordinates in which clusters are coded, free of the columns' units and origins."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from labelaudit.coding.columns import Columns
 from labelaudit.coding.inputs import check_cells
 from labelaudit.coding.rows import Array, Block, Rows, dense
 from labelaudit.coding.statistics import ClassStatistics, check_size
@@ -15,61 +16,8 @@ from labelaudit.coding.statistics import ClassStatistics, check_size
 RESOLUTION = 0.05
 # Any split of the rows looks perfect in as many directions as there are rows.
 ROWS_PER_DIRECTION = 5
-# Cells are clipped this many times the width of the central 98% beyond it.
-FENCE = 3
 # Variance below this share of a column's is rounding.
 NEGLIGIBLE = 1e-8
-COLUMNS_AT_ONCE = 256
-
-
-class Columns:
-    """Centres and scales columns, and knows how finely each can be measured.
-
-    A column of few values looks perfectly flat inside a cluster, which would save any number of
-    bits. So a column whose values hold H bits is blurred by a share 4⁻ᴴ of its variance, and can
-    save H bits at most: splitting on a 0/1 column saves just what its labels cost.
-    """
-
-    def __init__(self, names: Any, sample: Block) -> None:
-        check_cells(sample, names)
-        starts = range(0, sample.shape[1], COLUMNS_AT_ONCE)
-        parts = [_describe(dense(sample[:, i : i + COLUMNS_AT_ONCE])) for i in starts]
-        self.low, self.high, self.origin, self.factor, self.blur = np.hstack(parts)
-
-    def __call__(self, X: Array) -> Array:
-        Z = np.minimum(X, self.high)
-        np.maximum(Z, self.low, out=Z)
-        Z -= self.origin
-        Z *= self.factor
-        return Z
-
-
-def _describe(X: Array) -> Array:
-    """For each column: its two fences, its mean, the factor that scales it, and its blur."""
-    n = len(X)
-    cells = np.array(X.T, order="C")
-    cells.sort()
-    bottom, top = cells[:, -(-n // 100) % n], cells[:, -1 - (-(-n // 100) % n)]
-    reach = np.where(top > bottom, FENCE * (top - bottom), np.inf)
-    low, high = bottom - reach, top + reach
-    np.clip(cells, low[:, None], high[:, None], out=cells)
-
-    fresh = np.ones(cells.shape, bool)
-    fresh[:, 1:] = cells[:, 1:] != cells[:, :-1]
-    entropy = np.full(len(cells), np.log(n))
-    for column in np.flatnonzero(~fresh.all(axis=1)):
-        ties = np.diff(np.flatnonzero(fresh[column]), append=n)
-        ties = ties[ties > 1]
-        entropy[column] -= ties @ np.log(ties) / n
-    blur = np.minimum(np.exp(-2 * entropy), 1)
-
-    origin, width = cells.mean(axis=1), cells[:, -1] - cells[:, 0]
-    varies = width > 0
-    cells -= origin[:, None]
-    cells /= np.where(varies, width, 1)[:, None]  # so that squares cannot overflow
-    spread = width * np.sqrt(np.einsum("ij,ij->i", cells, cells) / n)
-    factor = np.divide(np.sqrt(1 - blur), spread, out=np.zeros(len(cells)), where=varies)
-    return np.array([low, high, origin, factor, blur])
 
 
 @dataclass(frozen=True)
@@ -101,7 +49,7 @@ class Whitening:
         n, d = rows.shape
         check_size(rows.shape, min(n, d), d)
         columns = rows.on_sample(sample, partial(Columns, rows.names))
-        found = rows.accumulate(partial(_Totals, columns, n_clusters, rows.names), codes)
+        found = rows.accumulate(partial(Totals, columns, (n_clusters, d), rows.names), codes)
         mean = found.whole.sums[0] / n
         basis, scatter = centred_scatter(found.whole, 0)
         variances, axes = np.linalg.eigh(scatter / n)
@@ -119,24 +67,33 @@ class Whitening:
         self.within = self.principal.then(white @ turn * np.sqrt(self.total))
 
 
-class _Totals:
-    """The statistics of all the scaled rows, and each cluster's sum."""
+class Totals:
+    """The statistics of all labelled rows after `scale`, and the sum of each class's."""
 
-    def __init__(self, columns: Columns, n_clusters: int, names: Any) -> None:
-        self.columns, self.names = columns, names
-        self.whole = ClassStatistics(1, len(columns.origin))
-        self.sums = np.zeros((n_clusters, len(columns.origin)))
+    def __init__(
+        self, scale: Callable[[Array], Array], shape: tuple[int, int], names: Sequence[str] | None
+    ) -> None:
+        self.scale, self.names = scale, names
+        self.whole, self.sums = ClassStatistics(1, shape[1]), np.zeros(shape)
 
     def add(self, block: Block, codes: Array) -> None:
         check_cells(block, self.names)
-        Z = self.columns(dense(block))
-        self.whole.add(Z, np.zeros_like(codes))
+        Z = self.scale(dense(block))
+        self.whole.add(Z, np.minimum(codes, 0))
         present, places = np.unique(codes, return_inverse=True)
-        self.sums[present] += sparse.csr_array((np.ones(len(Z)), (places, np.arange(len(Z))))) @ Z
+        members = sparse.csc_array((np.ones(len(Z)), places, np.arange(len(Z) + 1)))
+        self.sums[present[present >= 0]] += (members @ Z)[present >= 0]
 
-    def merge(self, other: "_Totals") -> None:
+    def merge(self, other: "Totals") -> None:
         self.whole.merge(other.whole)
         self.sums += other.sums
+
+
+def sample_of(positions: Array, size: int) -> Array:
+    """At most `size` of the positions, ascending, and the same on every call."""
+    if len(positions) <= size:
+        return positions
+    return np.sort(np.random.default_rng(0).choice(positions, size, replace=False))
 
 
 def centred_scatter(statistics: ClassStatistics, code: int) -> tuple[Array | None, Array]:

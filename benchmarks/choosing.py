@@ -1,0 +1,64 @@
+"""What the clustering, representation and cleaning benchmarks share."""
+
+import argparse
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+from joblib import Memory
+from sklearn.preprocessing import scale
+from threadpoolctl import threadpool_limits
+
+# Sets with more columns than this are embeddings or pixels, and keep one common scale.
+WIDE = 200
+
+
+def run(description, quality, timing):
+    """Parse the command line, and call `quality(folder, cached, quick)` and `timing` likewise."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("folder", type=Path, help="holds NAME.npz files with X and y_true")
+    parser.add_argument("--part", choices=["quality", "timing"], help="default: both")
+    parser.add_argument("--cache", type=Path, help="keep the peers' quality results here")
+    parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
+    options = parser.parse_args()
+    folder = options.folder / "detection"
+    folder = folder if folder.is_dir() else options.folder
+    if not any(folder.glob("*.npz")):
+        parser.error(f"{folder} holds no .npz files")
+    warnings.simplefilter("ignore")
+    if options.part != "timing":
+        quality(folder, Memory(options.cache, verbose=0).cache, options.quick)
+    if options.part != "quality":
+        timing(folder, options.quick)
+
+
+def load(path, n_rows):
+    """Scaled features, true labels and the noisy label vectors, of at most `n_rows` random rows."""
+    data = np.load(path)
+    kept = np.random.default_rng(0).permutation(np.flatnonzero(data["y_true"] >= 0))[:n_rows]
+    noisy = {key.removeprefix("noisy_"): data[key][kept] for key in data if "noisy_" in key}
+    return scaled(data["X"][kept]), data["y_true"][kept], noisy
+
+
+def scaled(X):
+    X = X.astype(np.float64)
+    if X.shape[1] <= WIDE:
+        return scale(X)
+    X -= X.mean(axis=0)
+    return X / np.sqrt(X.var(axis=0).sum())
+
+
+def seconds(func, *args, repeats=1):
+    """The shortest time that a call takes, on one thread or on all of them."""
+    times = []
+    for threads in [1, None] * repeats:
+        with threadpool_limits(threads):
+            start = time.perf_counter()
+            func(*args)
+            times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def show(table, digits=3):
+    print(table.round(digits).to_string(), end="\n\n", flush=True)
