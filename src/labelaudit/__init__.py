@@ -13,12 +13,14 @@ if TYPE_CHECKING:
     from labelaudit.coding.rates import rate_reduction as rate_reduction
     from labelaudit.estimators.scorer import RateReductionScorer as RateReductionScorer
     from labelaudit.tables.auditing import audit as audit
+    from labelaudit.tables.corrections import apply_decisions as apply_decisions
     from labelaudit.tables.result import Audit as Audit
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `labelaudit --help` does not wait for scikit-learn.
 _HOMES = {
+    "apply_decisions": "tables.corrections",
     "audit": "tables.auditing",
     "Audit": "tables.result",
     "coding_rate": "coding.rates",

@@ -12,7 +12,8 @@ from labelaudit.tables.atomic import StrPath, atomic_path, check_output
 from labelaudit.tables.decisions import Entry, LabelSet, decision_paths, read_entries
 from labelaudit.tables.export import check_export, write_frame
 from labelaudit.tables.fingerprint import fingerprint, hash_labels, hash_text
-from labelaudit.tables.formats.table import Edits, FileTable
+from labelaudit.tables.formats.file import FileTable
+from labelaudit.tables.formats.table import Edits
 from labelaudit.tables.review import Key, label_text
 from labelaudit.tables.source import Progress, Table, open_table
 
@@ -81,6 +82,8 @@ def apply_decisions(
         return hash_text(name) == keys[0].column
 
     options: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet}
+    if isinstance(table, FileTable) and table.has_changed():  # look at the file as it is now
+        table, options = table.path, {name: getattr(table, name, None) for name in options}
     table = open_table(table, progress=progress, expect=is_label, **options)
     _check_targets(table, output, log, [table.path, *decision_paths(decisions)])
     label = next(filter(is_label, table.columns), None)

@@ -38,21 +38,27 @@ class LabelSet:
     """The labels of a column, to turn what a person typed into one of them."""
 
     def __init__(self, table: Table, column: str) -> None:
-        counts = table.map(lambda chunk: chunk[column].astype(object).value_counts())
+        counts = table.map(
+            lambda chunk: chunk[column].astype(object).value_counts(), columns=[column]
+        )
         total = pd.concat(counts).groupby(level=0, sort=False).sum() if counts else pd.Series()
         common_first = total.sort_values(ascending=False, kind="stable").index.tolist()
         self.by_text = {label_text(x): x for x in common_first if label_text(x).strip()}
         self.by_hash = {hash_text(text): label for text, label in self.by_text.items()}
         self.by_value: dict[int, list[Any]] = {}
         self.by_case: dict[str, Any] = {}
+        self._answers: dict[tuple[str, int, str], tuple[str, Any]] = {}
         for (text, label), value in zip(self.by_text.items(), _values(self.by_text), strict=True):
             self.by_value.setdefault(value, []).append(label)
             self.by_case.setdefault(_folded(text), label)
 
     def resolve(self, entry: Entry) -> tuple[str, Any]:
         """The action (keep, drop, accept or relabel) that an entry asks for, and its new label."""
+        asked = (entry.decision, entry.key.suggested, entry.suggested)
         try:
-            return self._resolve(entry)
+            if asked not in self._answers:
+                self._answers[asked] = self._resolve(entry)
+            return self._answers[asked]
         except ValueError as error:
             raise ValueError(f"{entry.where}: {error}") from None
 

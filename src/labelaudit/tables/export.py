@@ -118,7 +118,7 @@ def _write_excel(frame: pd.DataFrame, draft: Path, style: Callable[[Any], None] 
 def _is_native(value: Any) -> bool:
     """Whether a worksheet can hold the value without loss, other than as text."""
     if isinstance(value, int | np.integer):
-        return abs(value) < 10**15
+        return abs(int(value)) < 10**15
     if isinstance(value, float | np.floating):
         return bool(np.isfinite(value))
     return value is None or (isinstance(value, dt.date) and not getattr(value, "tzinfo", None))

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.coding.rows import Array
+from labelaudit.tables.formats.cells import EXACT_INTEGERS
 from labelaudit.tables.source import Table
 
 PRIME = (1 << 31) - 1
@@ -24,7 +25,6 @@ WORDS = {
     **{spell(word): word for word in ("true", "false") for spell in (str, str.title, str.upper)},
 }
 NUMBER = re.compile(r"\s*[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf)\s*", re.ASCII)
-EXACT_INTEGERS = 2.0**53
 # Parsers and spreadsheets disagree on the last bits of a fraction; 11 digits are kept.
 NOISY_BITS = 16
 
@@ -37,7 +37,7 @@ class Fingerprint:
     """
 
     def __init__(self, table: Table, label: str) -> None:
-        found = table.map(partial(_hash_chunk, label))
+        found = table.map(partial(_hash_chunk, label), numbers=set(table.columns))
         self.cells = np.concatenate([np.empty(0, np.uint64), *(cells for cells, _ in found)])
         self.labels = np.concatenate([np.empty(0, np.uint32), *(labels for _, labels in found)])
         self._rows = (_mix(self.cells ^ self.labels) % np.uint64(PRIME)).astype(np.int64)
@@ -147,7 +147,7 @@ def _hash_nested(cell: Any) -> int:
     if not isinstance(cell, list | tuple | np.ndarray):
         return int(_hash_values([cell])[0])
     try:
-        return crc32(np.ascontiguousarray(cell, dtype="<f4"))
+        return crc32(np.ascontiguousarray(cell, dtype="<f4").data)
     except (TypeError, ValueError):
         return hash_text("\0".join(map(str, cell)))
 

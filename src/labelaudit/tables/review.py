@@ -116,7 +116,7 @@ def check_sheet(path: StrPath, *, inputs: Iterable[StrPath | None] = ()) -> None
         return
     if any(label_text(cell).strip() for cell in cells):
         raise FileExistsError(
-            f"{path} holds decisions, which a new sheet would erase. Move it, or choose another path."
+            f"{path} holds decisions, which a new sheet would erase. Choose another path."
         )
 
 

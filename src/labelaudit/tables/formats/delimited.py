@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.coding.rows import Array
+from labelaudit.tables.formats.cells import Cells, best_dtypes, stored
 from labelaudit.tables.formats.table import Edits, Progress, unique_names
 from labelaudit.tables.formats.text import (
     BLOCK_CHARS,
@@ -91,34 +92,27 @@ class DelimitedTable(TextTable):
             size += len(line)
         return lines
 
-    def _read(self) -> Iterator[tuple[pd.DataFrame, Array, float]]:
+    def _read(self) -> Iterator[tuple[Cells, Array, float]]:
         size = int(np.clip(4000 * len(self.columns), BLOCK_CHARS, 8 * BLOCK_CHARS))
-        line, repetitive = self._top_lines + 1, None
+        line = self._top_lines + 1
+        dtypes: list[Any] = []
         with self._open() as file:
             for _ in range(self._top_lines):
                 file.readline()
             while text := file.read(size) + self._line(file):
-                if repetitive is None:
-                    repetitive = self._repetitive(text)
-                chunk = self._parse_simple(text, repetitive)
-                if chunk is None:
-                    chunk, starts = self._parse_any(text, file, line, repetitive)
+                if not dtypes:
+                    sample = islice(self._records(_split(text[:500_000])), 2000)
+                    dtypes = best_dtypes([record.cells for record in sample], len(self.columns))
+                block = self._parse_simple(text, dtypes)
+                if block is None:
+                    block, starts = self._parse_any(text, file, line, dtypes)
                 else:
-                    starts = line + np.arange(len(chunk) + 1)
-                line, used = int(starts[-1]), _filled_rows(chunk)
-                chunk = chunk if used.all() else chunk[used]
-                yield chunk.set_axis(self.columns, axis=1), starts[:-1][used], self._share(file)
+                    starts = line + np.arange(len(block) + 1)
+                line, used = int(starts[-1]), block.filled_rows()
+                block = block if len(used) == len(block) else block.take(used)
+                yield block, starts[used], self._share(file)
 
-    def _repetitive(self, text: str) -> list[int]:
-        """The columns that are smaller and quicker to read as categoricals."""
-        rows = [record.cells for record in islice(self._records(_split(text[:500_000])), 2000)]
-        return [
-            at
-            for at in range(len(self.columns))
-            if len({row[at] for row in rows if len(row) > at}) <= 0.7 * len(rows)
-        ]
-
-    def _parse_simple(self, text: str, repetitive: list[int]) -> pd.DataFrame | None:
+    def _parse_simple(self, text: str, dtypes: list[Any]) -> Cells | None:
         """Parse a block in which every line is a row that fits the header, or return None."""
         if not self.sep.isascii() or "\0" in text:
             return None
@@ -133,23 +127,28 @@ class DelimitedTable(TextTable):
             chunk = pd.read_csv(
                 io.BytesIO((top + text).encode()),
                 sep=self.sep,
-                dtype={**dict.fromkeys(names, object), **dict.fromkeys(repetitive, "category")},
+                dtype={**dict.fromkeys(names, object), **dict(enumerate(dtypes))},
                 na_filter=False,
                 skip_blank_lines=False,
                 skipinitialspace=self.spaced,
                 low_memory=False,
-            ).iloc[1:]
+            )
         except pd.errors.ParserError:
             return None
-        if len(chunk) != text.count("\n") + (not text.endswith("\n")):
+        if len(chunk) - 1 != text.count("\n") + (not text.endswith("\n")):
             return None
         if (chunk.iloc[:, width:] != "").any(axis=None):
             return None
-        return chunk.iloc[:, :width]
+        columns = [stored(chunk[f"c{at}"], dtype) for at, dtype in enumerate(dtypes)]
+        if too_long := [at for at, cells in enumerate(columns) if cells is None]:
+            for at in too_long:
+                dtypes[at] = object
+            return self._parse_simple(text, dtypes)
+        return Cells({name: cells[1:] for name, cells in zip(self.columns, columns, strict=True)})
 
     def _parse_any(
-        self, text: str, file: TextIO, line: int, repetitive: list[int]
-    ) -> tuple[pd.DataFrame, Array]:
+        self, text: str, file: TextIO, line: int, dtypes: list[Any]
+    ) -> tuple[Cells, Array]:
         """Parse a block, reading on if it ends inside a cell. Give each row's first line too."""
         lines = _Lines(iter(lambda: self._line(file), ""), list(_split(text)))
         width, rows, starts = len(self.columns), [], [line]
@@ -171,8 +170,12 @@ class DelimitedTable(TextTable):
             starts.append(starts[-1] + len(raw))
             if not lines.returned:
                 break
-        chunk = pd.DataFrame(rows, dtype=object).astype(dict.fromkeys(repetitive, "category"))
-        return chunk, np.array(starts)
+        columns = zip(self.columns, np.array(rows, dtype=object).T, dtypes, strict=True)
+        kept = {
+            name: pd.Categorical(cells) if dtype == "category" else cells
+            for name, cells, dtype in columns
+        }
+        return Cells(kept), np.array(starts)
 
     def _records(self, source: Iterator[str]) -> Iterator[Record]:
         lines = source if isinstance(source, _Lines) else _Lines(source)
@@ -244,19 +247,3 @@ def _find_separator(lines: list[str], is_expected: Callable[[str], bool]) -> str
         return named, count / len(rows) if width > 1 else 0, width
 
     return max(SEPARATORS, key=merit)
-
-
-def _filled_rows(chunk: pd.DataFrame) -> Array:
-    """Which rows have anything but spaces in them."""
-    blank = np.arange(len(chunk))
-    for _, cells in chunk.items():
-        if isinstance(cells.dtype, pd.CategoricalDtype):
-            empty = np.array([not text.strip() for text in cells.cat.categories.tolist()])
-            blank = blank[empty[cells.cat.codes.to_numpy()[blank]]]
-        else:
-            blank = blank[np.array([not text.strip() for text in cells.to_numpy()[blank]])]
-        if not len(blank):
-            break
-    used = np.ones(len(chunk), bool)
-    used[blank] = False
-    return used

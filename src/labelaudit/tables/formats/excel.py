@@ -15,9 +15,9 @@ import pandas as pd
 from labelaudit.coding.rows import Array
 from labelaudit.extras import require
 from labelaudit.tables.formats.excel_edit import copy_workbook
+from labelaudit.tables.formats.file import FileTable
 from labelaudit.tables.formats.table import (
     Edits,
-    FileTable,
     Progress,
     chunk_rows,
     nearest,

@@ -1,7 +1,8 @@
 """Frames of pandas, of Dask, and of the other libraries that narwhals covers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import narwhals as nw
@@ -13,6 +14,7 @@ from labelaudit.tables.formats.table import (
     Edits,
     R,
     Table,
+    as_frame,
     chunk_rows,
     edit_pandas,
     edits_within,
@@ -54,7 +56,7 @@ class PandasTable(Table):
         positions = np.asarray(positions, dtype=np.int64)
         return _named(self.frame.iloc[positions], self.columns).set_axis(positions)
 
-    def _chunks(self) -> Iterator[pd.DataFrame]:
+    def _blocks(self) -> Iterator[pd.DataFrame]:
         size = chunk_rows(_width(self.frame.head(1)))
         for start in range(0, len(self.frame), size):
             yield _named(self.frame.iloc[start : start + size], self.columns)
@@ -64,6 +66,8 @@ class NarwhalsTable(Table):
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         super().__init__(frame.columns)
         self.frame = frame
+        size = chunk_rows(_width(to_pandas(frame.head(1), self.columns)))
+        self._lengths = [min(size, len(frame) - start) for start in range(0, len(frame), size)]
 
     def like(self, frame: pd.DataFrame, positions: Any = None) -> Any:
         backend = self.frame.implementation
@@ -80,10 +84,15 @@ class NarwhalsTable(Table):
     def edited(self, column: str, edits: Edits) -> Any:
         return edit_frame(self.frame, self.columns.index(column), edits).to_native()
 
-    def _chunks(self) -> Iterator[pd.DataFrame]:
-        size = chunk_rows(_width(to_pandas(self.frame.head(1), self.columns)))
-        for start in range(0, len(self.frame), size):
-            yield to_pandas(self.frame[start : start + size], self.columns)
+    def chunks(
+        self, columns: Sequence[str] | None = None, numbers: Collection[str] = ()
+    ) -> Iterator[pd.DataFrame]:
+        names = list(dict.fromkeys(self.columns if columns is None else columns))
+        places = {name: at for at, name in enumerate(self.columns)}
+        frame = self.frame[:, [places[name] for name in names]]
+        for start, length in zip(accumulate([0, *self.lengths]), self.lengths, strict=False):
+            chunk = to_pandas(frame[start : start + length], names) if names else pd.DataFrame()
+            yield chunk.reindex(range(length)).set_axis(pd.RangeIndex(start, start + length))
 
     def _pieces(self, ascending: Array) -> Iterator[pd.DataFrame]:
         yield to_pandas(self.frame[ascending], self.columns)
@@ -111,10 +120,16 @@ class DaskTable(Table):
             for part, span in zip(self.partitions, spans, strict=True)
         ]
 
-    def map(self, func: Callable[..., R], *per_row: Array) -> list[R]:
+    def map(
+        self,
+        func: Callable[..., R],
+        *per_row: Array,
+        columns: Sequence[str] | None = None,
+        numbers: Collection[str] = (),
+    ) -> list[R]:
         import dask
 
-        found = dask.compute(*self.delayed(partial(_with_length, func), *per_row))
+        found = dask.compute(*self.delayed(partial(_with_length, func, columns), *per_row))
         self._lengths = [length for length, _ in found]
         return [result for _, result in found]
 
@@ -143,12 +158,9 @@ class DaskTable(Table):
         ]
         return self._from_parts(parts, self.frame._meta)
 
-    def chunks(self) -> Iterator[pd.DataFrame]:
+    def _blocks(self) -> Iterator[pd.DataFrame]:
         """Bring the partitions to the client, one at a time."""
-        for part, span in zip(self.partitions, self._spans(), strict=True):
-            if span.stop > span.start:
-                index = pd.RangeIndex(span.start, span.stop)
-                yield _named(part.compute(), self.columns).set_axis(index)
+        return (_named(part.compute(), self.columns) for part in self.partitions)
 
     def _pieces(self, ascending: Array) -> Iterator[pd.DataFrame]:
         import dask
@@ -245,5 +257,7 @@ def _on_partition(func: Callable[..., R], names: list[str], part: Any, *per_row:
     return func(_named(part, names).reset_index(drop=True), *per_row)
 
 
-def _with_length(func: Callable[..., R], chunk: pd.DataFrame, *per_row: Array) -> tuple[int, R]:
-    return len(chunk), func(chunk, *per_row)
+def _with_length(
+    func: Callable[..., R], columns: Any, chunk: pd.DataFrame, *per_row: Array
+) -> tuple[int, R]:
+    return len(chunk), func(as_frame(chunk, columns), *per_row)

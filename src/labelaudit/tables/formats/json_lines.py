@@ -64,7 +64,7 @@ class JsonLinesTable(TextTable):
                 return row
             problem = "not an object"
         raise ValueError(
-            f"{self.name}, line {number}: {problem}. JSON Lines has one whole object on each line."
+            f"{self.name}, line {number} is not JSON Lines, one object on each line: {problem}."
         )
 
     def _frame(self, rows: list[dict[str, Any]]) -> pd.DataFrame:

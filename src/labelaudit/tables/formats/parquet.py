@@ -15,10 +15,10 @@ import pandas as pd
 
 from labelaudit.coding.rows import Array
 from labelaudit.extras import require
+from labelaudit.tables.formats.file import FileTable
 from labelaudit.tables.formats.frames import edit_frame, to_pandas
 from labelaudit.tables.formats.table import (
     Edits,
-    FileTable,
     Progress,
     chunk_rows,
     edits_within,

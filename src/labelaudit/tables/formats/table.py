@@ -1,25 +1,25 @@
 """What every source of rows has in common."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from labelaudit.coding.rows import Array
+from labelaudit.tables.formats.cells import Cells
 
 R = TypeVar("R")
 Progress = Callable[[str, float | None], None]
 # New labels by row position. `None` drops the row.
 Edits = Mapping[int, Any]
+Block: TypeAlias = pd.DataFrame | Cells
 
 MAX_COLUMNS = 50_000
 CHUNK_ROWS = 100_000
 CHUNK_CELLS = 8_000_000
-# A file whose parsed chunks fit in this many bytes is parsed once.
-KEEP_BYTES = 700_000_000
 
 
 class Table:
@@ -35,21 +35,23 @@ class Table:
         self.fingerprints: dict[str, Any] = {}  # by label column
         self._lengths: list[int] | None = None
 
-    def chunks(self) -> Iterator[pd.DataFrame]:
-        """Yield the rows in order, indexed by position. No chunk is empty."""
-        lengths, start = [], 0
-        for chunk in self._chunks():
-            if len(chunk):
-                chunk.index = pd.RangeIndex(start, start + len(chunk))
-                start += len(chunk)
-                lengths.append(len(chunk))
-                yield chunk
-        self._lengths = lengths
+    def chunks(
+        self, columns: Sequence[str] | None = None, numbers: Collection[str] = ()
+    ) -> Iterator[pd.DataFrame]:
+        """Yield the rows in order, indexed by position. No chunk is empty.
+
+        Text files are read faster if only some `columns` are wanted, or if the columns in
+        `numbers` may come as floats wherever their cells are plain numbers with a decimal point.
+        """
+        for start, block in self._numbered_blocks():
+            chunk = as_frame(block, columns, numbers)
+            chunk.index = pd.RangeIndex(start, start + len(block))
+            yield chunk
 
     @property
     def lengths(self) -> list[int]:
         """The rows in each chunk. Costs a pass if none has been completed."""
-        return self.map(len) if self._lengths is None else self._lengths
+        return self.map(len, columns=[]) if self._lengths is None else self._lengths
 
     @property
     def n_rows(self) -> int:
@@ -65,11 +67,17 @@ class Table:
             return folded[0]
         raise ValueError(f"{self.name} has no column {wanted!r}. {nearest(wanted, self.columns)}")
 
-    def map(self, func: Callable[..., R], *per_row: Array) -> list[R]:
+    def map(
+        self,
+        func: Callable[..., R],
+        *per_row: Array,
+        columns: Sequence[str] | None = None,
+        numbers: Collection[str] = (),
+    ) -> list[R]:
         """Call `func(chunk, *per_row)` on each chunk, with the `per_row` arrays cut to match."""
         return [
             func(chunk, *(values[chunk.index.start : chunk.index.stop] for values in per_row))
-            for chunk in self.chunks()
+            for chunk in self.chunks(columns, numbers)
         ]
 
     def take(self, positions: Any) -> pd.DataFrame:
@@ -77,7 +85,7 @@ class Table:
         ascending, order = np.unique(np.asarray(positions, dtype=np.int64), return_inverse=True)
         if not len(ascending):
             return pd.DataFrame(columns=self.columns, index=ascending)
-        pieces = [plain_columns(piece) for piece in self._pieces(ascending) if len(piece)]
+        pieces = [plain_columns(piece) for piece in self._pieces(ascending)]
         return pd.concat(pieces).set_axis(ascending).iloc[order]
 
     def places(self, positions: Any) -> Array:
@@ -92,78 +100,24 @@ class Table:
         """The whole table as a frame, with `edits` made to `column`."""
         raise NotImplementedError
 
-    def _chunks(self) -> Iterator[pd.DataFrame]:
+    def _blocks(self) -> Iterator[Block]:
         raise NotImplementedError
+
+    def _numbered_blocks(self) -> Iterator[tuple[int, Block]]:
+        lengths, start = [], 0
+        for block in filter(len, self._blocks()):
+            yield start, block
+            start += len(block)
+            lengths.append(len(block))
+        self._lengths = lengths
 
     def _pieces(self, ascending: Array) -> Iterator[pd.DataFrame]:
-        for chunk in self.chunks():
-            low, high = np.searchsorted(ascending, [chunk.index.start, chunk.index.stop])
-            yield chunk.iloc[ascending[low:high] - chunk.index.start]
+        for start, block in self._numbered_blocks():
+            low, high = np.searchsorted(ascending, [start, start + len(block)])
+            if high > low:
+                yield as_frame(block.take(ascending[low:high] - start))
             if high == len(ascending):
                 return
-
-
-class FileTable(Table):
-    """A table on disk. Its chunks stay in memory between passes if they are small enough."""
-
-    path: Path
-    suffixes: ClassVar[tuple[str, ...]] = ()
-
-    def __init__(self, path: Path, progress: Progress | None) -> None:
-        super().__init__([])
-        self.path = path.absolute()
-        self.name = path.name
-        self.progress = progress
-        self._kept: list[pd.DataFrame] | None = None
-        self._too_large = False
-        self._places: Array | None = None
-        self._opened = self._stamp()
-
-    def places(self, positions: Any) -> Array:
-        if self._places is None:
-            self.map(len)
-        return np.asarray(self._places)[super().places(positions)]
-
-    def edited(self, column: str, edits: Edits) -> pd.DataFrame:
-        whole = pd.concat(self.map(plain_columns))
-        return edit_pandas(whole, self.columns.index(column), edits)
-
-    def copy_to(self, draft: Path, column: str, edits: Edits) -> None:
-        """Write a copy of the file that differs only by `edits` to `column`."""
-        raise NotImplementedError
-
-    def check_unchanged(self) -> None:
-        if self._stamp() != self._opened:
-            raise ValueError(f"{self.name} has changed since it was opened. Audit it again.")
-
-    def _read(self) -> Iterator[tuple[pd.DataFrame, Array, float | None]]:
-        """Yield each chunk, the places of its rows, and the share of the file read so far."""
-        raise NotImplementedError
-
-    def _chunks(self) -> Iterator[pd.DataFrame]:
-        if self._kept is not None:
-            yield from (chunk.copy(deep=False) for chunk in self._kept)
-            return
-        self.check_unchanged()
-        kept, size, places = [], 0.0, [np.empty(0, np.int64)]
-        for chunk, where, share in self._read():
-            places.append(where)
-            size += _bytes_of(chunk)
-            # Judged by the first tenth, so that a large file does not fill the budget in vain.
-            self._too_large |= size > KEEP_BYTES * min(1, 10 * (share or 1))
-            kept = [] if self._too_large else [*kept, chunk]
-            if self.progress:
-                self.progress(f"Reading {self.name}", share)
-            yield chunk.copy(deep=False)
-        self.check_unchanged()
-        self._places = np.concatenate(places)
-        self._kept = None if self._too_large else kept
-
-    def _files(self) -> list[Path]:
-        return [self.path]
-
-    def _stamp(self) -> list[tuple[int, int]]:
-        return [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, self._files())]
 
 
 def unique_names(names: Iterable[Any]) -> list[str]:
@@ -245,11 +199,9 @@ def edits_within(edits: Edits, start: int, length: int) -> Edits:
     return {row - start: label for row, label in edits.items() if start <= row < start + length}
 
 
-def _bytes_of(chunk: pd.DataFrame) -> float:
-    """The memory that a chunk holds, estimated from some of its rows."""
-    total = float(chunk.memory_usage(index=False).sum())
-    objects = chunk.iloc[:: max(1, len(chunk) // 50)].loc[:, (chunk.dtypes == "object").to_numpy()]
-    for cell in objects.to_numpy().flat:
-        size = getattr(cell, "nbytes", 32 * len(cell) if isinstance(cell, list) else 0)
-        total += (size + cell.__sizeof__()) * len(chunk) / len(objects)
-    return total
+def as_frame(
+    block: Block, columns: Sequence[str] | None = None, numbers: Collection[str] = ()
+) -> pd.DataFrame:
+    if isinstance(block, Cells):
+        return block.frame(columns, numbers)
+    return block.copy(deep=False) if columns is None else block[list(dict.fromkeys(columns))]

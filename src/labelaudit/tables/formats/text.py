@@ -9,17 +9,20 @@ from typing import Any, TextIO
 
 from charset_normalizer import from_bytes
 
-from labelaudit.tables.formats.table import FileTable, Progress
+from labelaudit.tables.formats.file import FileTable
+from labelaudit.tables.formats.table import Progress
 
 MAX_CELL_CHARS = 10_000_000
 MAX_LINE_CHARS = 50_000_000
 BLOCK_CHARS = 8_000_000
 HEAD_ROWS = 200
+TITLE_ROWS = 20
 BOM = "\ufeff"
 SAMPLE_BYTES = 1 << 20
 # Left to choose among all code pages, the detector takes short Western files for Cyrillic ones.
 NARROW = ["utf_8", "cp1252"]
 WIDE = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+WIDE_MARKS = (codecs.BOM_LE, codecs.BOM_BE)
 
 
 class TextTable(FileTable):
@@ -86,9 +89,14 @@ def find_header(rows: Sequence[Sequence[Any]], is_expected: Callable[[str], bool
         raise ValueError("The file is empty.")
     typical = median_low(len(filled[index]) for index in used[len(used) // 2 :])
     wide = [index for index in used if 2 * len(filled[index]) > typical]
-    named = (index for index in wide if any(map(is_expected, filled[index])))
-    whole = (index for index in wide if extent(rows[index]) >= typical)
-    return next(named, next(whole, wide[0]))
+    first = next((index for index in wide if extent(rows[index]) >= typical), wide[0])
+    named = [index for index in wide if any(map(is_expected, filled[index]))]
+    # A name that turns up in several rows further down is a value, not a header.
+    return (
+        named[0]
+        if named and (named[0] < first or len(named) == 1) and named[0] < first + TITLE_ROWS
+        else first
+    )
 
 
 def table_width(header: Sequence[Any], body: Sequence[Sequence[Any]]) -> int:
@@ -108,7 +116,7 @@ def is_blank(cell: Any) -> bool:
 def _detect_encoding(path: Path) -> str:
     with path.open("rb") as file:
         sample = file.read(SAMPLE_BYTES)
-        wide = b"\0" in sample[:1000]
+        wide = sample.startswith(WIDE_MARKS) or 4 * sample.count(0) > len(sample)
         while not wide and sample.isascii():  # plain ASCII says nothing about the rest
             if not (sample := file.read(SAMPLE_BYTES)):
                 return "utf_8"
