@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from labelaudit.coding.rates import coding_rate as coding_rate
     from labelaudit.coding.rates import move_gains as move_gains
     from labelaudit.coding.rates import rate_reduction as rate_reduction
+    from labelaudit.estimators.auditor import RateReductionAuditor as RateReductionAuditor
+    from labelaudit.estimators.cleaning import CleanClassifier as CleanClassifier
+    from labelaudit.estimators.cleaning import LabelCleaner as LabelCleaner
     from labelaudit.estimators.scorer import RateReductionScorer as RateReductionScorer
     from labelaudit.tables.auditing import audit as audit
     from labelaudit.tables.corrections import apply_decisions as apply_decisions
@@ -20,6 +23,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `labelaudit --help` does not wait for scikit-learn.
 _HOMES = {
+    "RateReductionAuditor": "estimators.auditor",
     "apply_decisions": "tables.corrections",
     "audit": "tables.auditing",
     "Audit": "tables.result",
@@ -27,6 +31,8 @@ _HOMES = {
     "move_gains": "coding.rates",
     "rate_reduction": "coding.rates",
     "held_out_rate_reduction": "coding.held_out",
+    "CleanClassifier": "estimators.cleaning",
+    "LabelCleaner": "estimators.cleaning",
     "RateReductionScorer": "estimators.scorer",
     "net_rate_clusters": "coding.net_rate",
     "net_rate_reduction": "coding.net_rate",

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import dask
@@ -11,6 +12,7 @@ from labelaudit.coding.rows import A, Array, Block, R, Rows, merged, stack
 from labelaudit.coding.threads import serial_blas, working_alone
 
 MERGE_FAN_IN = 8
+KEPT_PARTS = 4
 
 
 class DaskRows(Rows):
@@ -30,6 +32,8 @@ class DaskRows(Rows):
         self.names = names
         self.starts = np.cumsum([0, *(length for length in lengths if length)])
         self.shape = (int(self.starts[-1]), n_columns)
+        # Blocks may be sparse; that is not known until a worker reads one.
+        self.is_sparse = True
 
     @classmethod
     def from_array(cls, X: Any, names: Sequence[str] | None = None) -> "DaskRows":
@@ -57,6 +61,21 @@ class DaskRows(Rows):
         pieces = [part[inside] for part, inside in self._locate(ascending)]
         sample = dask.delayed(stack)(pieces, order)
         return dask.delayed(_call)(_shared(func), sample).compute()
+
+    def select(self, ascending: Array) -> Rows:
+        if len(ascending) == self.shape[0]:
+            return self
+        found = self._locate(ascending)
+        blocks, lengths = [part[i] for part, i in found], [len(i) for _, i in found]
+        return DaskRows(blocks, lengths, self.shape[1], self.names)
+
+    def kept(self) -> Rows:
+        cuts = np.unique(
+            np.searchsorted(self.starts, np.linspace(0, self.shape[0], KEPT_PARTS + 1))
+        )
+        blocks = [dask.delayed(stack)(self.parts[a:b], slice(None)) for a, b in pairwise(cuts)]
+        lengths = np.diff(self.starts[cuts]).tolist()
+        return DaskRows(dask.persist(*blocks), lengths, self.shape[1], self.names)
 
     def _on_parts(self, method: Any, job: Any, per_row: Sequence[Array]) -> list[Any]:
         shared = _shared(job)

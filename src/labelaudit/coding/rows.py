@@ -48,6 +48,7 @@ class Rows:
         self.names = names
         self.starts = np.cumsum([0, *(part.shape[0] for part in parts)])
         self.shape = (int(self.starts[-1]), int(parts[0].shape[1]))
+        self.is_sparse = hasattr(parts[0], "nnz")
 
     def accumulate(self, start: Callable[[], A], *per_row: Array) -> A:
         """Add every block to statistics made by `start`, and return their merged total."""
@@ -90,6 +91,16 @@ class Rows:
         pieces = [part[inside] for part, inside in self._locate(ascending)]
         return func(stack(pieces, order))
 
+    def select(self, ascending: Array) -> "Rows":
+        """Some of the rows, read only when a pass reaches them."""
+        if len(ascending) == self.shape[0]:
+            return self
+        return Rows([_Selection(*found) for found in self._locate(ascending)], self.names)
+
+    def kept(self) -> "Rows":
+        """The same rows, made quick to pass over many times. For samples, which fit in memory."""
+        return self
+
     def _locate(self, ascending: Array) -> list[tuple[Any, Array]]:
         cuts = np.searchsorted(ascending, self.starts)
         return [
@@ -111,6 +122,17 @@ class Rows:
         return spans
 
 
+class _Selection:
+    def __init__(self, part: Any, positions: Array) -> None:
+        self.part, self.positions = part, positions
+        self.shape = (len(positions), part.shape[1])
+        if hasattr(part, "nnz"):
+            self.nnz = part.nnz * len(positions) / part.shape[0]
+
+    def __getitem__(self, index: slice | Array) -> Block:
+        return self.part[self.positions[index]]
+
+
 def merged(first: A, *others: A) -> A:
     """Merge statistics into the first of them."""
     for other in others:
@@ -118,7 +140,7 @@ def merged(first: A, *others: A) -> A:
     return first
 
 
-def stack(pieces: Sequence[Block], order: Array) -> Block:
+def stack(pieces: Sequence[Block], order: Array | slice) -> Block:
     """Join blocks, and put their rows in `order`."""
     if len(pieces) == 1:
         whole = pieces[0]

@@ -1,0 +1,118 @@
+"""Reduce blocks of like columns, such as embeddings, pixels or term weights."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from labelaudit.coding.rows import Array, Block
+
+# Up to this side an exact eigendecomposition is as quick as a randomised one.
+EXACT_SIDE = 1024
+# A row may be this many times longer than the 99th percentile before it is shortened.
+LONGEST = 3.0
+
+
+def leading_directions(Z: Block, count: int, mean: Array | None = None) -> Array:
+    """Up to `count` principal directions, (d, r), scaled to give rows a mean square length of 1.
+
+    Z is centred already, or else sparse with its `mean` given.
+    """
+    n, d = Z.shape
+    mean = np.zeros(d, Z.dtype) if mean is None else mean
+    basis = None
+    if d > EXACT_SIDE or d > n or sparse.issparse(Z):
+        sketch = np.random.default_rng(0).standard_normal((d, min(count + 16, n, d)), Z.dtype)
+        for _ in range(2):
+            image = _orthonormal(Z @ sketch - mean @ sketch)
+            sketch = Z.T @ image - np.outer(mean, image.sum(axis=0))
+        basis = _orthonormal(sketch)
+        Z = Z @ basis - mean @ basis
+    values, vectors = np.linalg.eigh((Z.T @ Z).astype(np.float64))
+    kept = np.flatnonzero(values > 1e-6 * values.max(initial=0))[::-1][:count]
+    directions = vectors[:, kept] / np.sqrt(values[kept].sum() / n)
+    return np.ascontiguousarray(directions if basis is None else basis @ directions, Z.dtype)
+
+
+def _orthonormal(A: Array) -> Array:
+    """A basis of A's columns, from their Gram matrix: several times quicker than QR."""
+    values, vectors = np.linalg.eigh((A.T @ A).astype(np.float64))
+    kept = values > 30 * np.finfo(A.dtype).eps * values.max(initial=0)
+    return A @ (vectors[:, kept] / np.sqrt(values[kept])).astype(A.dtype)
+
+
+def typical_rows(X: Array) -> Array:
+    """X without the rows that lie wildly far from the rest."""
+    middle = np.nan_to_num(X[np.argsort(X.sum(axis=1))[len(X) // 2]])
+    reach = np.fmax.reduce(np.abs(X - middle), axis=1, initial=0)
+    limit = LONGEST * np.quantile(reach, 0.98, method="lower")
+    return X[reach <= limit] if 0 < limit < reach.max() else X
+
+
+def column_means(X: Array) -> Array:
+    """Means that pass over gaps; 0 for a column that has only gaps."""
+    means = X.mean(axis=0, dtype=np.float64)
+    for j in np.flatnonzero(np.isnan(means)):
+        present = X[~np.isnan(X[:, j]), j]
+        means[j] = present.mean(dtype=np.float64) if len(present) else 0
+    return means
+
+
+class DenseReducer:
+    """Centres a block, gives it one common scale, and keeps its leading components."""
+
+    def __init__(self, sample: Array, count: int, dtype: Any) -> None:
+        sample = typical_rows(sample)
+        self.dtype = dtype
+        self.mean = column_means(sample)
+        centred = np.nan_to_num(self._centred(sample), copy=False)
+        self.unit = float(max(centred.max(), -centred.min())) or 1.0
+        centred /= self.unit
+        self.directions = leading_directions(centred.astype(dtype, copy=False), count)
+        lengths = np.linalg.norm(centred[:500] @ self.directions, axis=1)
+        self.longest = LONGEST * max(float(np.quantile(lengths, 0.99)), 1)
+
+    def transform(self, X: Array, count: int | None) -> Array:
+        centred = self._centred(X)
+        centred /= self.unit
+        np.clip(centred, -1e6, 1e6, out=centred)
+        directions = self.directions[:, :count]
+        Z = centred.astype(self.dtype, copy=False) @ directions
+        gaps = np.isnan(Z[:, :1]).any(axis=1)
+        if gaps.any():
+            Z[gaps] = np.nan_to_num(centred[gaps]) @ directions
+        lengths = np.sqrt(np.einsum("ij,ij->i", Z, Z))
+        far = lengths > self.longest
+        Z[far] *= self.longest / lengths[far, None]
+        return Z
+
+    def _centred(self, X: Array) -> Array:
+        # A large offset must come off in the data's own precision.
+        return X - self.mean.astype(np.result_type(X.dtype, self.dtype))
+
+
+class SparseReducer:
+    """Keeps the columns that recur in a sparse block, and their leading components."""
+
+    MAX_TERMS = 1 << 15
+
+    def __init__(self, sample: Block, count: int, dtype: Any) -> None:
+        self.dtype = dtype
+        frequency = np.bincount(sample.indices, minlength=sample.shape[1])
+        commonest = np.argsort(-frequency, kind="stable")[: self.MAX_TERMS]
+        self.columns = commonest[: max(1, np.count_nonzero(frequency > 1))]
+        terms = self.terms(sample)
+        mean = np.asarray(terms.mean(axis=0), dtype).ravel()
+        self.directions = leading_directions(terms, count, mean)
+        self.shift = mean @ self.directions
+
+    def terms(self, X: Block) -> Block:
+        """Rows of unit length, cut to the recurring columns with the commonest first."""
+        X = sparse.csr_array(X, dtype=np.float64, copy=True)
+        np.nan_to_num(X.data, copy=False)
+        lengths = np.sqrt(X.power(2).sum(axis=1))
+        X.data /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(X.indptr))
+        return X[:, self.columns].astype(self.dtype)
+
+    def transform(self, terms: Block, count: int | None) -> Array:
+        return terms @ self.directions[:, :count] - self.shift[:count]

@@ -1,0 +1,97 @@
+"""Plain ΔR and each row's best exact move, for the auditor."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from scipy.special import softmax
+
+from labelaudit.coding.inputs import check_cells
+from labelaudit.coding.moves import Moves
+from labelaudit.coding.rates import Rates
+from labelaudit.coding.rows import Array, Block, Rows, dense
+from labelaudit.coding.statistics import ClassStatistics
+from labelaudit.detection.detector import Judgement
+
+# Every class's code is held at once, to classify new rows.
+MAX_CELLS = 1 << 28
+
+
+class ExactCodes:
+    """The rates and moves of labelled rows, after `prepare` maps each block to `width` columns.
+
+    With weights, a move carries one unit of weight, or the smallest weight if that is less.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        codes: Array,
+        weights: Array,
+        n_classes: int,
+        eps: float | None,
+        prepare: Callable[[Block], Array],
+        width: int,
+    ) -> None:
+        sides = np.minimum(np.bincount(codes[codes >= 0], minlength=n_classes), width)
+        if (sides.sum() + min(rows.shape)) * width > MAX_CELLS:
+            raise ValueError(
+                f"method='plain' cannot hold the codes of {n_classes:,} classes in {width:,} "
+                "columns. Reduce the columns, or use method='calibrated'."
+            )
+        self.prepare = prepare
+        weights = weights / min(1, weights[weights > 0].min())
+        start = partial(_Gathering, prepare, n_classes, width)
+        statistics = rows.accumulate(start, codes, weights).statistics
+        self.rates = Rates(statistics.pooled(), eps).include(statistics)
+        self.moves = Moves(statistics, self.rates.precision)
+        self.shares = np.maximum(statistics.counts / statistics.counts.sum(), 1e-12)
+        self.total = statistics.counts.sum()
+
+    def best_moves(self, block: Block, codes: Array, inside: Array) -> tuple[Array, Array, Array]:
+        """Each row's gain in ΔR, the class that gives it, and its cheapest class's cost in bits.
+
+        `inside` marks rows that are in the statistics. One that is not is judged as if it had just
+        joined its class; with no label, its gain is 0.
+        """
+        Z = self.prepare(block)
+        costs = self.moves.joining(Z)
+        labelled = np.flatnonzero((codes >= 0) & (codes < len(self.shares)))
+        staying = self.moves.leaving(Z, np.where(inside, codes, -1))[labelled]
+        staying = np.where(inside[labelled], staying, costs[labelled, codes[labelled]])
+        costs[labelled, codes[labelled]] = np.inf
+        best = costs.argmin(axis=1)
+        cheapest = costs[np.arange(len(Z)), best]
+        gains = np.zeros(len(Z))
+        gains[labelled] = (staying - cheapest[labelled]) / self.total
+        cheapest[labelled] = np.minimum(cheapest[labelled], staying)
+        return gains, best.astype(np.int32), cheapest
+
+    def gains(self, block: Block, codes: Array, inside: Array) -> tuple[Array]:
+        return self.best_moves(block, codes, inside)[:1]
+
+    def judge(self, block: Block, codes: Array, inside: Array) -> Judgement:
+        """The plain method: odds of two to one for every bit that the best move saves."""
+        gains, best, cheapest = self.best_moves(block, codes, inside)
+        nats = gains * self.total * np.log(2)
+        confidence = self.probabilities(block)[0][np.arange(len(best)), best]
+        return Judgement(nats, best, confidence, nats, np.zeros(len(best)), cheapest)
+
+    def probabilities(self, block: Block) -> tuple[Array]:
+        return (softmax(-np.log(2) * self.moves.joining(self.prepare(block)), axis=1),)
+
+
+def as_given(names: Sequence[str] | None, block: Block) -> Array:
+    check_cells(block, names)
+    return dense(block)
+
+
+class _Gathering:
+    def __init__(self, prepare: Callable[[Block], Array], n_classes: int, width: int) -> None:
+        self.prepare, self.statistics = prepare, ClassStatistics(n_classes, width)
+
+    def add(self, block: Block, codes: Array, weights: Array) -> None:
+        self.statistics.add(self.prepare(block), codes, weights)
+
+    def merge(self, other: "_Gathering") -> None:
+        self.statistics.merge(other.statistics)

@@ -1,0 +1,163 @@
+"""From raw columns to prepared features: centred, balanced and ordered by variance."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from labelaudit.coding.rows import Array, Block, dense
+from labelaudit.detection.columns import ColumnScaler
+from labelaudit.detection.components import (
+    DenseReducer,
+    SparseReducer,
+    column_means,
+    leading_directions,
+    typical_rows,
+)
+from labelaudit.detection.kernel import relevance
+
+COMPONENTS = 256
+SPARSE_COMPONENTS = 128
+# Fewer like columns than this lose nothing by being treated as a table.
+EMBEDDING_COLUMNS = 48
+# A sparse matrix up to this wide is treated as the dense one would be.
+NARROW = 512
+RAMP_COLUMNS = 12
+RAMP_KNOTS = 9
+
+
+class Prepared:
+    """One block of rows, in the forms that views are built from."""
+
+    def __init__(self, components: Array, numbers: Array, terms: list[Block]) -> None:
+        self.components, self.numbers, self.terms = components, numbers, terms
+
+
+class Preparation:
+    """Learns from a sample how to prepare any block of rows.
+
+    `embeddings` lists the blocks of like columns, or is "auto" to find out. Each is reduced on its
+    own and starts with the same total variance as all other columns together; the labels then
+    say how much each block, and each other column, should count.
+    """
+
+    def __init__(
+        self,
+        sample: Block,
+        codes: Array,
+        weights: Array,
+        embeddings: Sequence[slice] | str,
+        dtype: Any,
+    ) -> None:
+        self.dtype = dtype
+        blocks = _find_blocks(sample) if isinstance(embeddings, str) else list(embeddings)
+        in_table = np.ones(sample.shape[1], bool)
+        for block in blocks:
+            in_table[block] = False
+        self.table = slice(None) if in_table.all() else np.flatnonzero(in_table)
+        self.scaler = ColumnScaler(dense(sample[:, self.table]))
+        self.reducers = [(block, _reducer(sample[:, block], dtype)) for block in blocks]
+        self.rotation: Array | None = None
+        self.key_numbers = np.empty(0, int)
+        if self.scaler.n_columns or len(blocks) > 1:
+            self._balance(self._parts(sample)[0], codes, weights)
+
+    @property
+    def has_table(self) -> bool:
+        return self.scaler.n_columns > 0
+
+    def __call__(self, block: Block, count: int | None = None) -> Prepared:
+        """Prepare rows; with `count`, only so many leading components."""
+        parts, terms = self._parts(block, count if self.rotation is None else None)
+        joined = _join(parts)
+        components = joined if self.rotation is None else joined @ self.rotation[:, :count]
+        return Prepared(components, parts[0][:, self.key_numbers], terms)
+
+    def _parts(self, block: Block, count: int | None = None) -> tuple[list[Array], list[Block]]:
+        parts = [self.scaler.transform(dense(block[:, self.table], None), self.dtype)]
+        terms = []
+        for columns, reducer in self.reducers:
+            if isinstance(reducer, SparseReducer):
+                terms.append(reducer.terms(block[:, columns]))
+                parts.append(reducer.transform(terms[-1], count))
+            else:
+                parts.append(reducer.transform(dense(block[:, columns], None), count))
+        return parts, terms
+
+    def _balance(self, parts: list[Array], codes: Array, weights: Array) -> None:
+        widths = [part.shape[1] for part in parts]
+        if not sum(widths):
+            return
+        factors = np.ones(sum(widths), self.dtype)
+        factors[: widths[0]] /= np.sqrt(np.square(parts[0]).sum() / len(codes)) or 1
+        Z = _join(parts) * factors
+        owners = np.repeat(np.arange(len(parts)) + widths[0], widths)
+        owners[: widths[0]] = np.arange(widths[0])
+        learned = relevance(Z, codes, weights, np.unique(owners, return_inverse=True)[1])
+        learned = learned.astype(self.dtype)
+        self.rotation = (factors * learned)[:, None] * leading_directions(Z * learned, COMPONENTS)
+        self.key_numbers = np.argsort(-learned[: len(self.scaler.numbers)])[:RAMP_COLUMNS]
+
+
+class Ramps:
+    """Piecewise-linear steps in single columns, so that a linear fit can follow thresholds."""
+
+    def __init__(self, numbers: Array) -> None:
+        levels = np.linspace(0, 1, RAMP_KNOTS)
+        # Quantiles of the distinct values reach into a tail that a common value would hide.
+        knots = [
+            np.unique(np.append(np.quantile(c, levels), np.quantile(np.unique(c), levels)).round(3))
+            for c in numbers.T
+        ]
+        self.columns = np.repeat(np.arange(len(knots)), [len(k) - 1 for k in knots])
+        self.starts = np.array([t for k in knots for t in k[:-1]], numbers.dtype)
+        self.heights = np.array([RAMP_HEIGHT / np.sqrt(len(k) - 1) for k in knots for _ in k[1:]])
+        self.heights = (self.heights / np.sqrt(max(len(knots), 1))).astype(numbers.dtype)
+        self.slopes = self.heights / np.array([w for k in knots for w in np.diff(k)], numbers.dtype)
+        self.means = np.zeros_like(self.starts)
+        self.means = self(numbers).mean(axis=0)
+
+    def __call__(self, numbers: Array) -> Array:
+        ramps = numbers.T[self.columns]
+        ramps -= self.starts[:, None]
+        ramps *= self.slopes[:, None]
+        np.maximum(ramps, 0, out=ramps)
+        np.minimum(ramps, self.heights[:, None], out=ramps)
+        ramps -= self.means[:, None]
+        return ramps.T
+
+
+RAMP_HEIGHT = 3.0
+
+
+def _join(parts: list[Array]) -> Array:
+    filled = [part for part in parts if part.shape[1]] or parts[:1]
+    return filled[0] if len(filled) == 1 else np.hstack(filled)
+
+
+def _reducer(sample: Block, dtype: Any) -> Any:
+    if sparse.issparse(sample) and sample.nnz < 0.25 * sample.shape[0] * sample.shape[1]:
+        return SparseReducer(sample, SPARSE_COMPONENTS, dtype)
+    return DenseReducer(dense(sample, None), COMPONENTS, dtype)
+
+
+def _find_blocks(sample: Block) -> list[Any]:
+    """All columns as one block if they look alike; in a wide sparse matrix, the sparse ones."""
+    n, d = sample.shape
+    if sparse.issparse(sample) and d > NARROW:
+        rare = np.bincount(sample.indices, minlength=d) < 0.9 * n
+        if rare.mean() > 0.5:
+            return [slice(None) if rare.all() else np.flatnonzero(rare)]
+    if d < EMBEDDING_COLUMNS:
+        return []
+    X = typical_rows(dense(sample[:500]))
+    centred = np.nan_to_num(X - column_means(X))
+    spreads = np.sqrt(np.square(centred).mean(axis=0))
+    varying = spreads > 1e-12 * np.abs(X[0])
+    varying &= spreads > 0
+    two_valued = ((centred == centred.min(axis=0)) | (centred == centred.max(axis=0))).all(axis=0)
+    if varying.sum() < EMBEDDING_COLUMNS or two_valued[varying].mean() > 0.5:
+        return []
+    middle, high, highest = np.quantile(spreads[varying], [0.5, 0.95, 1])
+    return [slice(None)] if high < 4 * middle and highest < 10 * middle else []

@@ -1,0 +1,268 @@
+"""The estimator that finds wrong labels."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Bunch, Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from labelaudit.coding.inputs import as_rows, as_weights, is_dask
+from labelaudit.coding.labels import encode_labels
+from labelaudit.coding.rates import tolerance
+from labelaudit.coding.rows import Array, Rows
+from labelaudit.detection.detector import Cases
+from labelaudit.detection.methods import Calibrated, Findings, Labelled, Plain, entropy
+from labelaudit.detection.verdicts import decide, novelty_limits
+from labelaudit.estimators import checks
+
+_METHODS: dict[str, type[Calibrated | Plain]] = {"calibrated": Calibrated, "plain": Plain}
+
+
+class RateReductionAuditor(ClassifierMixin, BaseEstimator):
+    """Find the rows that are cheaper to encode in another class than in their own.
+
+    Parameters
+    ----------
+    method : {"calibrated", "plain"}, default="calibrated"
+        "calibrated" prepares the features, codes each row without itself in several ways, and
+        weighs these against a model of label noise. "plain" ranks by the exact gain in ΔR on X as
+        given; it is blind to class means and to units.
+    eps : "auto" or float, default="auto"
+        The tolerance ε. For "plain" it is in the units of X, and "auto" is half the root mean
+        square row length. For "calibrated" prepared rows have a length of about 1, and "auto"
+        takes the tolerance under which the labels cost the fewest bits.
+    embeddings : "auto" or list of slice, default="auto"
+        Blocks of like columns (an embedding, pixels, TF-IDF), which share one scale. Every other
+        column is scaled on its own. "auto" looks at X to see if it is one such block.
+    random_state : int, RandomState or None, default=0
+        Seeds the choice of landmarks and samples.
+
+    Attributes
+    ----------
+    suspicion_ : ndarray of shape (n,)
+        From 0 to 1. It is the chance of a wrong label if errors do not depend on the row; people
+        err on ambiguous rows, so its mean is not an error rate.
+    flagged_, likely_wrong_ : ndarray of shape (n,)
+        Rows worth a look, and the high-precision part of them.
+    ranking_ : ndarray of shape (n,)
+        Row positions, most suspicious first.
+    suggested_labels_ : array of shape (n,)
+        The given label, or the likeliest other class where the row is flagged or has no label.
+    alternative_labels_ : array of shape (n,)
+        The likeliest class other than the given one.
+    confidence_ : ndarray of shape (n,)
+        The probability of the suggested label.
+    gains_ : ndarray of shape (n,)
+        The exact gain in `rate_reduction_` from the row's best move; negative if every move loses.
+    novelty_, outliers_ : ndarray of shape (n,)
+        Bits beyond a typical row's that the row costs in its nearest class; rows that fit no class.
+    classes_, class_counts_, class_rates_ : ndarray of shape (k,)
+        The sorted labels, with the weight and the coding rate of each.
+    rate_reduction_, eps_ : float
+        Plain ΔR of `prepare(X)`, and its tolerance.
+    noise_matrix_ : ndarray of shape (k, k)
+        [true, given]: the chance that a row of a class gets each label.
+    overlap_ : ndarray of shape (k, k)
+        [given, class]: the mean probability that the features give each class, by given label.
+    label_bits_, explained_bits_ : float
+        The entropy of the labels, and how much of it the features explain for a left-out row.
+    checkable_ : bool
+        False if these features cannot check these labels. Nothing is flagged then.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> y[7] = 2
+    >>> auditor = RateReductionAuditor().fit(X, y)
+    >>> int(auditor.ranking_[0]), int(auditor.suggested_labels_[7])
+    (7, 0)
+    """
+
+    suspicion_: Array
+    flagged_: Array
+    likely_wrong_: Array
+    ranking_: Array
+    suggested_labels_: Any
+    alternative_labels_: Any
+    confidence_: Array
+    gains_: Array
+    novelty_: Array
+    outliers_: Array
+
+    def __init__(
+        self,
+        *,
+        method: str = "calibrated",
+        eps: float | str = "auto",
+        embeddings: Sequence[slice] | str = "auto",
+        random_state: Any = 0,
+    ) -> None:
+        self.method = method
+        self.eps = eps
+        self.embeddings = embeddings
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        pred_probs: Any = None,
+        trusted: Any = None,
+    ) -> Self:
+        """Audit the labels `y`.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, memory map or Dask array of shape (n, d)
+            Numbers in any unit. NaN marks a gap.
+        y : array-like of shape (n,)
+            Labels of any type. A row whose label is missing stays out of the fit, gets a
+            suggestion, and is never flagged.
+        sample_weight : array-like of shape (n,), optional
+            A weight of 2 counts as two copies. A row of weight 0 is judged but teaches nothing.
+        groups : array-like of shape (n,), optional
+            Rows of one group (a patient, a document) do not vouch for each other.
+        pred_probs : array-like of shape (n, k), optional
+            Out-of-sample probabilities from your own model, in sorted class order: one more view.
+        trusted : boolean array-like of shape (n,), optional
+            Rows whose labels are known to be right. They keep full weight and are never flagged.
+        """
+        if self.method not in _METHODS:
+            raise ValueError(f"method must be 'calibrated' or 'plain', got {self.method!r}.")
+        eps: Any = None if self.eps == "auto" else self.eps
+        eps = None if eps is None else tolerance(eps, None)
+        rows = self._rows(X, reset=True)
+        n, d = rows.shape
+        checks.check_width(d, rows.is_sparse)
+        checks.check_embeddings(self.embeddings, d)
+        classes, codes = encode_labels(y, n)
+        weights, trusted = as_weights(sample_weight, n), checks.as_mask(trusted, n)
+        too_rare = checks.check_classes(classes, codes, weights)
+        seed = self._seed()
+        cases = Cases.new(codes, checks.as_probabilities(pred_probs, n, classes))
+        cases = cases._replace(parts=checks.as_parts(groups, n, seed))
+        judged = (codes >= 0) & ~too_rare[codes] & ~trusted
+
+        method = _METHODS[self.method]()
+        data = Labelled(rows, cases, len(classes), weights, trusted, judged)
+        findings = method.fit(data, eps, self.embeddings, seed)
+
+        self._method, self._classes, self._too_rare = method, classes, too_rare
+        self._novelty_limits = novelty_limits(findings.judgement.novelty[data.inside])
+        rates = method.exact.rates
+        self.classes_ = np.asarray(classes.values)
+        self.class_counts_ = np.bincount(codes[codes >= 0], weights[codes >= 0], len(classes))
+        self.class_rates_, self.rate_reduction_ = rates.of_classes, rates.reduction
+        self.eps_ = rates.eps
+        self.noise_matrix_, self.overlap_ = method.noise_matrix, method.overlap
+        self.label_bits_, self.explained_bits_ = entropy(method.shares), method.explained_bits
+        self.checkable_ = method.checkable
+        for name, values in self._results(findings, codes, judged).items():
+            setattr(self, f"{name}_", values)
+        return self
+
+    def audit(self, X: Any, y: Any, pred_probs: Any = None) -> Bunch:
+        """Audit new labelled rows against the fitted ones, with no refit.
+
+        Returns the per-row attributes of a fit, without the trailing underscore. Do not pass rows
+        that were in the fit: they would vouch for themselves. Labels that the fit never saw are
+        flagged, with a suspicion of 1.
+        """
+        rows = self._rows(X)
+        n, k = rows.shape[0], len(self.classes_)
+        codes = self._classes.encode(y, n)
+        cases = Cases.new(codes, checks.as_probabilities(pred_probs, n, self._classes))
+        findings = self._method.judge(rows, cases)
+        findings.judgement.log_odds[codes == k] = np.inf
+        return self._results(
+            findings, codes, (codes >= 0) & ~np.append(self._too_rare, False)[codes]
+        )
+
+    def predict(self, X: Any) -> Array:
+        """The class that codes each row most cheaply."""
+        rows = self._rows(X)
+        found = self._method.judge(rows, Cases.new(np.full(rows.shape[0], -1)))
+        return self.classes_[found.judgement.alternative]
+
+    def predict_proba(self, X: Any) -> Array:
+        """(n, k) probabilities of each row's true class, in the order of `classes_`."""
+        rows = self._rows(X)
+        return self._method.probabilities(rows)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Held-out rate reduction: bits per row of the labels that the features explain.
+
+        It is at most the entropy of the labels, and meant for rows that were not in the fit. With
+        `method="plain"` it is the plain ΔR of (X, y).
+        """
+        rows = self._rows(X)
+        codes, weights = (
+            self._classes.encode(y, rows.shape[0]),
+            as_weights(sample_weight, rows.shape[0]),
+        )
+        if not weights[codes >= 0].any():
+            raise ValueError(
+                "No row has both a label and a positive weight, so none can be scored."
+            )
+        if self.method == "plain":
+            codes = encode_labels(y, rows.shape[0])[1]
+        return self._method.score(rows, codes, weights)
+
+    def prepare(self, X: Any, *, full: bool = False) -> Array:
+        """The prepared features, on which `rate_reduction_` and `gains_` are exact.
+
+        They are a constant and up to 31 leading components. With `full=True`, all components and
+        no constant: distances between those rows say how alike the auditor finds them.
+        """
+        rows = self._rows(X)
+        return self._method.prepare(rows, full)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.method != "plain"
+        tags.classifier_tags.poor_score = self.method == "plain"
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "ranking_")
+
+    def _rows(self, X: Any, reset: bool = False) -> Rows:
+        if not reset:
+            check_is_fitted(self)
+        rows = as_rows(X)
+        # Only the width and the names are checked here, so no cell needs to be at hand.
+        named = rows.names is not None and not is_dask(X) and not isinstance(X, Rows)
+        header = X if named else np.empty((0, rows.shape[1]))
+        if rows.names is not None and not named:
+            header = pd.DataFrame(columns=rows.names)
+        validate_data(self, header, reset=reset, skip_check_array=True)
+        return rows
+
+    def _seed(self) -> int:
+        # With None, scikit-learn would draw from numpy's global generator and so advance it.
+        state = np.random.RandomState() if self.random_state is None else self.random_state
+        return int(check_random_state(state).randint(2**31 - 1))
+
+    def _results(self, findings: Findings, codes: Array, judged: Array) -> Bunch:
+        found, method = findings.judgement, self._method
+        verdicts = decide(found, codes, judged, method.shares, method.checks)
+        typical, limit = self._novelty_limits
+        return Bunch(
+            suspicion=verdicts.suspicion,
+            flagged=verdicts.flagged,
+            likely_wrong=verdicts.likely_wrong,
+            ranking=verdicts.ranking,
+            suggested_labels=self._classes.decode(verdicts.suggested),
+            alternative_labels=self._classes.decode(found.alternative),
+            confidence=verdicts.confidence,
+            gains=findings.gains,
+            novelty=found.novelty - typical,
+            outliers=found.novelty > limit,
+        )

@@ -1,0 +1,117 @@
+"""Check the auditor's options and per-row arguments."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.coding.labels import Classes, encode_labels
+from labelaudit.coding.rows import Array
+from labelaudit.detection.verdicts import TOO_RARE
+
+# The noise matrix has a cell for every pair of classes.
+MAX_CLASSES = 5000
+MAX_DENSE_COLUMNS = 65_536
+MAX_SPARSE_COLUMNS = 1 << 25
+# Groups are dealt into at most this many parts, and a row is judged without its whole part.
+GROUP_PARTS = 8
+
+
+def check_width(n_columns: int, is_sparse: bool) -> None:
+    limit = MAX_SPARSE_COLUMNS if is_sparse else MAX_DENSE_COLUMNS
+    if n_columns > limit:
+        raise ValueError(
+            f"X has {n_columns:,} columns; the limit is {MAX_DENSE_COLUMNS:,}, or "
+            f"{MAX_SPARSE_COLUMNS:,} for a sparse matrix. Reduce the columns first."
+        )
+
+
+def check_classes(classes: Classes, codes: Array, weights: Array) -> Array:
+    """Refuse labels that are not classes. Returns which classes are too rare to judge."""
+    values = np.asarray(classes.values)
+    if pd.api.types.infer_dtype(values) in ("floating", "mixed-integer-float"):
+        numbers = values.astype(float)
+        if np.isinf(numbers).any():
+            raise ValueError("y contains infinity, which is not a class.")
+        if (numbers != numbers.round()).any():
+            raise ValueError(
+                "Unknown label type: y is continuous, and only classes can be audited. "
+                "Bin it, or pass the labels as text if they really are classes."
+            )
+    sizes = np.bincount(codes[(codes >= 0) & (weights > 0)], minlength=len(classes))
+    k, n = np.count_nonzero(sizes), sizes.sum()
+    if k == 0:
+        raise ValueError("No row has a label: every entry of y is missing or NaN.")
+    if k == 1:
+        only = values.tolist()[sizes.argmax()]
+        raise ValueError(f"y holds only one class, {only!r}; an audit needs at least two.")
+    if n >= 10 and k > n / 2:
+        raise ValueError(
+            f"y has {k:,} classes in {n:,} rows: nearly one class per row, so no row can be "
+            "compared with others of its class. Is it an id or a measurement?"
+        )
+    if len(classes) > MAX_CLASSES:
+        raise ValueError(
+            f"y has {len(classes):,} classes; the limit is {MAX_CLASSES:,}. Audit them in groups."
+        )
+    rare = values[(sizes > 0) & (sizes <= TOO_RARE)].tolist()
+    if rare:
+        names = ", ".join(map(repr, rare[:10])) + (f" and {len(rare) - 10} more" * (len(rare) > 10))
+        warnings.warn(
+            f"Classes with {TOO_RARE} rows or fewer cannot be checked, and their rows are never "
+            f"flagged: {names}.",
+            stacklevel=3,
+        )
+    return sizes <= TOO_RARE
+
+
+def as_parts(groups: Any, n_rows: int, seed: int) -> Array:
+    """Deal groups into parts. A row with no group is a group of its own."""
+    if groups is None:
+        return np.zeros(n_rows, np.int8)
+    names, codes = encode_labels(groups, n_rows, "groups")
+    loose = codes < 0
+    codes[loose] = len(names) + np.arange(loose.sum())
+    n_groups = codes.max() + 1
+    if n_groups == 1:
+        raise ValueError("All rows are in one group, so no row is left to check another.")
+    if n_groups == n_rows:
+        return np.zeros(n_rows, np.int8)
+    return (np.random.default_rng(seed).permutation(n_groups) % GROUP_PARTS).astype(np.int8)[codes]
+
+
+def as_probabilities(pred_probs: Any, n_rows: int, classes: Classes) -> Array | None:
+    if pred_probs is None:
+        return None
+    labels = classes.values.tolist()
+    if isinstance(pred_probs, pd.DataFrame) and set(pred_probs.columns) == set(labels):
+        pred_probs = pred_probs.loc[:, pred_probs.columns[pred_probs.columns.get_indexer(labels)]]
+    found = np.asarray(pred_probs, dtype=np.float32)
+    if found.shape != (n_rows, len(labels)):
+        raise ValueError(
+            f"pred_probs has shape {found.shape}, but {(n_rows, len(labels))} is needed: a row for "
+            "each row of X, and a column for each class in sorted order."
+        )
+    if not (found.min() >= 0 and np.abs(found.sum(axis=1) - 1).max() < 0.05):
+        raise ValueError("pred_probs must hold probabilities: at least 0, each row adding up to 1.")
+    return found
+
+
+def as_mask(trusted: Any, n_rows: int) -> Array:
+    mask = np.zeros(n_rows, bool) if trusted is None else np.asarray(trusted)
+    if mask.dtype != bool or mask.shape != (n_rows,):
+        raise ValueError(f"trusted must hold True or False for each of the {n_rows} rows.")
+    return mask
+
+
+def check_embeddings(embeddings: Any, n_columns: int) -> None:
+    if isinstance(embeddings, str) and embeddings == "auto":
+        return
+    if not isinstance(embeddings, list | tuple) or not all(type(b) is slice for b in embeddings):
+        raise ValueError(f"embeddings must be 'auto' or a list of slices, got {embeddings!r}.")
+    uses = np.zeros(n_columns, np.int8)
+    for block in embeddings:
+        uses[block] += 1
+        if not len(uses[block]) or uses.max() > 1:
+            raise ValueError(f"In embeddings, {block} is empty or overlaps another block.")
