@@ -56,7 +56,9 @@ def open_table(
         raise ValueError(f"{path} is a pipe or a device. Save the table to a file first.")
 
     def is_expected(name: str) -> bool:
-        return expect(name) if callable(expect) else name.casefold() == str(expect).casefold()
+        if callable(expect):
+            return expect(name)
+        return expect is not None and name.casefold() == str(expect).strip().casefold()
 
     suffix = path.suffix.lower()
     if path.is_dir() or suffix in ParquetTable.suffixes:

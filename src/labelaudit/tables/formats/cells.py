@@ -61,7 +61,7 @@ def best_dtypes(rows: Sequence[Sequence[str]], width: int) -> list[Any]:
     dtypes: list[Any] = []
     for at in range(width):
         distinct = {row[at] for row in rows if len(row) > at}
-        if len(distinct) <= 0.5 * len(rows):
+        if len(distinct) <= 0.75 * len(rows):
             dtypes.append("category")
         else:
             short = max(len(cell.encode()) for cell in distinct) < PACKED_BYTES - 4

@@ -91,12 +91,11 @@ def find_header(rows: Sequence[Sequence[Any]], is_expected: Callable[[str], bool
     wide = [index for index in used if 2 * len(filled[index]) > typical]
     first = next((index for index in wide if extent(rows[index]) >= typical), wide[0])
     named = [index for index in wide if any(map(is_expected, filled[index]))]
-    # A name that turns up in several rows further down is a value, not a header.
-    return (
-        named[0]
-        if named and (named[0] < first or len(named) == 1) and named[0] < first + TITLE_ROWS
-        else first
-    )
+    if not named or named[0] <= first:
+        return named[0] if named else first
+    # Further down, a name that recurs or stands among numbers is a value and not a header.
+    among_numbers = any(cell.lstrip("-").replace(".", "").isdigit() for cell in filled[named[0]])
+    return first if among_numbers or len(named) > 1 or named[0] > first + TITLE_ROWS else named[0]
 
 
 def table_width(header: Sequence[Any], body: Sequence[Sequence[Any]]) -> int:
