@@ -1,0 +1,262 @@
+"""Turn one column into features, in a way learnt from a sample and the same for every chunk.
+
+`read` gives a chunk's values and a hash for each row. Encoders of table columns then `write`
+their few features; for the others, the values are already a block of features.
+"""
+
+import os
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone
+
+from labelaudit.coding.labels import MISSING
+from labelaudit.coding.rows import Array, Block
+from labelaudit.extras import require
+from labelaudit.tables.roles import Column
+from labelaudit.tables.text import Tokens, Vocabulary
+from labelaudit.tables.values import distinct_texts, fold, read_vector
+
+# A category with more values than this keeps only some of them as 0/1 columns.
+MAX_ONE_HOT = 48
+COMMON_VALUES = 8
+SHARE_COLUMNS = 16
+FOLDS = 8
+# Pieces of words help most where texts are few, and cost most where they are many.
+MAX_ROWS_FOR_PIECES = 100_000
+
+
+class Encoder:
+    name: str
+    width: int
+    is_block = False
+
+    def read(self, chunk: pd.DataFrame) -> tuple[Any, Array]:
+        raise NotImplementedError
+
+    def write(self, values: Any, out: Array, keys: Array) -> None:
+        """Fill `out`, which holds zeros. `keys` are the hashes of the whole rows."""
+        raise NotImplementedError
+
+
+class NumberEncoder(Encoder):
+    width = 1
+
+    def __init__(self, column: Column, sample: pd.DataFrame) -> None:
+        self.name, self.style = column.name, column.style
+        self.offset, self.unit = 0.0, 1.0
+        numbers = self.style.read(sample[self.name])
+        low, high = np.nanmin(numbers), np.nanmax(numbers)
+        # Single precision would lose small changes in a large number, and extreme units.
+        if min(abs(low), abs(high)) > 100 * (high - low):
+            self.offset = float(low)
+        size = max(abs(low - self.offset), abs(high - self.offset))
+        if size and not 1e-15 < size < 1e15:
+            self.unit = float(np.nanmedian(np.abs(numbers - self.offset)) or size)
+        self.spread = float(np.nanstd((numbers - self.offset) / self.unit)) * self.unit
+
+    def read(self, chunk: pd.DataFrame) -> tuple[Array, Array]:
+        numbers = self.style.read(chunk[self.name])
+        # Parsers differ in the last bit, which must not make two rows differ.
+        return numbers, ((numbers + 0.0).view(np.uint64) + np.uint64(4)) >> np.uint64(3)
+
+    def write(self, values: Array, out: Array, keys: Array) -> None:
+        out[:, 0] = np.clip((values - self.offset) / self.unit, -1e30, 1e30)
+
+    def restore(self, features: Array) -> Array:
+        """The numbers that the first feature stands for."""
+        return features.astype(np.float64) * self.unit + self.offset
+
+
+class DateEncoder(NumberEncoder):
+    """The moment itself, then whichever of month, weekday and hour vary."""
+
+    def __init__(self, column: Column, sample: pd.DataFrame) -> None:
+        super().__init__(column, sample)
+        days = self.style.read(sample[self.name])
+        parts = _date_parts(days[~np.isnan(days)])
+        self.parts = [name for name, values in parts.items() if np.ptp(values) > 0]
+        self.width = 1 + len(self.parts)
+
+    def write(self, values: Array, out: Array, keys: Array) -> None:
+        super().write(values, out, keys)
+        gaps = np.isnan(values)
+        parts = _date_parts(np.where(gaps, 0, values))
+        for i, name in enumerate(self.parts, start=1):
+            out[:, i] = np.where(gaps, np.nan, parts[name])
+
+
+def _date_parts(days: Array) -> dict[str, Array]:
+    whole = np.floor(days).astype(np.int64)
+    months = whole.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+    return {"month": months % 12, "weekday": (whole + 3) % 7, "hour": (days - whole) * 24}
+
+
+class CategoryEncoder(Encoder):
+    """0/1 columns for the values, or for many values the classes that they go with elsewhere.
+
+    Those class shares come from rows of other folds, and identical rows share a fold, so no
+    row's label reaches its own features.
+    """
+
+    def __init__(self, column: Column, sample: pd.DataFrame, *, shares: bool) -> None:
+        self.name = column.name
+        places, texts = distinct_texts(sample[self.name])
+        merged, spellings = pd.factorize(np.array([fold(text) for text in texts], dtype=object))
+        counts = np.bincount(merged[places], minlength=len(spellings))
+        order = np.argsort(-counts, kind="stable")[: max(1, np.count_nonzero(counts > 1))]
+        self.levels = pd.Index(spellings[order], dtype=object)
+        self.has_shares = len(order) > MAX_ONE_HOT and shares
+        self.n_hot = min(len(order), COMMON_VALUES if self.has_shares else MAX_ONE_HOT)
+        first = np.unique(merged, return_index=True)[1]
+        self.shown = [texts[first[level]].strip() for level in order[: self.n_hot]]
+        self.width = self.n_hot
+        self.shares = np.zeros((FOLDS, len(order) + 1, 0), dtype=np.float32)
+
+    def learn_shares(self, levels: Array, codes: Array, keys: Array) -> None:
+        known = (codes != MISSING) & (levels >= 0)
+        levels, codes, folds = levels[known], codes[known], _folds(keys[known])
+        n_levels, n_classes = len(self.levels) + 1, codes.max(initial=0) + 1
+        prior = np.bincount(codes, minlength=n_classes) / max(len(codes), 1)
+        # With many classes, each gets a fixed random direction in a few columns.
+        directions = np.eye(n_classes)
+        if n_classes > SHARE_COLUMNS:
+            directions = np.random.default_rng(0).standard_normal((n_classes, SHARE_COLUMNS))
+        sums = np.zeros((FOLDS, n_levels, directions.shape[1]))
+        np.add.at(sums, (folds, levels), directions[codes] - prior @ directions)
+        counts = np.zeros((FOLDS, n_levels, 1))
+        np.add.at(counts, (folds, levels), 1)
+        # Two rows' worth of shrinkage keeps a rare value near the overall shares.
+        shares = (sums.sum(axis=0) - sums) / (counts.sum(axis=0) - counts + 2)
+        self.shares = shares[:, :, 1:] if n_classes == 2 else shares
+        self.width = self.n_hot + self.shares.shape[2]
+
+    def read(self, chunk: pd.DataFrame) -> tuple[Array, Array]:
+        places, texts = distinct_texts(chunk[self.name])
+        spellings = np.array([fold(text) for text in texts], dtype=object)
+        hashes = pd.util.hash_array(spellings, categorize=False)
+        return self.levels.get_indexer(spellings)[places], hashes[places]
+
+    def write(self, values: Array, out: Array, keys: Array) -> None:
+        hot = np.flatnonzero((values >= 0) & (values < self.n_hot))
+        out[hot, values[hot]] = 1
+        if self.has_shares:
+            out[:, self.n_hot :] = self.shares[_folds(keys), values]
+
+
+def _folds(keys: Array) -> Array:
+    return (keys % np.uint64(FOLDS)).astype(np.intp)
+
+
+class TextEncoder(Encoder):
+    is_block = True
+
+    def __init__(self, column: Column, sample: pd.DataFrame, n_rows: int) -> None:
+        self.name = column.name
+        places, texts = distinct_texts(sample[self.name])
+        self.vocabulary = Vocabulary(
+            [texts[place] for place in places], pieces=n_rows <= MAX_ROWS_FOR_PIECES
+        )
+        self.width = self.vocabulary.width
+
+    def read(self, chunk: pd.DataFrame) -> tuple[Block, Array]:
+        places, texts = distinct_texts(chunk[self.name])
+        tokens = Tokens.of(texts)
+        return self.vocabulary.transform(tokens)[places], tokens.keys()[places]
+
+
+class SentenceEncoder(Encoder):
+    """Text through a sentence-embedding model: a name, a folder, or an object with `encode`."""
+
+    is_block = True
+
+    def __init__(self, column: Column, model: Any) -> None:
+        self.name, self.model = column.name, model
+        self.width = self._embed([""]).shape[1]
+
+    def read(self, chunk: pd.DataFrame) -> tuple[Block, Array]:
+        places, texts = distinct_texts(chunk[self.name])
+        return self._embed(texts)[places], Tokens.of(texts).keys()[places]
+
+    def _embed(self, texts: list[str]) -> Array:
+        named = isinstance(self.model, str | os.PathLike)
+        model = _load_model(os.fspath(self.model)) if named else self.model
+        return np.asarray(model.encode(texts), dtype=np.float32)
+
+
+@cache
+def _load_model(name: str) -> Any:
+    return require("sentence_transformers", "text", "text_model").SentenceTransformer(name)
+
+
+class EmbeddingEncoder(Encoder):
+    is_block = True
+
+    def __init__(self, column: Column) -> None:
+        self.name, self.width = column.name, column.style
+
+    def read(self, chunk: pd.DataFrame) -> tuple[Block, Array]:
+        block = np.full((len(chunk), self.width), np.nan, dtype=np.float32)
+        for i, cell in enumerate(chunk[self.name].tolist()):
+            if (vector := read_vector(cell)) is None:
+                continue
+            if len(vector) != self.width:
+                raise ValueError(
+                    f"Column {self.name!r} holds lists of {self.width} numbers, but one of "
+                    f"{len(vector)} at position {chunk.index[i]}. Correct it, or ignore the column."
+                )
+            block[i] = vector
+        if np.isinf(block).any():
+            raise ValueError(f"Column {self.name!r} contains infinity. Replace it.")
+        return block, matrix_keys(block)
+
+
+class OwnEncoder(Encoder):
+    """The caller's transformer or function, given the usable columns with numbers parsed."""
+
+    name = "the encoded columns"
+    is_block = True
+
+    def __init__(self, encoder: Any, columns: list[Column], sample: pd.DataFrame) -> None:
+        self.columns = columns
+        if hasattr(encoder, "fit"):
+            encoder = clone(encoder, safe=False)
+            encoder.fit(self._frame(sample))
+        self.transform = getattr(encoder, "transform", encoder)
+        if not callable(self.transform):
+            raise TypeError("encoder must be a transformer, or a function of a pandas DataFrame.")
+        self.width = self.read(sample.iloc[:2])[0].shape[1]
+
+    def read(self, chunk: pd.DataFrame) -> tuple[Block, Array]:
+        block = self.transform(self._frame(chunk))
+        block = block.tocsr() if sparse.issparse(block) else np.asarray(block, dtype=np.float64)
+        if block.ndim != 2 or block.shape[0] != len(chunk):
+            raise ValueError(
+                f"encoder must give one row of features per row, but gave shape {block.shape} "
+                f"for {len(chunk)} rows."
+            )
+        return block, matrix_keys(block)
+
+    def _frame(self, chunk: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                c.name: c.style.read(chunk[c.name]) if c.role == "number" else chunk[c.name]
+                for c in self.columns
+            },
+            index=chunk.index,
+        )
+
+
+def matrix_keys(block: Block) -> Array:
+    """A hash of each row. It is in whole numbers, as rounding would tell equal rows apart."""
+    salts = pd.util.hash_array(np.arange(1, block.shape[1] + 1)) | np.uint64(1)
+    cells = np.asarray(block.data if sparse.issparse(block) else block)
+    cells = cells.astype(np.result_type(cells.dtype, np.float32), copy=False) + 0
+    bits = cells.view(f"u{cells.itemsize}").astype(np.uint64)
+    bits ^= bits >> np.uint64(32)
+    if not sparse.issparse(block):
+        return bits @ salts
+    return np.diff(np.append(np.uint64(0), np.cumsum(bits * salts[block.indices]))[block.indptr])

@@ -1,0 +1,205 @@
+"""Lay the columns' features side by side, and encode a table chunk by chunk."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from labelaudit.coding.inputs import as_rows
+from labelaudit.coding.rows import Array, Block, Rows
+from labelaudit.coding.threads import parallel_map
+from labelaudit.tables import store
+from labelaudit.tables.encoders import (
+    CategoryEncoder,
+    DateEncoder,
+    EmbeddingEncoder,
+    Encoder,
+    NumberEncoder,
+    OwnEncoder,
+    SentenceEncoder,
+    TextEncoder,
+    matrix_keys,
+)
+from labelaudit.tables.roles import Column
+from labelaudit.tables.source import Table
+
+# Columns such as emb_0 ... emb_383 are one embedding if they are this many, and alike in spread.
+MIN_NUMBERED = 64
+MAX_SPREAD_RATIO = 5
+CHUNKS_AT_ONCE = 4
+
+
+def make_encoder(
+    column: Column, sample: pd.DataFrame, n_rows: int, *, text_model: Any, shares: bool
+) -> Encoder:
+    """The encoder for a column's role, fitted to the sample."""
+    if column.role == "number":
+        return NumberEncoder(column, sample)
+    if column.role == "date":
+        return DateEncoder(column, sample)
+    if column.role == "category":
+        return CategoryEncoder(column, sample, shares=shares)
+    if column.role == "embedding":
+        return EmbeddingEncoder(column)
+    if text_model is not None:
+        return SentenceEncoder(column, text_model)
+    return TextEncoder(column, sample, n_rows)
+
+
+class Layout:
+    """Table columns first, then blocks, then the caller's own matrix of `n_extra` columns."""
+
+    def __init__(
+        self, encoders: Sequence[Encoder], sample: pd.DataFrame, codes: Array, n_extra: int = 0
+    ) -> None:
+        plain = [encoder for encoder in encoders if not encoder.is_block]
+        runs = _numbered_runs(plain)
+        in_runs = [encoder for run in runs for encoder in run]
+        self.plain = [*(e for e in plain if e not in in_runs), *in_runs]
+        self.blocks = [encoder for encoder in encoders if encoder.is_block]
+        self._learn_shares(sample, codes)
+        self.spans: dict[Encoder, slice] = {}
+        start = 0
+        for encoder in (*self.plain, *self.blocks):
+            self.spans[encoder] = slice(start, start + encoder.width)
+            start += encoder.width
+        self.extra = slice(start, start + n_extra)
+        self.width = start + n_extra
+        self.alike = [slice(self.spans[run[0]].start, self.spans[run[-1]].stop) for run in runs]
+        self.alike += [self.spans[encoder] for encoder in self.blocks]
+        self.alike += [self.extra] if n_extra else []
+
+    def embeddings(self) -> list[slice] | str:
+        """The blocks of like columns, or "auto" where the auditor can tell better."""
+        numbers = all(type(encoder) is NumberEncoder for encoder in self.plain)
+        whole = self.alike == [slice(0, self.width)]
+        unknown = all(isinstance(encoder, OwnEncoder) for encoder in self.blocks)
+        return "auto" if numbers and unknown and (whole or not self.alike) else self.alike
+
+    def encode(self, chunk: pd.DataFrame, *extra: Block) -> tuple[Block, Array]:
+        """A chunk's features, and a hash of each row's values."""
+        values, keys = self._read_plain(chunk)
+        table = np.zeros((len(chunk), sum(e.width for e in self.plain)), np.float32, order="F")
+        for encoder, found in zip(self.plain, values, strict=True):
+            encoder.write(found, table[:, self.spans[encoder]], keys)
+        read = [encoder.read(chunk) for encoder in self.blocks]
+        read += [(block, matrix_keys(block)) for block in map(_in_memory, extra)]
+        for _, more in read:
+            keys = _mix(keys, more)
+        parts = [part for part in (table, *(block for block, _ in read)) if part.shape[1]]
+        if any(map(sparse.issparse, parts)):
+            return sparse.hstack(list(map(_as_sparse, parts)), "csr"), keys
+        return parts[0] if len(parts) == 1 else np.hstack(parts), keys
+
+    def _read_plain(self, chunk: pd.DataFrame) -> tuple[list[Any], Array]:
+        values, keys = [], np.zeros(len(chunk), dtype=np.uint64)
+        for encoder in self.plain:
+            found, more = encoder.read(chunk)
+            values.append(found)
+            keys = _mix(keys, more)
+        return values, keys
+
+    def _learn_shares(self, sample: pd.DataFrame, codes: Array) -> None:
+        wide = [e for e in self.plain if isinstance(e, CategoryEncoder) and e.has_shares]
+        if wide:
+            values, keys = self._read_plain(sample)
+            for encoder in wide:
+                encoder.learn_shares(values[self.plain.index(encoder)], codes, keys)
+
+
+def _mix(keys: Array, more: Array) -> Array:
+    keys = (keys ^ more) * np.uint64(0x9E3779B97F4A7C15)
+    return keys ^ (keys >> np.uint64(29))
+
+
+def _as_sparse(block: Block) -> Block:
+    if sparse.issparse(block):
+        return block
+    # Much quicker than scipy's own conversion, which goes by way of coordinates.
+    filled = np.ascontiguousarray(block != 0)
+    rows, columns = np.divmod(np.flatnonzero(filled), block.shape[1])
+    starts = np.searchsorted(rows, np.arange(len(block) + 1))
+    values = block[rows, columns].astype(np.result_type(block.dtype, np.float32), copy=False)
+    return sparse.csr_matrix((values, columns, starts), block.shape)
+
+
+def _in_memory(block: Any) -> Block:
+    return block if sparse.issparse(block) else np.asarray(block)
+
+
+def _numbered_runs(encoders: Sequence[Encoder]) -> list[list[NumberEncoder]]:
+    by_stem = defaultdict(list)
+    for encoder in encoders:
+        if type(encoder) is NumberEncoder and (stem := re.fullmatch(r"(.*?)\d+", encoder.name)):
+            by_stem[stem[1]].append(encoder)
+    return [
+        run
+        for run in by_stem.values()
+        if len(run) >= MIN_NUMBERED
+        and max(e.spread for e in run) <= MAX_SPREAD_RATIO * np.median([e.spread for e in run])
+    ]
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A table's features, wherever they are kept, and a hash of each row's values."""
+
+    rows: Rows
+    keys: Array
+    layout: Layout
+
+
+def encode_table(table: Table, layout: Layout, features: Any = None) -> Encoded:
+    """Encode every chunk. `features` is the caller's matrix, with a row for each of the table's."""
+    if not layout.spans:
+        rows = as_rows(features)
+        return Encoded(rows, rows.collect(_keys_only)[0], layout)
+    extra = [] if features is None else [features]
+    if table.is_dask:
+        return _encode_on_workers(table, layout, extra)
+    keys = np.empty(table.n_rows, dtype=np.uint64)
+
+    def encode(chunk: pd.DataFrame) -> Block:
+        span = slice(chunk.index.start, chunk.index.stop)
+        block, keys[span] = layout.encode(chunk, *(matrix[span] for matrix in extra))
+        return block
+
+    def blocks() -> Iterator[Block]:
+        numbers = [
+            e.name for e in layout.plain if type(e) is NumberEncoder and e.style.decimal == "."
+        ]
+        own = any(isinstance(encoder, OwnEncoder) for encoder in layout.blocks)
+        chunks = table.chunks(None if own else [e.name for e in layout.spans], numbers)
+        # Other people's models have threads of their own, and may not be safe to share.
+        foreign = own or any(isinstance(encoder, SentenceEncoder) for encoder in layout.blocks)
+        while batch := list(islice(chunks, 1 if foreign else CHUNKS_AT_ONCE)):
+            yield from parallel_map(encode, batch)
+
+    return Encoded(store.keep(blocks()), keys, layout)
+
+
+def _keys_only(block: Block) -> list[Array]:
+    return [matrix_keys(block)]
+
+
+def _encode_on_workers(table: Any, layout: Layout, extra: list[Any]) -> Encoded:
+    import dask
+
+    from labelaudit.coding.dask_rows import DaskRows
+
+    filled = np.flatnonzero(table.lengths)
+    every = table.delayed(layout.encode, *extra)
+    results = [every[i] for i in filled]
+    blocks, keys = [result[0] for result in results], [result[1] for result in results]
+    # A cluster can keep the blocks between passes, and spill them. A local scheduler would keep
+    # them all in this process, so there each pass encodes again.
+    if hasattr(dask.base.get_scheduler(), "__self__"):
+        blocks, keys = dask.persist(blocks, keys)
+    rows = DaskRows(blocks, [table.lengths[i] for i in filled], layout.width)
+    return Encoded(rows, np.concatenate(dask.compute(*keys)), layout)

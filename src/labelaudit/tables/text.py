@@ -1,0 +1,144 @@
+"""Turn free text in any script into TF-IDF of words, pairs of words and pieces of words.
+
+Each distinct word is looked at once and the rest is integer arithmetic, which is several times
+faster than analysing text after text.
+"""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.preprocessing import normalize
+
+from labelaudit.coding.rows import Array
+
+MAX_TERMS = 20_000  # of each of the three kinds
+
+# Here a character is a word, so that pairs of words need no spaces to be found.
+_SYLLABLES = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
+# Accents and vowel signs belong to their word, but are not matched by \w.
+_MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u109f\u1780-\u17d3"
+_WORD = re.compile(rf"(?:[^\W_{_SYLLABLES}]|[{_MARKS}])+|\S")
+_BREAK = "\uffff"  # not a character, so no loss to any text
+SYLLABLE = re.compile(f"[{_SYLLABLES}]")
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Texts as one run of word numbers, with the text that each belongs to."""
+
+    words: Array
+    numbers: Array
+    owners: Array
+    n_texts: int
+
+    @classmethod
+    def of(cls, texts: list[str]) -> "Tokens":
+        # One long string splits far faster than many short ones.
+        joined = f" {_BREAK} ".join([text.replace(_BREAK, " ") for text in texts])
+        codes, spaced = _number([_BREAK, *joined.split()])
+        owners = np.cumsum(codes == 0, dtype=np.int32) - 1
+        split = [_WORD.findall(unicodedata.normalize("NFKC", s).casefold()) for s in spaced[1:]]
+        numbers, words = _number(list(chain.from_iterable(split)))
+        # Replace each run of characters between spaces by the words in it.
+        sizes = np.array([0, *map(len, split)])
+        lengths = sizes[codes]
+        shifts = (np.cumsum(sizes) - sizes)[codes] - (np.cumsum(lengths) - lengths)
+        places = np.repeat(shifts, lengths) + np.arange(lengths.sum())
+        return cls(words, numbers[places], np.repeat(owners, lengths), len(texts))
+
+    def count(self, owners: Array, terms: Array, n_terms: int) -> Any:
+        """How often each text holds each term; -1 is no term."""
+        known = terms >= 0
+        cells = (np.ones(known.sum(), dtype=np.float32), (owners[known], terms[known]))
+        return sparse.csr_matrix(cells, shape=(self.n_texts, n_terms))
+
+    def pairs(self, terms: Array) -> tuple[Array, Array]:
+        """The owner and number of each pair of adjacent known words."""
+        first, second = terms[:-1], terms[1:]
+        usable = (self.owners[:-1] == self.owners[1:]) & (first >= 0) & (second >= 0)
+        return self.owners[1:][usable], first[usable] * MAX_TERMS + second[usable]
+
+    def keys(self) -> Array:
+        """A hash of each text's words, in order."""
+        starts = np.searchsorted(self.owners, np.arange(self.n_texts + 1))
+        places = np.arange(len(self.owners)) - starts[self.owners]
+        salts = pd.util.hash_array(np.arange(1, places.max(initial=0) + 2)) | np.uint64(1)
+        hashes = pd.util.hash_array(self.words, categorize=False)[self.numbers] * salts[places]
+        return np.diff(np.append(np.uint64(0), np.cumsum(hashes))[starts])
+
+
+def _number(items: list[str]) -> tuple[Array, Array]:
+    return pd.factorize(np.fromiter(items, object, len(items)))
+
+
+class Vocabulary:
+    """The terms that occur in at least two of some texts, and their weights.
+
+    Pieces of words make up for typing mistakes and inflection, at several times the cost.
+    """
+
+    def __init__(self, texts: list[str], *, pieces: bool) -> None:
+        tokens = Tokens.of(texts)
+        counts = tokens.count(tokens.owners, tokens.numbers, len(tokens.words))
+        self.words = pd.Index(tokens.words[_common(counts)], dtype=object)
+        owners, numbers = tokens.pairs(self.words.get_indexer(tokens.words)[tokens.numbers])
+        codes, pairs = pd.factorize(numbers)
+        self.pairs = pd.Index(pairs[_common(tokens.count(owners, codes, len(pairs)))])
+        self.cutter = _fit_cutter(tokens.words, counts) if pieces and counts.nnz else None
+        self.weights = [
+            (np.log((1 + len(texts)) / (1 + part.getnnz(axis=0))) + 1).astype(np.float32)
+            for part in self._counts(tokens)
+        ]
+        self.width = sum(map(len, self.weights))
+
+    def transform(self, tokens: Tokens) -> Any:
+        """A row for each text, in which each kind of term has unit length."""
+        parts = self._counts(tokens)
+        for part, weights in zip(parts, self.weights, strict=True):
+            part.sort_indices()  # or rounding would depend on the other texts in the chunk
+            part.data = (1 + np.log(part.data)) * weights[part.indices]
+        return sparse.hstack([normalize(p, copy=False) if p.nnz else p for p in parts], "csr")
+
+    def _counts(self, tokens: Tokens) -> list[Any]:
+        terms = self.words.get_indexer(tokens.words)[tokens.numbers]
+        owners, pairs = tokens.pairs(terms)
+        pairs = self.pairs.get_indexer(pairs)
+        parts = [
+            tokens.count(
+                np.concatenate([tokens.owners, owners]),
+                np.concatenate([terms, np.where(pairs < 0, -1, pairs + len(self.words))]),
+                len(self.words) + len(self.pairs),
+            )
+        ]
+        if self.cutter is not None:
+            words = tokens.count(tokens.owners, tokens.numbers, len(tokens.words))
+            parts.append(words @ self.cutter.transform(tokens.words))
+        return parts
+
+    def terms(self) -> list[str]:
+        """The words and pairs of words that the first columns stand for."""
+        first, second = (self.words[part] for part in np.divmod(self.pairs.to_numpy(), MAX_TERMS))
+        pairs = zip(first, second, strict=True)
+        return [*self.words, *(a + b if SYLLABLE.match(a) else f"{a} {b}" for a, b in pairs)]
+
+
+def _common(counts: Any) -> Array:
+    texts = counts.getnnz(axis=0)
+    order = np.argsort(-texts, kind="stable")[:MAX_TERMS]
+    return order[texts[order] >= 2]
+
+
+def _fit_cutter(words: Array, counts: Any) -> Any:
+    cutter = CountVectorizer(analyzer="char_wb", ngram_range=(3, 5), dtype=np.float32)
+    common = _common(counts @ cutter.fit_transform(words))
+    if len(common) == 0:
+        return None
+    pieces = cutter.get_feature_names_out()[common]
+    return CountVectorizer(**{**cutter.get_params(), "vocabulary": pieces}).fit([])
