@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 from joblib import Memory
 from sklearn.preprocessing import scale
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 # Sets with more columns than this are embeddings or pixels, and keep one common scale.
 WIDE = 200
+_POOLS = ThreadpoolController()
 
 
 def run(description, quality, timing):
@@ -49,11 +50,11 @@ def scaled(X):
     return X / np.sqrt(X.var(axis=0).sum())
 
 
-def seconds(func, *args, repeats=1):
-    """The shortest time that a call takes, on one thread or on all of them."""
+def seconds(func, *args, threads=(1, None)):
+    """The shortest time that a call takes, over these thread counts; None is all."""
     times = []
-    for threads in [1, None] * repeats:
-        with threadpool_limits(threads):
+    for limit in threads:
+        with _POOLS.limit(limits=limit):
             start = time.perf_counter()
             func(*args)
             times.append(time.perf_counter() - start)

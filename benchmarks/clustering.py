@@ -124,7 +124,7 @@ def quality(folder, cached, quick):
 def timing(folder, quick):
     n = 2000 if quick else 50_000
     X, y = datasets.make_blobs(10 * n, 50, centers=10, random_state=0)
-    ours = seconds(labelaudit.net_rate_reduction, X[:n], y[:n], repeats=3)
+    ours = seconds(labelaudit.net_rate_reduction, X[:n], y[:n], threads=[1, None] * 3)
     larger = seconds(labelaudit.net_rate_reduction, X, y)
     theirs = seconds(metrics.silhouette_score, X[:n], y[:n])
     print(f"{n:,} x 50, 10 clusters: net_rate_reduction {ours:.3f} s")

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from labelaudit.coding.rates import move_gains as move_gains
     from labelaudit.coding.rates import rate_reduction as rate_reduction
     from labelaudit.estimators.auditor import RateReductionAuditor as RateReductionAuditor
-    from labelaudit.estimators.cleaning import CleanClassifier as CleanClassifier
+    from labelaudit.estimators.clean_classifier import CleanClassifier as CleanClassifier
     from labelaudit.estimators.cleaning import LabelCleaner as LabelCleaner
     from labelaudit.estimators.scorer import RateReductionScorer as RateReductionScorer
     from labelaudit.tables.auditing import audit as audit
@@ -31,7 +31,7 @@ _HOMES = {
     "move_gains": "coding.rates",
     "rate_reduction": "coding.rates",
     "held_out_rate_reduction": "coding.held_out",
-    "CleanClassifier": "estimators.cleaning",
+    "CleanClassifier": "estimators.clean_classifier",
     "LabelCleaner": "estimators.cleaning",
     "RateReductionScorer": "estimators.scorer",
     "net_rate_clusters": "coding.net_rate",

@@ -1,0 +1,183 @@
+"""A classifier that is fitted to cleaned training rows."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from labelaudit.coding.inputs import as_weights
+from labelaudit.coding.rows import Array
+from labelaudit.estimators.cleaning import Cleaner
+from labelaudit.estimators.frames import take_rows
+
+_AUDITOR = "auditor__"
+_ANSWERS = ("predict", "predict_proba", "predict_log_proba", "decision_function")
+
+
+def _estimator_has(method: str) -> Any:
+    return available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), method))
+
+
+class CleanClassifier(ClassifierMixin, MetaEstimatorMixin, Cleaner):
+    """A classifier that audits its training labels first, and distrusts the doubtful ones.
+
+    Only `fit` cleans, so in cross-validation the test rows are never touched. At most half of any
+    class is cleaned. Rows without a label are left out.
+
+    Parameters
+    ----------
+    estimator : classifier
+        A copy of it is fitted.
+    policy : {"drop", "relabel", "weight"}, default="drop"
+        Leave the distrusted rows out, give them the best other label, or multiply their weights
+        by 1 − suspicion. The last needs an estimator whose `fit` takes `sample_weight`.
+    level : {"flagged", "likely_wrong"} or float, default="flagged"
+        Which rows to distrust: one of the auditor's two masks, or those above this suspicion.
+    auditor : RateReductionAuditor, optional
+        An auditor with other options than the defaults. A copy of it is fitted.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+    auditor_ : RateReductionAuditor
+    cleaned_ : ndarray of shape (n,)
+        Whether each training row was dropped, relabelled or down-weighted.
+    sample_indices_ : ndarray
+        The positions of the rows that `estimator_` was fitted to.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> y[0] = 2
+    >>> CleanClassifier(DecisionTreeClassifier()).fit(X, y).predict(X[:1])
+    array([0])
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        policy: str = "drop",
+        level: str | float = "flagged",
+        auditor: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.policy = policy
+        self.level = level
+        self.auditor = auditor
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """Audit (X, y), clean it, and fit the estimator.
+
+        `sample_weight` goes to the auditor and the estimator. Other parameters go to the
+        estimator, less the dropped rows if they have a value for each row; those named
+        `auditor__groups` and so on go to the auditor. With metadata routing on, each goes where
+        it was requested.
+        """
+        self._check_estimator()
+        audit_params, params = self._split(sample_weight, params)
+        cleaned = self._clean(X, y, ["drop", "relabel", "weight"], audit_params)
+        n = len(self.cleaned_)
+        params = {
+            name: take_rows(value, cleaned.kept) if _n_rows(value) == n else value
+            for name, value in params.items()
+        }
+        if self.policy == "weight":
+            weights = params.get("sample_weight")
+            params["sample_weight"] = as_weights(weights, len(cleaned.kept)) * cleaned.factors
+        X = X if len(cleaned.kept) == n else take_rows(X, cleaned.kept)
+        self.estimator_ = clone(self.estimator).fit(X, cleaned.labels, **params)
+        return self
+
+    def predict(self, X: Any, **params: Any) -> Any:
+        """The fitted estimator's `predict`."""
+        return self._ask("predict", X, **params)
+
+    @_estimator_has("predict_proba")
+    def predict_proba(self, X: Any, **params: Any) -> Array:
+        """The fitted estimator's `predict_proba`."""
+        return self._ask("predict_proba", X, **params)
+
+    @_estimator_has("predict_log_proba")
+    def predict_log_proba(self, X: Any, **params: Any) -> Array:
+        """The fitted estimator's `predict_log_proba`."""
+        return self._ask("predict_log_proba", X, **params)
+
+    @_estimator_has("decision_function")
+    def decision_function(self, X: Any, **params: Any) -> Array:
+        """The fitted estimator's `decision_function`."""
+        return self._ask("decision_function", X, **params)
+
+    @property
+    def classes_(self) -> Array:
+        return self.estimator_.classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Array:
+        return self.estimator_.feature_names_in_
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Route `fit` to the auditor and the estimator, and the other methods to the estimator."""
+        mapping = MethodMapping()
+        for method in (*_ANSWERS, "fit", "score"):
+            mapping.add(caller=method, callee=method)
+        router = MetadataRouter(owner=type(self).__name__)
+        router.add(estimator=self.estimator, method_mapping=mapping)
+        if self.auditor is not None:
+            router.add(
+                auditor=self.auditor, method_mapping=MethodMapping().add(caller="fit", callee="fit")
+            )
+        return router
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)
+        for name in ("allow_nan", "sparse", "positive_only"):
+            setattr(tags.input_tags, name, getattr(inner.input_tags, name))
+        if inner.classifier_tags is not None:
+            tags.classifier_tags.multi_class = inner.classifier_tags.multi_class
+            tags.classifier_tags.poor_score = inner.classifier_tags.poor_score
+        return tags
+
+    def _check_estimator(self) -> None:
+        if get_tags(self.estimator).input_tags.pairwise:
+            raise ValueError("CleanClassifier needs features, not a precomputed kernel or metric.")
+        if self.policy == "weight" and not has_fit_parameter(self.estimator, "sample_weight"):
+            raise ValueError(
+                f"policy='weight' needs sample_weight, which {type(self.estimator).__name__}.fit "
+                "does not name. Use policy='drop', or wrap only the last step of a pipeline."
+            )
+
+    def _split(
+        self, sample_weight: Any, params: dict[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The auditor's fit parameters, and the estimator's."""
+        weights = {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight)}
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, "fit", **params, **weights)
+            return weights if self.auditor is None else routed.auditor.fit, routed.estimator.fit
+        ours = {k.removeprefix(_AUDITOR): v for k, v in params.items() if k.startswith(_AUDITOR)}
+        theirs = {k: v for k, v in params.items() if not k.startswith(_AUDITOR)}
+        return weights | ours, weights | theirs
+
+    def _ask(self, method: str, X: Any, **params: Any) -> Any:
+        check_is_fitted(self, "estimator_")
+        if params and get_config()["enable_metadata_routing"]:
+            params = process_routing(self, method, **params).estimator[method]
+        return getattr(self.estimator_, method)(X, **params)
+
+
+def _n_rows(value: Any) -> int | None:
+    if isinstance(value, list | tuple):
+        return len(value)
+    return next(iter(getattr(value, "shape", ())), None)

@@ -1,0 +1,134 @@
+"""Audit the training rows, and drop, relabel or down-weight those that the audit distrusts."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+
+from labelaudit.coding.inputs import as_weights
+from labelaudit.coding.labels import MISSING, encode_labels
+from labelaudit.coding.rows import Array
+from labelaudit.coding.statistics import runs
+from labelaudit.estimators.auditor import RateReductionAuditor
+from labelaudit.estimators.frames import as_numbers, take_rows
+
+_REMEDY = "Put the step that encodes it before the cleaning, in a Pipeline."
+
+
+@dataclass(frozen=True)
+class _Cleaned:
+    """The rows to train on, with their labels and the factors for their weights."""
+
+    kept: Array
+    labels: Any
+    factors: Array
+
+
+class Cleaner(BaseEstimator):
+    """What the classifier and the sampler share."""
+
+    policy: str
+    level: str | float
+    auditor: Any
+
+    def _clean(self, X: Any, y: Any, policies: list[str], audit_params: dict[str, Any]) -> _Cleaned:
+        self._check_options(policies)
+        auditor = RateReductionAuditor() if self.auditor is None else clone(self.auditor)
+        self.auditor_ = auditor.fit(as_numbers(X, _REMEDY), y, **audit_params)
+        n = len(auditor.suspicion_)
+        classes, codes = encode_labels(y, n)
+        weights = as_weights(audit_params.get("sample_weight"), n)
+        self.cleaned_ = self._distrusted(np.where(weights > 0, codes, MISSING))
+
+        factors = np.ones(n)
+        if self.policy == "relabel":
+            codes = np.where(self.cleaned_, classes.encode(auditor.alternative_labels_, n), codes)
+        elif self.policy == "weight":
+            factors[self.cleaned_] = 1 - auditor.suspicion_[self.cleaned_]
+        dropped = self.cleaned_ if self.policy == "drop" else False
+        self.sample_indices_ = kept = np.flatnonzero((codes != MISSING) & np.logical_not(dropped))
+        return _Cleaned(kept, _like(y, classes.decode(codes[kept]), kept), factors[kept])
+
+    def _check_options(self, policies: list[str]) -> None:
+        if self.policy not in policies:
+            raise ValueError(f"policy must be one of {policies}, got {self.policy!r}.")
+        is_share = isinstance(self.level, Real) and 0 <= float(self.level) <= 1
+        if not is_share and self.level not in ("flagged", "likely_wrong"):
+            raise ValueError(
+                "level must be 'flagged', 'likely_wrong' or a suspicion from 0 to 1, "
+                f"got {self.level!r}."
+            )
+
+    def _distrusted(self, codes: Array) -> Array:
+        """The rows at the chosen level, but no more than the worse half of any class."""
+        if isinstance(self.level, str):
+            chosen = getattr(self.auditor_, f"{self.level}_") & (codes != MISSING)
+        else:
+            chosen = (self.auditor_.suspicion_ > self.level) & (codes != MISSING)
+        worst = self.auditor_.ranking_[chosen[self.auditor_.ranking_]]
+        worst = worst[np.argsort(codes[worst], kind="stable")]
+        counts = np.bincount(codes[codes != MISSING])
+        for code, span in runs(codes[worst]):
+            chosen[worst[span][counts[code] // 2 :]] = False
+        return chosen
+
+
+def _like(y: Any, labels: Any, kept: Array) -> Any:
+    # Numbers are objects only if some were missing, and scikit-learn refuses them so.
+    if labels.dtype == object and all(isinstance(label, Real) for label in set(labels)):
+        labels = np.array(labels.tolist())
+    if isinstance(y, pd.Series):
+        return pd.Series(labels, y.index[kept], labels.dtype, y.name)
+    return labels
+
+
+class LabelCleaner(Cleaner):
+    """Drops or relabels doubtful training rows, as a sampler in an imbalanced-learn pipeline.
+
+    Such a pipeline skips samplers when it predicts, so test rows are never touched. Put this one
+    before any that makes new rows. At most half of any class is cleaned, and rows without a label
+    are left out.
+
+    Parameters
+    ----------
+    policy : {"drop", "relabel"}, default="drop"
+    level, auditor
+        As in `CleanClassifier`.
+
+    Attributes
+    ----------
+    auditor_, cleaned_, sample_indices_
+        As in `CleanClassifier`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> y[0] = 2
+    >>> cleaner = LabelCleaner()
+    >>> X_clean, y_clean = cleaner.fit_resample(X, y)
+    >>> 0 in cleaner.sample_indices_
+    False
+    """
+
+    def __init__(
+        self, *, policy: str = "drop", level: str | float = "flagged", auditor: Any = None
+    ) -> None:
+        self.policy = policy
+        self.level = level
+        self.auditor = auditor
+
+    def fit(self, X: Any, y: Any, groups: Any = None, trusted: Any = None) -> Self:
+        """Audit (X, y), and note which rows would be cleaned."""
+        self.fit_resample(X, y, groups, trusted)
+        return self
+
+    def fit_resample(
+        self, X: Any, y: Any, groups: Any = None, trusted: Any = None
+    ) -> tuple[Any, Any]:
+        """Return the cleaned X and y. `groups` and `trusted` go to the auditor."""
+        cleaned = self._clean(X, y, ["drop", "relabel"], {"groups": groups, "trusted": trusted})
+        return take_rows(X, cleaned.kept), cleaned.labels
