@@ -4,7 +4,9 @@ BIN := .venv/bin
 .PHONY: demo test
 
 demo: .venv/plain
-	$(BIN)/python examples/find_wrong_labels.py
+	mkdir -p build/demo
+	cd build/demo && ../../$(BIN)/python ../../examples/make_demo_table.py
+	$(BIN)/labelaudit audit build/demo/wine.csv --label cultivar --report build/demo/review.html
 
 test: .venv/test
 	$(BIN)/ruff check .

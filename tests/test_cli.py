@@ -1,0 +1,182 @@
+"""The command line, from a raw file to a corrected one."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from labelaudit.cli import main
+from labelaudit.terminal import progress_bar
+
+PLANTED = [3, 50, 100]
+AUDIT = ("audit", "data.csv", "--label", "kind")
+
+
+@pytest.fixture(autouse=True)
+def frame(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    classes = np.arange(150) % 3
+    points = rng.normal(size=(150, 3)) + 8 * np.eye(3)[classes]
+    frame = pd.DataFrame(points.round(3), columns=["x", "y", "z"])
+    classes[PLANTED] = (classes[PLANTED] + 1) % 3
+    frame = frame.assign(noise=rng.normal(size=150), kind=np.array(["01", "1", "NA"])[classes])
+    frame.to_csv("data.csv", index=False)
+    return frame
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["labelaudit", *arguments])
+        handler = signal.getsignal(signal.SIGTERM)
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        signal.signal(signal.SIGTERM, handler)
+        return stopped.value.code, *capsys.readouterr()
+
+    return call
+
+
+def read(path):
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def test_audit_review_apply_and_audit_again(run):
+    code, out, _ = run(*AUDIT, "--sheet", "review.csv", "--top", "3", "--output", "rows.csv")
+    assert code == 0
+    assert "labelaudit apply data.csv review.csv --output data-fixed.csv" in out
+    assert len(read("rows.csv")) == 150
+    sheet = read("review.csv")
+    assert sorted(map(int, sheet["row"])) == PLANTED
+    sheet.assign(decision="accept").to_csv("review.csv", index=False)
+
+    code, out, _ = run("apply", "data.csv", "review.csv", "--output", "fixed.csv", "--json")
+    assert (code, json.loads(out)["relabelled"]) == (0, 3)
+    assert read("fixed.csv")["kind"].tolist() == ["01", "1", "NA"] * 50
+    assert read("fixed.changes.csv")["line"].tolist() == ["5", "52", "102"]
+
+    _, out, _ = run("audit", "fixed.csv", "-l", "KIND", "--decisions", "review.csv", "--json")
+    assert (json.loads(out)["trusted"], json.loads(out)["likely_wrong"]) == (3, 0)
+
+
+@pytest.mark.parametrize(
+    ("sep", "encoding", "title", "decimal"),
+    [(";", "cp1252", "Relevé 2024\r\n\r\n", ","), ("\t", "utf-16", "", ".")],
+)
+def test_a_file_from_a_spreadsheet_gives_the_same_rows(run, frame, sep, encoding, title, decimal):
+    text = frame.to_csv(index=False, sep=sep, decimal=decimal, lineterminator="\r\n")
+    Path("saved.csv").write_bytes((title + text).encode(encoding))
+    run(*AUDIT, "--output", "clean.csv")
+    run("audit", "saved.csv", "--label", "kind", "--output", "rows.csv")
+    pd.testing.assert_frame_equal(read("rows.csv"), read("clean.csv"))
+
+
+def test_embeddings_take_the_place_of_the_columns(run, frame):
+    np.save("points.npy", frame[["x", "y", "z"]].to_numpy())
+    frame[["kind"]].to_csv("data.csv", index=False)
+    run(*AUDIT, "--embeddings", "points.npy", "--sheet", "review.csv", "--top", "3")
+    assert sorted(map(int, read("review.csv")["row"])) == PLANTED
+
+
+def test_columns_roles_and_the_self_check(run):
+    options = ("--ignore", "noise,Z", "--role", "x=number", "--self-check")
+    summary = json.loads(run(*AUDIT, *options, "--json")[1])
+    assert [column["column"] for column in summary["columns"] if column["used"]] == ["x", "y"]
+    assert summary["self_check"]["recall"] > 0.8
+    assert "planted errors" in run(*AUDIT, *options)[1]
+
+
+def test_the_report_is_written(run):
+    assert run(*AUDIT, "--report", "review.html")[0] == 0
+    assert "la1-" in Path("review.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [
+        (("--max-flagged", "2"), 1),
+        (("--max-flagged", "10%"), 0),
+        (("--max-likely-wrong", "0"), 1),
+        (("--max-likely-wrong", "2%"), 0),
+        (("--max-flagged", "50%", "--columns", "noise"), 3),
+    ],
+)
+def test_exit_codes_for_data_checks(run, options, code):
+    assert run(*AUDIT, *options)[0] == code
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("audit", "data.csv"), "--label"),
+        (("audit", "absent.csv", "-l", "kind"), "does not exist"),
+        (("audit", "data.csv", "-l", "knd"), "Did you mean 'kind'"),
+        ((*AUDIT, "--role", "x=colour"), "--role takes"),
+        ((*AUDIT, "--max-flagged", "0.05"), "a share such as"),
+        ((*AUDIT, "--embeddings", "data.csv"), "numpy.save"),
+        ((*AUDIT, "--top", "5"), "--top needs --sheet"),
+        (("apply", "data.csv", "data.csv", "-o", "fixed.csv"), "not a review sheet"),
+    ],
+)
+def test_errors_are_one_line(run, arguments, message):
+    code, out, err = run(*arguments)
+    assert (code, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--output", "data.csv"), "would change the input"),
+        (("--report", "data.csv"), "would change the input"),
+        (("--output", "absent/rows.csv"), "no folder"),
+        (("--output", "rows.docx"), "must end in"),
+        (("--output", "a.csv", "--sheet", "a.csv"), "different paths"),
+        (("--sheet", "review.xlsx"), 'pip install ".[excel]"'),
+    ],
+)
+def test_outputs_are_checked_before_any_work(run, monkeypatch, options, message):
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    assert message in run("audit", "data.csv", "--label", "no such column", *options)[2]
+    assert [path.name for path in Path().iterdir()] == ["data.csv"]
+
+
+def test_an_interrupted_write_leaves_nothing(run, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "fsync", interrupt)
+    assert run(*AUDIT, "--output", "rows.csv")[0] == 130
+    assert [path.name for path in Path().iterdir()] == ["data.csv"]
+
+
+def test_labels_cannot_steer_the_terminal(run, frame):
+    frame.replace({"kind": {"NA": "\x1b]0;title\x07"}}).to_csv("data.csv", index=False)
+    out = run(*AUDIT)[1]
+    assert "title" in out
+    assert "\x1b" not in out
+
+
+def test_progress_is_drawn_only_on_a_terminal(monkeypatch, capsys):
+    monkeypatch.setenv("TERM", "xterm")
+    for terminal in (False, True):
+        monkeypatch.setattr("rich.console.Console.is_terminal", terminal)
+        with progress_bar(quiet=False) as progress:
+            progress("Reading [data].csv", 0.5)
+        assert ("Reading [data].csv" in capsys.readouterr().err) == terminal
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "labelaudit", "audit", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "--label" in done.stdout
+    assert "click" in loaded
+    assert not loaded & {"numpy", "pandas", "sklearn", "rich"}
