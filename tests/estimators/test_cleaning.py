@@ -41,7 +41,7 @@ class Distrustful(RateReductionAuditor):
         return self
 
 
-@parametrize_with_checks([CleanClassifier(LogisticRegression())])
+@parametrize_with_checks([CleanClassifier(LogisticRegression()), LabelCleaner()])
 def test_common_checks(estimator, check):
     check(estimator)
 
@@ -59,7 +59,9 @@ def test_cleaning_repairs_a_classifier_that_would_learn_wrong_labels(policy):
 
 def test_fit_parameters_follow_their_rows():
     weights = np.linspace(1, 2, 240)
-    cleaned = CleanClassifier(Recorder()).fit(X, GIVEN, weights, ids=list(range(240)), note="a")
+    cleaned = CleanClassifier(Recorder()).fit(
+        X, GIVEN, sample_weight=weights, ids=list(range(240)), note="a"
+    )
     kept, seen = np.flatnonzero(~WRONG), cleaned.estimator_
     assert seen.ids_ == kept.tolist() == cleaned.sample_indices_.tolist()
     assert (seen.weights_ == weights[kept]).all() and (X[kept] == seen.X_).all()
@@ -67,7 +69,9 @@ def test_fit_parameters_follow_their_rows():
 
 
 def test_down_weighting_multiplies_the_given_weights():
-    cleaned = CleanClassifier(Recorder(), policy="weight").fit(X, GIVEN, np.full(240, 2))
+    cleaned = CleanClassifier(Recorder(), policy="weight").fit(
+        X, GIVEN, sample_weight=np.full(240, 2)
+    )
     assert (cleaned.estimator_.weights_[~WRONG] == 2).all()
     assert (cleaned.estimator_.weights_[WRONG] < 0.5).all()
 
@@ -99,7 +103,7 @@ def test_routing_sends_each_parameter_where_it_was_requested():
 def test_a_weighted_search_works_with_routing():
     with config_context(enable_metadata_routing=True):
         inner = LogisticRegression().set_fit_request(sample_weight=True)
-        model = CleanClassifier(inner.set_score_request(sample_weight=True))
+        model = CleanClassifier(inner).set_score_request(sample_weight=True)
         search = GridSearchCV(model, {"estimator__C": [1]}, cv=2)
         assert search.fit(X, GIVEN, sample_weight=1.0 - 0.999 * WRONG).best_score_ > 0.99
 
@@ -140,7 +144,7 @@ def test_a_sampler_in_a_pipeline_cleans_only_training_folds(routing):
     pipelines = pytest.importorskip("imblearn.pipeline")
     with config_context(enable_metadata_routing=routing):
         model = pipelines.make_pipeline(StandardScaler(), LabelCleaner(), KNeighborsClassifier(1))
-        predicted = cross_val_predict(model, X, GIVEN, cv=3)
+        predicted = cross_val_predict(model, X, GIVEN, cv=3, params={})
     assert len(predicted) == 240
     assert np.mean(predicted == TRUTH) > 0.95
 

@@ -104,25 +104,25 @@ def test_clusters_of_text_need_a_reference():
     )
 
 
-@pytest.mark.parametrize(
-    "last", [LogisticRegression(), LinearDiscriminantAnalysis(), "passthrough"]
-)
+@pytest.mark.parametrize("last", [LogisticRegression(), "passthrough"])
 def test_a_pipeline_is_scored_on_its_representation(last):
     fitted = Pipeline([("reduce", PCA(2)), ("last", last)]).fit(*IRIS)
     expected = held_out_rate_reduction(fitted["reduce"].transform(IRIS[0]), IRIS[1])
     assert scorer(fitted, *IRIS) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("transformer", [PCA(2), FeatureAgglomeration(2)])
+@pytest.mark.parametrize(
+    "transformer", [PCA(2), FeatureAgglomeration(2), LinearDiscriminantAnalysis(n_components=1)]
+)
 def test_a_transformer_is_scored_on_its_output(transformer):
-    expected = held_out_rate_reduction(transformer.fit_transform(IRIS[0]), IRIS[1])
+    expected = held_out_rate_reduction(transformer.fit_transform(*IRIS), IRIS[1])
     assert scorer(transformer, *IRIS) == pytest.approx(expected)
 
 
 def test_samplers_do_not_touch_the_scored_rows():
     imblearn = pytest.importorskip("imblearn")
     sampler = imblearn.under_sampling.RandomUnderSampler(sampling_strategy={0: 9}, random_state=0)
-    fitted = imblearn.pipeline.make_pipeline(sampler, LinearDiscriminantAnalysis()).fit(*IRIS)
+    fitted = imblearn.pipeline.make_pipeline(sampler, LogisticRegression()).fit(*IRIS)
     assert scorer(fitted, *IRIS) == held_out_rate_reduction(*IRIS)
 
 
@@ -157,7 +157,9 @@ def test_a_fold_of_one_class_is_an_error(eps):
 
 def test_workers_give_the_same_scores(routing):
     scoring = {"bits": pickle.loads(pickle.dumps(scorer)), "inertia": lambda km, X: km.score(X)}
-    alone, shared = (cross_validate(K_MEANS, X, scoring=scoring, n_jobs=n) for n in (1, 2))
+    alone, shared = (
+        cross_validate(K_MEANS, X, scoring=scoring, n_jobs=n, params={}) for n in (1, 2)
+    )
     assert shared["test_bits"] == pytest.approx(alone["test_bits"])
     assert (alone["test_bits"] > 0).all()
 

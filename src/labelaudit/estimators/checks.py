@@ -45,7 +45,8 @@ def check_classes(classes: Classes, codes: Array, weights: Array) -> Array:
         raise ValueError("No row has a label: every entry of y is missing or NaN.")
     if k == 1:
         only = values.tolist()[sizes.argmax()]
-        raise ValueError(f"y holds only one class, {only!r}; an audit needs at least two.")
+        where = "" if len(classes) == 1 else " in the rows of positive sample_weight"
+        raise ValueError(f"y holds only one class{where}, {only!r}; an audit needs at least two.")
     if n >= 10 and k > n / 2:
         raise ValueError(
             f"y has {k:,} classes in {n:,} rows: nearly one class per row, so no row can be "

@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-import numpy as np
 from sklearn import get_config
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
@@ -73,7 +72,7 @@ class CleanClassifier(ClassifierMixin, MetaEstimatorMixin, Cleaner):
         self.level = level
         self.auditor = auditor
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+    def fit(self, X: Any, y: Any, **params: Any) -> Self:
         """Audit (X, y), clean it, and fit the estimator.
 
         `sample_weight` goes to the auditor and the estimator. Other parameters go to the
@@ -82,7 +81,7 @@ class CleanClassifier(ClassifierMixin, MetaEstimatorMixin, Cleaner):
         it was requested.
         """
         self._check_estimator()
-        audit_params, params = self._split(sample_weight, params)
+        audit_params, params = self._split(params)
         cleaned = self._clean(X, y, ["drop", "relabel", "weight"], audit_params)
         n = len(self.cleaned_)
         params = {
@@ -130,14 +129,13 @@ class CleanClassifier(ClassifierMixin, MetaEstimatorMixin, Cleaner):
     def get_metadata_routing(self) -> MetadataRouter:
         """Route `fit` to the auditor and the estimator, and the other methods to the estimator."""
         mapping = MethodMapping()
-        for method in (*_ANSWERS, "fit", "score"):
+        for method in ("fit", *_ANSWERS):
             mapping.add(caller=method, callee=method)
-        router = MetadataRouter(owner=type(self).__name__)
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         router.add(estimator=self.estimator, method_mapping=mapping)
         if self.auditor is not None:
-            router.add(
-                auditor=self.auditor, method_mapping=MethodMapping().add(caller="fit", callee="fit")
-            )
+            only_fit = MethodMapping().add(caller="fit", callee="fit")
+            router.add(auditor=self.auditor, method_mapping=only_fit)
         return router
 
     def __sklearn_tags__(self) -> Any:
@@ -158,17 +156,14 @@ class CleanClassifier(ClassifierMixin, MetaEstimatorMixin, Cleaner):
                 "does not name. Use policy='drop', or wrap only the last step of a pipeline."
             )
 
-    def _split(
-        self, sample_weight: Any, params: dict[str, Any]
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _split(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The auditor's fit parameters, and the estimator's."""
-        weights = {} if sample_weight is None else {"sample_weight": np.asarray(sample_weight)}
+        weights = {"sample_weight": params["sample_weight"]} if "sample_weight" in params else {}
         if get_config()["enable_metadata_routing"]:
-            routed = process_routing(self, "fit", **params, **weights)
+            routed = process_routing(self, "fit", **params)
             return weights if self.auditor is None else routed.auditor.fit, routed.estimator.fit
         ours = {k.removeprefix(_AUDITOR): v for k, v in params.items() if k.startswith(_AUDITOR)}
-        theirs = {k: v for k, v in params.items() if not k.startswith(_AUDITOR)}
-        return weights | ours, weights | theirs
+        return weights | ours, {k: v for k, v in params.items() if not k.startswith(_AUDITOR)}
 
     def _ask(self, method: str, X: Any, **params: Any) -> Any:
         check_is_fitted(self, "estimator_")

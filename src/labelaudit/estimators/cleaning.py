@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
 
 from labelaudit.coding.inputs import as_weights
 from labelaudit.coding.labels import MISSING, encode_labels
@@ -41,7 +43,7 @@ class Cleaner(BaseEstimator):
         n = len(auditor.suspicion_)
         classes, codes = encode_labels(y, n)
         weights = as_weights(audit_params.get("sample_weight"), n)
-        self.cleaned_ = self._distrusted(np.where(weights > 0, codes, MISSING))
+        self.cleaned_ = self._distrusted(codes, weights * (codes != MISSING))
 
         factors = np.ones(n)
         if self.policy == "relabel":
@@ -62,17 +64,17 @@ class Cleaner(BaseEstimator):
                 f"got {self.level!r}."
             )
 
-    def _distrusted(self, codes: Array) -> Array:
+    def _distrusted(self, codes: Array, weights: Array) -> Array:
         """The rows at the chosen level, but no more than the worse half of any class."""
         if isinstance(self.level, str):
-            chosen = getattr(self.auditor_, f"{self.level}_") & (codes != MISSING)
+            chosen = getattr(self.auditor_, f"{self.level}_") & (weights > 0)
         else:
-            chosen = (self.auditor_.suspicion_ > self.level) & (codes != MISSING)
+            chosen = (self.auditor_.suspicion_ > self.level) & (weights > 0)
         worst = self.auditor_.ranking_[chosen[self.auditor_.ranking_]]
         worst = worst[np.argsort(codes[worst], kind="stable")]
-        counts = np.bincount(codes[codes != MISSING])
+        halves = np.bincount(np.maximum(codes, 0), weights) / 2
         for code, span in runs(codes[worst]):
-            chosen[worst[span][counts[code] // 2 :]] = False
+            chosen[worst[span]] = np.cumsum(weights[worst[span]]) <= halves[code]
         return chosen
 
 
@@ -131,4 +133,10 @@ class LabelCleaner(Cleaner):
     ) -> tuple[Any, Any]:
         """Return the cleaned X and y. `groups` and `trusted` go to the auditor."""
         cleaned = self._clean(X, y, ["drop", "relabel"], {"groups": groups, "trusted": trusted})
+        validate_data(self, X, skip_check_array=True)
         return take_rows(X, cleaned.kept), cleaned.labels
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
+        return tags

@@ -28,8 +28,8 @@ class RateReductionScorer:
     are scored.
 
     A transformer, or a pipeline ending in one, gets the `held_out_rate_reduction` of its output
-    and y. A pipeline ending in a classifier gets that of the classifier's input, so the
-    classifier's own parameters do not change the score.
+    and y. A pipeline ending in a classifier that has no `transform` gets that of the classifier's
+    input, so the classifier's own parameters do not change the score.
 
     Parameters
     ----------
@@ -68,7 +68,9 @@ class RateReductionScorer:
         *steps, last = _steps(estimator)
         if _is_clusterer(last):
             return self._score_clusters(steps, last, X, sample_weight)
-        if not (last is None or is_classifier(last) or hasattr(last, "transform")):
+        if hasattr(last, "transform"):
+            steps.append(last)
+        elif last is not None and not is_classifier(last):
             raise TypeError(
                 "RateReductionScorer scores clusterers, transformers and classifiers, and "
                 f"{type(last).__name__} is none of these."
@@ -77,11 +79,10 @@ class RateReductionScorer:
             raise ValueError(
                 f"{type(last).__name__} is not a clusterer, so its score needs labels: pass y."
             )
-        features = _transformed(steps if last is None or is_classifier(last) else [*steps, last], X)
-        features = as_numbers(features, "Add a step that encodes it.")
+        features = _filled(as_numbers(_transformed(steps, X), "Add a step that encodes it."))
         if self.eps is None:
-            return held_out_rate_reduction(_filled(features), y, sample_weight=sample_weight)
-        return self._plain(_filled(features), y, sample_weight, supervised=True)
+            return held_out_rate_reduction(features, y, sample_weight=sample_weight)
+        return self._plain(features, y, sample_weight, supervised=True)
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
         """Say whether metadata routing should pass `sample_weight`, or under which other name."""
