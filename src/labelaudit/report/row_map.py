@@ -1,0 +1,129 @@
+"""Lay rows out in two dimensions, so that a wrong label shows as a row among another class."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+from sklearn.manifold import TSNE
+from sklearn.utils.extmath import randomized_svd
+
+from labelaudit.coding.rows import Array
+from labelaudit.coding.threads import serial_blas
+
+MAX_ROWS = 5000
+MAX_FLAGGED = 300
+# With fewer rows for each dimension, even random labels would seem to separate.
+ROWS_PER_DIMENSION = 15
+MAX_DIMENSIONS = 128
+SHRINKAGE = 0.05
+# The least distance between islands, in standard deviations of the rows on them.
+SPACING = 7.0
+ELLIPSE_SHARE = 0.8
+
+
+class RowMap(NamedTuple):
+    """Some rows of an audit, on a plane.
+
+    `ellipses[c]` is the x, y, half-width, half-height and angle in degrees of an ellipse around
+    the rows of class c that are not flagged; NaN if there are too few.
+    """
+
+    positions: Array
+    points: Array
+    codes: Array
+    flagged: Array
+    ellipses: Array
+    islands: bool
+
+
+def map_rows(auditor: Any, codes: Array, features: Callable[[Array], Array]) -> RowMap:
+    """Map a sample of the labelled rows. `features(positions)` gives their prepared features."""
+    positions = _choose(auditor, codes)
+    flagged, shown = auditor.flagged_[positions], codes[positions]
+    # Flagged rows have no say in the layout, so nothing pulls them toward their given class.
+    sound = ~flagged if not flagged.all() else flagged
+    classes, members = np.unique(shown[sound], return_inverse=True)
+    Z = np.asarray(features(positions), dtype=np.float64)
+    with serial_blas():
+        points = _lay_out(Z, sound, members)
+    ellipses = np.full((codes.max() + 1, 5), np.nan)
+    for code in classes:
+        ellipses[code] = _ellipse(points[sound & (shown == code)])
+    return RowMap(positions, points, shown, flagged, ellipses, len(classes) > 3)
+
+
+def _choose(auditor: Any, codes: Array) -> Array:
+    """The worst flagged rows, and a sample of the others that favours small classes."""
+    worst = auditor.ranking_[auditor.flagged_[auditor.ranking_]][:MAX_FLAGGED]
+    others = np.flatnonzero((codes >= 0) & ~auditor.flagged_)
+    if len(others) > MAX_ROWS:
+        sizes = np.bincount(codes[others])[codes[others]]
+        lots = np.random.default_rng(0).random(len(others)) * np.sqrt(sizes)
+        others = np.sort(others[np.argpartition(lots, MAX_ROWS)[:MAX_ROWS]])
+    return np.concatenate([others, worst])
+
+
+def _lay_out(Z: Array, sound: Array, members: Array) -> Array:
+    """Up to three class means lie in a plane. More cannot, and each gets an island instead."""
+    Z = Z - Z[sound].mean(axis=0)
+    width = int(np.clip(sound.sum() // ROWS_PER_DIMENSION, 4, MAX_DIMENSIONS))
+    if Z.shape[1] > width:
+        Z = Z @ _leading(Z[sound], width)
+    Z = np.pad(Z, [(0, 0), (0, max(0, 2 - Z.shape[1]))])
+    sizes = np.bincount(members)
+    means = np.zeros((len(sizes), Z.shape[1]))
+    np.add.at(means, members, Z[sound] / sizes[members, None])
+    within = Z[sound] - means[members]
+    values, vectors = np.linalg.eigh(within.T @ within / len(within))
+    whiten = vectors / np.sqrt(np.maximum(values, 0) + (SHRINKAGE * Z.var(axis=0).mean() or 1))
+    W, centres = Z @ whiten, means @ whiten
+    if len(sizes) > 3:
+        # Half the usual sharpness, so that a doubtful row lies visibly between its classes.
+        pull = softmax(np.log(sizes) / 2 - cdist(W, centres, "sqeuclidean") / 4, axis=1)
+        return pull @ _islands(centres) + _spread(W - pull @ centres, 2)
+    across = _leading(centres - centres.mean(axis=0), 2)[:, : len(sizes) - 1]
+    rest = _spread(W - W @ across @ across.T, 2)
+    return np.hstack([W @ across, rest])[:, :2]
+
+
+def _leading(Z: Array, count: int) -> Array:
+    return randomized_svd(Z, count, random_state=0)[2].T
+
+
+def _spread(Z: Array, count: int) -> Array:
+    """The main directions of what the classes leave unexplained, at unit scale."""
+    found = Z @ _leading(Z - Z.mean(axis=0), count)
+    return (found - found.mean(axis=0)) / np.maximum(found.std(axis=0), 1e-3)
+
+
+def _islands(centres: Array) -> Array:
+    """A place for each class: near the classes that it resembles, but clear of them all."""
+    k = len(centres)
+    start = np.random.default_rng(0).normal(size=(k, 2))
+    places = TSNE(perplexity=min(8, k / 3), init=1e-4 * start, max_iter=300).fit_transform(centres)
+    places = places - places.mean(axis=0)
+    places = places @ _leading(places, 2)
+    places *= 0.25 * SPACING * np.sqrt(k) * np.array([1.3, 0.75]) / (places.std(axis=0) + 1e-12)
+    places += 0.01 * start
+    for _ in range(60):
+        push = np.maximum(SPACING / np.maximum(cdist(places, places), 1e-3) - 1, 0)
+        np.fill_diagonal(push, 0)
+        places += 0.4 * (push.sum(axis=1, keepdims=True) * places - push @ places)
+    return places
+
+
+def _ellipse(points: Array) -> Array:
+    """The ellipse that holds `ELLIPSE_SHARE` of the points."""
+    if len(points) < 3:
+        return np.full(5, np.nan)
+    core = points
+    for _ in range(3):  # refitted to the points inside, so that stragglers do not stretch it
+        centre = core.mean(axis=0)
+        values, vectors = np.linalg.eigh(np.cov(core.T) + 1e-6 * np.eye(2))
+        squares = (((points - centre) @ vectors) ** 2 / values).sum(axis=1)
+        limit = np.quantile(squares, ELLIPSE_SHARE, method="higher")
+        core = points[squares <= limit]
+    angle = np.degrees(np.arctan2(vectors[1, 1], vectors[0, 1]))
+    return np.array([*centre, *np.sqrt(limit * values[::-1]), angle])
