@@ -35,6 +35,7 @@ def frame(tmp_path, monkeypatch):
 def run(monkeypatch, capsys):
     def call(*arguments):
         monkeypatch.setattr(sys, "argv", ["labelaudit", *arguments])
+        monkeypatch.setattr(sys, "unraisablehook", sys.unraisablehook)
         handler = signal.getsignal(signal.SIGTERM)
         with pytest.raises(SystemExit) as stopped:
             main()

@@ -39,6 +39,7 @@ def main() -> None:
     except Exception as error:
         say(f"Error: {describe(error)}", error=True)
         code = FAILED
+        sys.unraisablehook = lambda _: None  # abandoned writers fail again as they are freed
     sys.exit(code)
 
 

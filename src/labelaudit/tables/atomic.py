@@ -41,11 +41,20 @@ def atomic_path(
     target = check_output(path, inputs=inputs, folder=folder)
     with tempfile.TemporaryDirectory(prefix=".labelaudit-", dir=target.parent) as scratch:
         draft = Path(scratch, Path(path).name)
-        yield draft
-        for written in draft.rglob("*") if folder else [draft]:
-            if written.is_file():
-                with written.open("rb+") as file:
-                    os.fsync(file.fileno())  # some file systems report a full disk only now
+        try:
+            yield draft
+            _flush(draft)
+        except OSError as error:
+            if error.errno and error.filename is None:  # a full disk does not say where
+                raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+            raise
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+
+
+def _flush(draft: Path) -> None:
+    """Some file systems report a full disk only when the data has to reach it."""
+    for written in filter(Path.is_file, [draft, *draft.rglob("*")]):
+        with written.open("rb+") as file:
+            os.fsync(file.fileno())

@@ -1,7 +1,7 @@
 """What every table on disk has in common."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -63,7 +63,7 @@ class FileTable(Table):
         """Yield each chunk, the places of its rows, and the share of the file read so far."""
         raise NotImplementedError
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self, columns: Sequence[str] | None) -> Iterator[Block]:
         if self._kept is not None:
             yield from self._kept
             return
@@ -76,12 +76,15 @@ class FileTable(Table):
             # Judged by the first tenth, so that a large file does not fill the budget in vain.
             self._too_large |= size > KEEP_BYTES * min(1, 10 * (share or 1))
             kept = [] if self._too_large else [*kept, chunk]
-            if self.progress:
-                self.progress(f"Reading {self.name}", share)
+            self._report(share)
             yield chunk
         self.check_unchanged()
         self._places = np.concatenate(places)
         self._kept = None if self._too_large else kept
+
+    def _report(self, share: float | None) -> None:
+        if self.progress:
+            self.progress(f"Reading {self.name}", share)
 
     def _files(self) -> list[Path]:
         return [self.path]

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from itertools import accumulate
 from typing import Any
 
 import narwhals as nw
@@ -56,46 +55,62 @@ class PandasTable(Table):
         positions = np.asarray(positions, dtype=np.int64)
         return _named(self.frame.iloc[positions], self.columns).set_axis(positions)
 
-    def _blocks(self) -> Iterator[pd.DataFrame]:
+    def _blocks(self, columns: Sequence[str] | None) -> Iterator[pd.DataFrame]:
         size = chunk_rows(_width(self.frame.head(1)))
         for start in range(0, len(self.frame), size):
             yield _named(self.frame.iloc[start : start + size], self.columns)
+
+
+class TypedRows:
+    """Rows of a polars or pyarrow frame, converted to pandas only as far as they are wanted."""
+
+    def __init__(self, rows: nw.DataFrame[Any], names: Sequence[str]) -> None:
+        self.rows, self.names = rows, names
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, positions: Array) -> "TypedRows":
+        # Older versions of polars cannot gather no rows.
+        return TypedRows(self.rows[positions] if len(positions) else self.rows.head(0), self.names)
+
+    def columns(self) -> dict[str, nw.Series[Any]]:
+        return dict(zip(self.names, self.rows.iter_columns(), strict=True))
+
+    def frame(
+        self, names: Sequence[str] | None = None, numbers: Collection[str] = ()
+    ) -> pd.DataFrame:
+        """Convert by column, which needs no pyarrow for polars and keeps integers with gaps."""
+        own = self.columns()
+        wanted = {name: _pandas_column(own[name]) for name in (own if names is None else names)}
+        return pd.DataFrame(wanted, index=pd.RangeIndex(len(self)), copy=False)
 
 
 class NarwhalsTable(Table):
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         super().__init__(frame.columns)
         self.frame = frame
-        size = chunk_rows(_width(to_pandas(frame.head(1), self.columns)))
-        self._lengths = [min(size, len(frame) - start) for start in range(0, len(frame), size)]
 
     def like(self, frame: pd.DataFrame, positions: Any = None) -> Any:
-        backend = self.frame.implementation
-        rows = self.frame if positions is None else self.frame[np.asarray(positions, np.int64)]
-        own = dict(zip(self.columns, rows.iter_columns(), strict=True))
+        backend, own = self.frame.implementation, {}
+        if positions is not None:
+            own = TypedRows(self.frame, self.columns).take(np.asarray(positions, int)).columns()
         columns = {
             name: own[name]
             if name in own and _is_copy(cells, own[name])
-            else nw.new_series(name, _native_values(cells), backend=backend)
+            else _native_column(name, cells, backend)
             for name, cells in frame.items()
         }
-        return nw.from_dict(columns, backend=backend).to_native()
+        native = {name: column.to_native() for name, column in columns.items()}
+        return nw.from_dict(native, backend=backend).to_native()
 
     def edited(self, column: str, edits: Edits) -> Any:
         return edit_frame(self.frame, self.columns.index(column), edits).to_native()
 
-    def chunks(
-        self, columns: Sequence[str] | None = None, numbers: Collection[str] = ()
-    ) -> Iterator[pd.DataFrame]:
-        names = list(dict.fromkeys(self.columns if columns is None else columns))
-        places = {name: at for at, name in enumerate(self.columns)}
-        frame = self.frame[:, [places[name] for name in names]]
-        for start, length in zip(accumulate([0, *self.lengths]), self.lengths, strict=False):
-            chunk = to_pandas(frame[start : start + length], names) if names else pd.DataFrame()
-            yield chunk.reindex(range(length)).set_axis(pd.RangeIndex(start, start + length))
-
-    def _pieces(self, ascending: Array) -> Iterator[pd.DataFrame]:
-        yield to_pandas(self.frame[ascending], self.columns)
+    def _blocks(self, columns: Sequence[str] | None) -> Iterator[TypedRows]:
+        size = chunk_rows(_width(TypedRows(self.frame.head(1), self.columns).frame()))
+        for start in range(0, len(self.frame), size):
+            yield TypedRows(self.frame[start : start + size], self.columns)
 
 
 class DaskTable(Table):
@@ -158,7 +173,7 @@ class DaskTable(Table):
         ]
         return self._from_parts(parts, self.frame._meta)
 
-    def _blocks(self) -> Iterator[pd.DataFrame]:
+    def _blocks(self, columns: Sequence[str] | None) -> Iterator[pd.DataFrame]:
         """Bring the partitions to the client, one at a time."""
         return (_named(part.compute(), self.columns) for part in self.partitions)
 
@@ -186,11 +201,6 @@ class DaskTable(Table):
         return [slice(end - length, end) for end, length in zip(ends, self.lengths, strict=True)]
 
 
-def to_pandas(frame: nw.DataFrame[Any], names: list[str]) -> pd.DataFrame:
-    """Convert by column, which needs no pyarrow for polars and keeps integers with gaps."""
-    return pd.DataFrame(dict(zip(names, map(_pandas_column, frame.iter_columns()), strict=True)))
-
-
 def edit_frame(frame: nw.DataFrame[Any], column: int, edits: Edits) -> nw.DataFrame[Any]:
     """A copy of a polars or pyarrow frame with `edits` made to the column at that position."""
     labels = frame[:, column]
@@ -207,7 +217,7 @@ def edit_frame(frame: nw.DataFrame[Any], column: int, edits: Edits) -> nw.DataFr
             raise ValueError(f"A new label is not among the categories of {labels.name!r}.")
         new = nw.new_series(labels.name, values, labels.dtype, backend=frame.implementation)
         frame = frame.with_columns(new)
-    return frame[rows_left(len(frame), edits)]
+    return TypedRows(frame, frame.columns).take(rows_left(len(frame), edits)).rows
 
 
 def _pandas_column(column: nw.Series[Any]) -> pd.Series:
@@ -229,16 +239,22 @@ def _pandas_column(column: nw.Series[Any]) -> pd.Series:
     return typed_column(column.to_list())
 
 
-def _native_values(cells: pd.Series) -> Any:
+def _native_column(name: str, cells: pd.Series, backend: Any) -> nw.Series[Any]:
     if isinstance(cells.dtype, np.dtype) and cells.dtype != object:
-        return cells.to_numpy()
-    return cells.astype(object).where(cells.notna(), None).tolist()
+        return nw.new_series(name, cells.to_numpy(), backend=backend)
+    values = cells.astype(object).where(cells.notna(), None).tolist()
+    # pandas and narwhals have the same names for integers that can have gaps.
+    dtype = getattr(nw, str(cells.dtype), None) if cells.dtype.kind in "iu" else None
+    if cells.dtype.kind == "O" and cells.isna().all():
+        dtype = nw.String
+    return nw.new_series(name, values, dtype, backend=backend)
 
 
 def _is_copy(cells: pd.Series, source: nw.Series[Any]) -> bool:
     """Whether a column holds the source's own cells, and not a result of the same name."""
-    own = _pandas_column(source).astype(object)
-    return source.dtype.is_nested() or own.equals(cells.astype(object).reset_index(drop=True))
+    if source.dtype.is_nested():
+        return cells.isna().all() or not all(map(pd.api.types.is_scalar, cells))
+    return _pandas_column(source).astype(object).equals(cells.astype(object).reset_index(drop=True))
 
 
 def _named(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:

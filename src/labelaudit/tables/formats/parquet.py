@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -11,12 +11,11 @@ from urllib.parse import quote, unquote
 
 import narwhals as nw
 import numpy as np
-import pandas as pd
 
 from labelaudit.coding.rows import Array
 from labelaudit.extras import require
 from labelaudit.tables.formats.file import FileTable
-from labelaudit.tables.formats.frames import edit_frame, to_pandas
+from labelaudit.tables.formats.frames import TypedRows, edit_frame
 from labelaudit.tables.formats.table import (
     Edits,
     Progress,
@@ -47,6 +46,13 @@ class ParquetTable(FileTable):
                 raise ValueError(f"{part.name} and {self._parts[0].name} differ in {min(odd)!r}.")
         self._keys = list(self._folder_values(self._parts[0]))
         self.columns = unique_names(self._stored + self._keys)
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self._counts)
+
+    def places(self, positions: Any) -> Array:
+        return np.asarray(positions, dtype=np.int64)
 
     def copy_to(self, draft: Path, column: str, edits: Edits) -> None:
         name = (self._stored + self._keys)[self.columns.index(column)]
@@ -86,19 +92,29 @@ class ParquetTable(FileTable):
                     if label is not None:
                         writer(_moved(target, name, label, number)).write_table(rows.slice(row, 1))
 
-    def _read(self) -> Iterator[tuple[pd.DataFrame, Array, float]]:
-        start = 0
+    def _blocks(self, columns: Sequence[str] | None) -> Iterator[TypedRows]:
+        """Parquet is quick to read by column, so nothing is kept between passes."""
+        import pyarrow as pa
+
+        self.check_unchanged()
+        names = dict(zip(self.columns, self._stored + self._keys, strict=True))
+        wanted = list(
+            dict.fromkeys(self.columns if columns is None else columns or self.columns[:1])
+        )
+        done, total = 0, self.n_rows
         for part in self._parts:
             values = self._folder_values(part)
-            for rows in self._batches(part):
-                stored = nw.from_native(rows.select(self._stored))
-                chunk = to_pandas(stored, self.columns[: len(self._stored)])
-                for name, key in zip(self.columns[len(self._stored) :], self._keys, strict=True):
-                    chunk[name] = pd.Series(values.get(key), chunk.index, dtype=object)
-                start += len(rows)
-                yield chunk, np.arange(start - len(rows), start), start / sum(self._counts)
+            stored = [names[name] for name in wanted if names[name] not in self._keys]
+            for rows in self._batches(part, stored):
+                for key in self._keys:
+                    rows = rows.append_column(
+                        key, pa.repeat(pa.scalar(values.get(key), pa.string()), len(rows))
+                    )
+                done += len(rows)
+                self._report(done / total)
+                yield TypedRows(nw.from_native(rows.select([names[x] for x in wanted])), wanted)
 
-    def _batches(self, part: Path) -> Iterator[Any]:
+    def _batches(self, part: Path, columns: list[str] | None = None) -> Iterator[Any]:
         import pyarrow as pa
 
         with self._open(part) as file:
@@ -107,7 +123,7 @@ class ParquetTable(FileTable):
             group = file.metadata.row_group(0)
             numbers = sum(group.column(at).num_values for at in range(group.num_columns))
             size = chunk_rows(max(numbers, group.total_byte_size / 8) / max(group.num_rows, 1))
-            for batch in file.iter_batches(size):
+            for batch in file.iter_batches(size, columns=columns):
                 yield pa.Table.from_batches([batch])
 
     def _open(self, part: Path) -> Any:

@@ -3,19 +3,19 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from labelaudit.coding.rows import Array
-from labelaudit.tables.formats.cells import Cells
 
 R = TypeVar("R")
 Progress = Callable[[str, float | None], None]
 # New labels by row position. `None` drops the row.
 Edits = Mapping[int, Any]
-Block: TypeAlias = pd.DataFrame | Cells
+# A pandas frame, or rows in another form with `len`, `take` and a `frame` method like `Cells`.
+Block = Any
 
 MAX_COLUMNS = 50_000
 CHUNK_ROWS = 100_000
@@ -43,7 +43,7 @@ class Table:
         Text files are read faster if only some `columns` are wanted, or if the columns in
         `numbers` may come as floats wherever their cells are plain numbers with a decimal point.
         """
-        for start, block in self._numbered_blocks():
+        for start, block in self._numbered_blocks(columns):
             chunk = as_frame(block, columns, numbers)
             chunk.index = pd.RangeIndex(start, start + len(block))
             yield chunk
@@ -100,12 +100,13 @@ class Table:
         """The whole table as a frame, with `edits` made to `column`."""
         raise NotImplementedError
 
-    def _blocks(self) -> Iterator[Block]:
+    def _blocks(self, columns: Sequence[str] | None) -> Iterator[Block]:
+        """Yield the rows in order, with at least these `columns`."""
         raise NotImplementedError
 
-    def _numbered_blocks(self) -> Iterator[tuple[int, Block]]:
+    def _numbered_blocks(self, columns: Sequence[str] | None = None) -> Iterator[tuple[int, Block]]:
         lengths, start = [], 0
-        for block in filter(len, self._blocks()):
+        for block in filter(len, self._blocks(columns)):
             yield start, block
             start += len(block)
             lengths.append(len(block))
@@ -202,6 +203,6 @@ def edits_within(edits: Edits, start: int, length: int) -> Edits:
 def as_frame(
     block: Block, columns: Sequence[str] | None = None, numbers: Collection[str] = ()
 ) -> pd.DataFrame:
-    if isinstance(block, Cells):
+    if not isinstance(block, pd.DataFrame):
         return block.frame(columns, numbers)
     return block.copy(deep=False) if columns is None else block[list(dict.fromkeys(columns))]
