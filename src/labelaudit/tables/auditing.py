@@ -130,12 +130,13 @@ def audit(
     sample = draw_sample(table)
     decided, notes = selection.decide(sample, label, labels, day_first)
     notes += _warn_of_dates(decided)
-    # Class shares would let the rows of a group vouch for each other.
-    encoders = _encoders(decided, sample, table.n_rows, encoder, text_model, shares=groups is None)
+    encoders = _encoders(decided, sample, table.n_rows, encoder, text_model)
     n_extra = 0 if features is None else features.shape[1]
     if not encoders and not n_extra:
         raise ValueError(_nothing_to_use(label, decided))
-    encoded = encode_table(table, Layout(encoders, sample, codes[sample.index], n_extra), features)
+    # Features learnt from labels would let the rows of a group vouch for each other.
+    layout = Layout(encoders, sample, codes[sample.index] if groups is None else None, n_extra)
+    encoded = encode_table(table, layout, features)
 
     report("Checking the labels", None)
     model = RateReductionAuditor(random_state=random_state) if auditor is None else clone(auditor)
@@ -175,7 +176,7 @@ def _warn_of_dates(columns: list[Column]) -> list[str]:
 
 
 def _encoders(
-    columns: list[Column], sample: pd.DataFrame, n_rows: int, own: Any, model: Any, *, shares: bool
+    columns: list[Column], sample: pd.DataFrame, n_rows: int, own: Any, model: Any
 ) -> list[Encoder]:
     if own is not None and model is not None:
         raise ValueError("Pass encoder or text_model, not both: encoder replaces all encoding.")
@@ -186,7 +187,7 @@ def _encoders(
             'text_model was given, but no column is free text. Name one: roles={"column": "text"}.'
         )
     used = [column for column in columns if column.used]
-    made = [make_encoder(c, sample, n_rows, text_model=model, shares=shares) for c in used]
+    made = [make_encoder(c, sample, n_rows, model) for c in used]
     for i, column in enumerate(columns):
         if any(encoder.name == column.name and not encoder.width for encoder in made):
             columns[i] = Column(column.name, "id", "no word occurs in more than one row")

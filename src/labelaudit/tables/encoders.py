@@ -13,18 +13,16 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
-from labelaudit.coding.labels import MISSING
 from labelaudit.coding.rows import Array, Block
 from labelaudit.extras import require
 from labelaudit.tables.roles import Column
+from labelaudit.tables.shares import ClassShares
 from labelaudit.tables.text import Tokens, Vocabulary
 from labelaudit.tables.values import distinct_texts, fold, read_vector
 
 # A category with more values than this keeps only some of them as 0/1 columns.
 MAX_ONE_HOT = 48
 COMMON_VALUES = 8
-SHARE_COLUMNS = 16
-FOLDS = 8
 # Pieces of words help most where texts are few, and cost most where they are many.
 MAX_ROWS_FOR_PIECES = 100_000
 
@@ -37,6 +35,9 @@ class Encoder:
     def read(self, chunk: pd.DataFrame) -> tuple[Any, Array]:
         raise NotImplementedError
 
+    def keys(self, chunk: pd.DataFrame) -> Array:
+        return self.read(chunk)[1]
+
     def write(self, values: Any, out: Array, keys: Array) -> None:
         """Fill `out`, which holds zeros. `keys` are the hashes of the whole rows."""
         raise NotImplementedError
@@ -44,6 +45,7 @@ class Encoder:
 
 class NumberEncoder(Encoder):
     width = 1
+    shares: ClassShares | None = None
 
     def __init__(self, column: Column, sample: pd.DataFrame) -> None:
         self.name, self.style = column.name, column.style
@@ -63,12 +65,23 @@ class NumberEncoder(Encoder):
         # Parsers differ in the last bit, which must not make two rows differ.
         return numbers, ((numbers + 0.0).view(np.uint64) + np.uint64(4)) >> np.uint64(3)
 
+    def add_shares(self, values: Array, codes: Array, keys: Array) -> None:
+        levels, distinct = pd.factorize(self._scaled(values))
+        self.levels = pd.Index(distinct)
+        self.shares = ClassShares(levels, codes, keys, len(distinct))
+        self.width += self.shares.width
+
     def write(self, values: Array, out: Array, keys: Array) -> None:
-        out[:, 0] = np.clip((values - self.offset) / self.unit, -1e30, 1e30)
+        out[:, 0] = features = self._scaled(values)
+        if self.shares is not None:
+            out[:, 1:] = self.shares(self.levels.get_indexer(features), keys)
 
     def restore(self, features: Array) -> Array:
         """The numbers that the first feature stands for."""
         return features.astype(np.float64) * self.unit + self.offset
+
+    def _scaled(self, values: Array) -> Array:
+        return np.clip((values - self.offset) / self.unit, -1e30, 1e30).astype(np.float32)
 
 
 class DateEncoder(NumberEncoder):
@@ -96,43 +109,26 @@ def _date_parts(days: Array) -> dict[str, Array]:
 
 
 class CategoryEncoder(Encoder):
-    """0/1 columns for the values, or for many values the classes that they go with elsewhere.
+    """0/1 columns for the values; of many values, for the commonest, beside class shares."""
 
-    Those class shares come from rows of other folds, and identical rows share a fold, so no
-    row's label reaches its own features.
-    """
+    shares: ClassShares | None = None
 
-    def __init__(self, column: Column, sample: pd.DataFrame, *, shares: bool) -> None:
+    def __init__(self, column: Column, sample: pd.DataFrame) -> None:
         self.name = column.name
         places, texts = distinct_texts(sample[self.name])
         merged, spellings = pd.factorize(np.array([fold(text) for text in texts], dtype=object))
         counts = np.bincount(merged[places], minlength=len(spellings))
         order = np.argsort(-counts, kind="stable")[: max(1, np.count_nonzero(counts > 1))]
         self.levels = pd.Index(spellings[order], dtype=object)
-        self.has_shares = len(order) > MAX_ONE_HOT and shares
-        self.n_hot = min(len(order), COMMON_VALUES if self.has_shares else MAX_ONE_HOT)
+        self.n_hot = min(len(order), MAX_ONE_HOT)
         first = np.unique(merged, return_index=True)[1]
         self.shown = [texts[first[level]].strip() for level in order[: self.n_hot]]
         self.width = self.n_hot
-        self.shares = np.zeros((FOLDS, len(order) + 1, 0), dtype=np.float32)
 
-    def learn_shares(self, levels: Array, codes: Array, keys: Array) -> None:
-        known = (codes != MISSING) & (levels >= 0)
-        levels, codes, folds = levels[known], codes[known], _folds(keys[known])
-        n_levels, n_classes = len(self.levels) + 1, codes.max(initial=0) + 1
-        prior = np.bincount(codes, minlength=n_classes) / max(len(codes), 1)
-        # With many classes, each gets a fixed random direction in a few columns.
-        directions = np.eye(n_classes)
-        if n_classes > SHARE_COLUMNS:
-            directions = np.random.default_rng(0).standard_normal((n_classes, SHARE_COLUMNS))
-        sums = np.zeros((FOLDS, n_levels, directions.shape[1]))
-        np.add.at(sums, (folds, levels), directions[codes] - prior @ directions)
-        counts = np.zeros((FOLDS, n_levels, 1))
-        np.add.at(counts, (folds, levels), 1)
-        # Two rows' worth of shrinkage keeps a rare value near the overall shares.
-        shares = (sums.sum(axis=0) - sums) / (counts.sum(axis=0) - counts + 2)
-        self.shares = shares[:, :, 1:] if n_classes == 2 else shares
-        self.width = self.n_hot + self.shares.shape[2]
+    def add_shares(self, values: Array, codes: Array, keys: Array) -> None:
+        self.shares = ClassShares(values, codes, keys, len(self.levels))
+        self.n_hot = COMMON_VALUES
+        self.width = self.n_hot + self.shares.width
 
     def read(self, chunk: pd.DataFrame) -> tuple[Array, Array]:
         places, texts = distinct_texts(chunk[self.name])
@@ -143,17 +139,19 @@ class CategoryEncoder(Encoder):
     def write(self, values: Array, out: Array, keys: Array) -> None:
         hot = np.flatnonzero((values >= 0) & (values < self.n_hot))
         out[hot, values[hot]] = 1
-        if self.has_shares:
-            out[:, self.n_hot :] = self.shares[_folds(keys), values]
+        if self.shares is not None:
+            out[:, self.n_hot :] = self.shares(values, keys)
 
 
-def _folds(keys: Array) -> Array:
-    return (keys % np.uint64(FOLDS)).astype(np.intp)
-
-
-class TextEncoder(Encoder):
+class _OfText(Encoder):
     is_block = True
 
+    def keys(self, chunk: pd.DataFrame) -> Array:
+        places, texts = distinct_texts(chunk[self.name])
+        return Tokens.of(texts).keys()[places]
+
+
+class TextEncoder(_OfText):
     def __init__(self, column: Column, sample: pd.DataFrame, n_rows: int) -> None:
         self.name = column.name
         places, texts = distinct_texts(sample[self.name])
@@ -168,10 +166,8 @@ class TextEncoder(Encoder):
         return self.vocabulary.transform(tokens)[places], tokens.keys()[places]
 
 
-class SentenceEncoder(Encoder):
+class SentenceEncoder(_OfText):
     """Text through a sentence-embedding model: a name, a folder, or an object with `encode`."""
-
-    is_block = True
 
     def __init__(self, column: Column, model: Any) -> None:
         self.name, self.model = column.name, model
@@ -179,7 +175,7 @@ class SentenceEncoder(Encoder):
 
     def read(self, chunk: pd.DataFrame) -> tuple[Block, Array]:
         places, texts = distinct_texts(chunk[self.name])
-        return self._embed(texts)[places], Tokens.of(texts).keys()[places]
+        return self._embed(texts)[places], self.keys(chunk)
 
     def _embed(self, texts: list[str]) -> Array:
         named = isinstance(self.model, str | os.PathLike)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 from typing import Any
 
@@ -16,6 +17,7 @@ from labelaudit.coding.rows import Array, Block, Rows
 from labelaudit.coding.threads import parallel_map
 from labelaudit.tables import store
 from labelaudit.tables.encoders import (
+    MAX_ONE_HOT,
     CategoryEncoder,
     DateEncoder,
     EmbeddingEncoder,
@@ -27,24 +29,26 @@ from labelaudit.tables.encoders import (
     matrix_keys,
 )
 from labelaudit.tables.roles import Column
+from labelaudit.tables.shares import spikiness
 from labelaudit.tables.source import Table
 
 # Columns such as emb_0 ... emb_383 are one embedding if they are this many, and alike in spread.
 MIN_NUMBERED = 64
 MAX_SPREAD_RATIO = 5
 CHUNKS_AT_ONCE = 4
+# Numbers get class shares on this much evidence, until they have so many features of them.
+MIN_SPIKINESS = 3
+MAX_NUMBER_SHARES = 8
 
 
-def make_encoder(
-    column: Column, sample: pd.DataFrame, n_rows: int, *, text_model: Any, shares: bool
-) -> Encoder:
+def make_encoder(column: Column, sample: pd.DataFrame, n_rows: int, text_model: Any) -> Encoder:
     """The encoder for a column's role, fitted to the sample."""
     if column.role == "number":
         return NumberEncoder(column, sample)
     if column.role == "date":
         return DateEncoder(column, sample)
     if column.role == "category":
-        return CategoryEncoder(column, sample, shares=shares)
+        return CategoryEncoder(column, sample)
     if column.role == "embedding":
         return EmbeddingEncoder(column)
     if text_model is not None:
@@ -53,17 +57,25 @@ def make_encoder(
 
 
 class Layout:
-    """Table columns first, then blocks, then the caller's own matrix of `n_extra` columns."""
+    """Table columns first, then blocks, then the caller's own matrix of `n_extra` columns.
+
+    `codes` are the sample's classes, if features may be learnt from them.
+    """
 
     def __init__(
-        self, encoders: Sequence[Encoder], sample: pd.DataFrame, codes: Array, n_extra: int = 0
+        self,
+        encoders: Sequence[Encoder],
+        sample: pd.DataFrame,
+        codes: Array | None,
+        n_extra: int = 0,
     ) -> None:
         plain = [encoder for encoder in encoders if not encoder.is_block]
         runs = _numbered_runs(plain)
         in_runs = [encoder for run in runs for encoder in run]
         self.plain = [*(e for e in plain if e not in in_runs), *in_runs]
         self.blocks = [encoder for encoder in encoders if encoder.is_block]
-        self._learn_shares(sample, codes)
+        if codes is not None and len(plain) > len(in_runs):
+            self._add_shares([e for e in plain if e not in in_runs], sample, codes)
         self.spans: dict[Encoder, slice] = {}
         start = 0
         for encoder in (*self.plain, *self.blocks):
@@ -77,40 +89,43 @@ class Layout:
 
     def embeddings(self) -> list[slice] | str:
         """The blocks of like columns, or "auto" where the auditor can tell better."""
-        numbers = all(type(encoder) is NumberEncoder for encoder in self.plain)
+        numbers = all(type(e) is NumberEncoder and e.width == 1 for e in self.plain)
         whole = self.alike == [slice(0, self.width)]
         unknown = all(isinstance(encoder, OwnEncoder) for encoder in self.blocks)
         return "auto" if numbers and unknown and (whole or not self.alike) else self.alike
 
     def encode(self, chunk: pd.DataFrame, *extra: Block) -> tuple[Block, Array]:
         """A chunk's features, and a hash of each row's values."""
-        values, keys = self._read_plain(chunk)
+        read = [encoder.read(chunk) for encoder in (*self.plain, *self.blocks)]
+        keys = reduce(_mix, (keys for _, keys in read), np.zeros(len(chunk), np.uint64))
         table = np.zeros((len(chunk), sum(e.width for e in self.plain)), np.float32, order="F")
-        for encoder, found in zip(self.plain, values, strict=True):
-            encoder.write(found, table[:, self.spans[encoder]], keys)
-        read = [encoder.read(chunk) for encoder in self.blocks]
-        read += [(block, matrix_keys(block)) for block in map(_in_memory, extra)]
-        for _, more in read:
-            keys = _mix(keys, more)
-        parts = [part for part in (table, *(block for block, _ in read)) if part.shape[1]]
+        for encoder, (values, _) in zip(self.plain, read, strict=False):
+            encoder.write(values, table[:, self.spans[encoder]], keys)
+        own = list(map(_in_memory, extra))
+        keys = reduce(_mix, map(matrix_keys, own), keys)
+        blocks = [*(block for block, _ in read[len(self.plain) :]), *own]
+        parts = [part for part in (table, *blocks) if part.shape[1]]
         if any(map(sparse.issparse, parts)):
             return sparse.hstack(list(map(_as_sparse, parts)), "csr"), keys
         return parts[0] if len(parts) == 1 else np.hstack(parts), keys
 
-    def _read_plain(self, chunk: pd.DataFrame) -> tuple[list[Any], Array]:
-        values, keys = [], np.zeros(len(chunk), dtype=np.uint64)
-        for encoder in self.plain:
-            found, more = encoder.read(chunk)
-            values.append(found)
-            keys = _mix(keys, more)
-        return values, keys
-
-    def _learn_shares(self, sample: pd.DataFrame, codes: Array) -> None:
-        wide = [e for e in self.plain if isinstance(e, CategoryEncoder) and e.has_shares]
-        if wide:
-            values, keys = self._read_plain(sample)
-            for encoder in wide:
-                encoder.learn_shares(values[self.plain.index(encoder)], codes, keys)
+    def _add_shares(self, encoders: list[Encoder], sample: pd.DataFrame, codes: Array) -> None:
+        """Give class shares to the categories of many values, and to the most code-like numbers."""
+        read = {encoder: encoder.read(sample) for encoder in self.plain}
+        hashes = [*(keys for _, keys in read.values()), *(e.keys(sample) for e in self.blocks)]
+        keys = reduce(_mix, hashes, np.zeros(len(sample), np.uint64))
+        for encoder in encoders:
+            if isinstance(encoder, CategoryEncoder) and len(encoder.levels) > MAX_ONE_HOT:
+                encoder.add_shares(read[encoder][0], codes, keys)
+        # Copies of a row agree whatever a column means.
+        once = np.unique(keys, return_index=True)[1]
+        numbers = [encoder for encoder in encoders if type(encoder) is NumberEncoder]
+        scores = {e: spikiness(read[e][0][once], codes[once]) for e in numbers}
+        room = MAX_NUMBER_SHARES
+        for number in sorted(numbers, key=lambda e: -scores[e]):
+            if scores[number] > MIN_SPIKINESS and room > 0:
+                number.add_shares(read[number][0], codes, keys)
+                room -= number.width - 1
 
 
 def _mix(keys: Array, more: Array) -> Array:

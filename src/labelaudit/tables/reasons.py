@@ -167,7 +167,8 @@ class _Categories:
     def __init__(self, encoder: CategoryEncoder, sample: Array, classes: _Classes) -> None:
         name = _short(encoder.name)
         self.n_hot, self.names = encoder.n_hot, classes.names
-        self.facts = [f"{name} = {_short(v)}" if v else f"{name} is empty" for v in encoder.shown]
+        shown = encoder.shown[: self.n_hot]
+        self.facts = [f"{name} = {_short(v)}" if v else f"{name} is empty" for v in shown]
         self.facts.append(f"{name} is none of its {self.n_hot} most common values")
         counts = classes.count(self._bins(sample), self.n_hot + 1)
         self.logs, self.shares = classes.log_shares(counts), counts / classes.sizes

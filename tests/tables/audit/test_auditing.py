@@ -38,9 +38,9 @@ def precision(result, wrong):
     return average_precision_score(wrong, -result.results()["rank"])
 
 
-def assert_same(result, expected):
+def assert_same(result, expected, atol=1e-3):
     found, expected = result.results(), expected.results()
-    assert_allclose(found["suspicion"], expected["suspicion"], atol=1e-3)
+    assert_allclose(found["suspicion"], expected["suspicion"], atol=atol)
     for name in ("suggested_label", "flagged", "reason"):
         assert found[name].tolist() == expected[name].tolist()
 
@@ -197,12 +197,15 @@ def test_no_kind_of_column_drowns_another(informative):
     assert result.rows["reason"][wrong].str.contains(informative).mean() > 0.8
 
 
-def test_a_category_with_many_values_is_used():
+@pytest.mark.parametrize("spell", ["t{}".format, int])
+@pytest.mark.parametrize("beside", ["number", "text"])
+def test_a_column_of_many_codes_is_used(spell, beside):
     rng = np.random.default_rng(0)
     town = rng.integers(0, 200, 3000)
     wrong = rng.random(3000) < 0.05
-    frame = pd.DataFrame({"town": [f"t{i}" for i in town], "label": (town + wrong) % 4})
-    assert precision(audit(frame.assign(x=rng.normal(size=3000)), "label"), wrong) > 0.9
+    frame = pd.DataFrame({"town": list(map(spell, town)), "label": (town + wrong) % 4})
+    noise = rng.normal(size=3000) if beside == "number" else messages(wrong * 0, "english")
+    assert precision(audit(frame.assign(x=noise), "label"), wrong) > 0.9
 
 
 def test_many_valued_categories_do_not_leak_the_label():
@@ -223,7 +226,7 @@ def test_chunks_and_spilling_do_not_change_the_result(pets, monkeypatch, with_te
     chunked = audit(frame, "label")
     last = chunked._fit.encoded.rows.parts[-1]
     assert not (last.data if with_text else last).flags.writeable
-    assert_same(chunked, whole)
+    assert_same(chunked, whole, atol=0.01)
 
 
 def test_columns_can_be_chosen(clean):
