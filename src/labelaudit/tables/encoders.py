@@ -51,14 +51,14 @@ class NumberEncoder(Encoder):
         self.name, self.style = column.name, column.style
         self.offset, self.unit = 0.0, 1.0
         numbers = self.style.read(sample[self.name])
-        low, high = np.nanmin(numbers), np.nanmax(numbers)
+        low, middle, high = np.nanquantile(numbers, [0.02, 0.5, 0.98], method="lower").tolist()
         # Single precision would lose small changes in a large number, and extreme units.
-        if min(abs(low), abs(high)) > 100 * (high - low):
-            self.offset = float(low)
-        size = max(abs(low - self.offset), abs(high - self.offset))
+        if abs(middle) > 100 * (high - low):
+            self.offset = middle
+        size = (high - low) or float(np.nanmax(np.abs(numbers - self.offset)))
         if size and not 1e-15 < size < 1e15:
-            self.unit = float(np.nanmedian(np.abs(numbers - self.offset)) or size)
-        self.spread = float(np.nanstd((numbers - self.offset) / self.unit)) * self.unit
+            self.unit = size
+        self.spread = float(np.nanstd(self._scaled(numbers), dtype=np.float64)) * self.unit
 
     def read(self, chunk: pd.DataFrame) -> tuple[Array, Array]:
         numbers = self.style.read(chunk[self.name])
@@ -81,7 +81,8 @@ class NumberEncoder(Encoder):
         return features.astype(np.float64) * self.unit + self.offset
 
     def _scaled(self, values: Array) -> Array:
-        return np.clip((values - self.offset) / self.unit, -1e30, 1e30).astype(np.float32)
+        limit = 1e30 * self.unit
+        return (np.clip(values - self.offset, -limit, limit) / self.unit).astype(np.float32)
 
 
 class DateEncoder(NumberEncoder):

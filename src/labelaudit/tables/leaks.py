@@ -77,7 +77,7 @@ class LeakCheck:
             codes = merged[codes]
         else:
             codes, values = pd.factorize(numbers, use_na_sentinel=False)
-        if len(values) > max(len(codes) / 5, len(self.names) + 1):
+        if len(values) > max(len(codes) / 5, min(len(codes) / 2, len(self.names) + 1)):
             return None, []
         shape = (len(values), len(self.names))
         table = sparse.csr_matrix((np.ones(len(codes), dtype=int), (codes, self.codes)), shape)

@@ -158,7 +158,7 @@ class _Numbers:
             return np.where(np.isnan(numbers), "", dates).tolist()
         digits = 7 if self.encoder.offset else digits
         return [
-            "" if n != n else f"{n:.0f}" if 1e4 <= abs(n) < 1e15 else f"{n:.{digits}g}"
+            "" if n != n else f"{n:.0f}" if 10**digits <= abs(n) < 1e15 else f"{n:.{digits}g}"
             for n in numbers.tolist()
         ]
 

@@ -1,6 +1,6 @@
 """Decide from a sample of rows what each column is, and say why.
 
-Only the values count, not the type they are stored in, so a CSV file and a frame of any library
+The values count, not the type they are stored in, so a CSV file and a frame of any library
 that hold the same table get the same roles.
 """
 
@@ -117,6 +117,8 @@ def _written_number(cells: Cells, asked: str | None) -> Column | None:
     if n_numbers == 0:
         return None
     if asked is None:
+        if cells.share(re.compile(r"0\d+").fullmatch) > 1 - MOSTLY:
+            return None  # leading zeros mark codes
         # However frequent, a word or two among many numbers is somebody's way to write a gap.
         few_words = len(set(words)) <= 2 and n_numbers >= FEW_VALUES / 2
         if not few_words and cells.share(set(words).__contains__) > 1 - MOSTLY:
@@ -140,7 +142,7 @@ def _number_column(
         why = _why_row_number(name, numbers[present], np.asarray(positions)[present], values)
         if why:
             return Column(name, "id", why)
-    why = f"numbers from {values[0]:.6g} to {values[-1]:.6g}"
+    why = f"numbers from {values[0]:.10g} to {values[-1]:.10g}"
     return Column(name, "number", why + ("" if present.all() else ", with gaps"), style)
 
 

@@ -40,6 +40,7 @@ class Selection:
         has_features: bool,
     ) -> None:
         self.names = table.columns
+        self.declared = _declared_categories(table)
         self.asked = {table.column(name): role for name, role in (roles or {}).items()}
         for name, role in self.asked.items():
             if role not in USED_ROLES:
@@ -71,10 +72,23 @@ class Selection:
             for name in self.names
             if name not in self.settled
         }
+        for name in self.declared & found.keys() - self.asked.keys():
+            if found[name].role == "number":
+                found[name] = Column(name, "category", "numbers stored as categories")
         unasked = [column for name, column in found.items() if name not in self.asked]
         reviewed, notes = LeakCheck(sample, label, labels).review(unasked)
         found |= self.settled | {column.name: column for column in reviewed}
         return [found[name] for name in self.names], notes
+
+
+def _declared_categories(table: Table) -> set[str]:
+    """The columns of a pandas or Dask frame whose type says that their values have no order."""
+    kinds = getattr(getattr(table, "frame", None), "dtypes", ())
+    return {
+        name
+        for name, kind in zip(table.columns, kinds, strict=False)
+        if isinstance(kind, pd.CategoricalDtype) and not kind.ordered
+    }
 
 
 def _listed(names: Any) -> list[Any]:

@@ -182,7 +182,7 @@ def _facts(summary: dict[str, Any]) -> list[tuple[str, str]]:
         ("Check", summary["verdict"]),
         ("Columns", ", ".join(f"{n} {role}" for role, n in used.most_common())),
         ("Left out", _some(left_out, 5, ", ")),
-        ("Pairs", _some(pairs, 2, "; ")),
+        ("Pairs", _some(pairs, 2, "; ") if summary["checkable"] else ""),
         ("Also", "; ".join(text.format(n) for text, n in others.items() if n)),
         *(("Note", note) for note in summary["notes"][:2]),
         ("Note", f"{more} more in notes" if (more := len(summary["notes"][2:])) else ""),

@@ -17,6 +17,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from labelaudit.coding.rows import Array
+from labelaudit.tables.values import encodable
 
 MAX_TERMS = 20_000  # of each of the three kinds
 
@@ -42,7 +43,7 @@ class Tokens:
     def of(cls, texts: list[str]) -> "Tokens":
         # One long string splits far faster than many short ones.
         joined = f" {_BREAK} ".join([text.replace(_BREAK, " ") for text in texts])
-        codes, spaced = _number([_BREAK, *joined.split()])
+        codes, spaced = _number([_BREAK, *encodable(joined).split()])
         owners = np.cumsum(codes == 0, dtype=np.int32) - 1
         split = [_WORD.findall(unicodedata.normalize("NFKC", s).casefold()) for s in spaced[1:]]
         numbers, words = _number(list(chain.from_iterable(split)))

@@ -45,7 +45,12 @@ MAX_DATE_FORMATS = 8
 
 def fold(value: Any) -> str:
     """A value's spelling without regard to case, spacing or how its accents are stored."""
-    return " ".join(unicodedata.normalize("NFC", str(value)).casefold().split())
+    return " ".join(unicodedata.normalize("NFC", encodable(str(value))).casefold().split())
+
+
+def encodable(text: str) -> str:
+    """Text without the half characters that a cut-off emoji leaves, which pandas refuses."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def is_list(cell: Any) -> bool:

@@ -41,6 +41,7 @@ def kinds(rng):
             "flag": rng.random(N) < 0.5,
             "grade": rng.choice(["1", "2", "3a", "3b", "none given"], N),
             "city": [f"town {i}" for i in rng.integers(0, 120, N)],
+            "postcode": [f"{i:05}" for i in rng.integers(0, 40, N) * 997],
             "shop_id": [f"s{i}" for i in rng.integers(0, 12, N)],
         },
         "date": {
@@ -155,6 +156,11 @@ def test_ids_and_measurements_differ_in_a_sample_of_a_large_table():
         {"a": rng.permutation(n), "b": rng.integers(0, n, n), "label": rng.integers(0, 2, n)}
     )
     assert [c.role for c in decide(frame)[0].values()] == ["id", "number", "label"]
+
+
+def test_numbers_declared_as_categories_are_categories(classes):
+    assert role_of(pd.Categorical(np.arange(N) % 7), classes) == "category"
+    assert role_of(pd.Categorical(np.arange(N) % 7, ordered=True), classes) == "number"
 
 
 def test_an_asked_role_overrules_the_checks(classes):
