@@ -72,7 +72,7 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--output", "-o", type=TARGET, help="Write the result for every row.")
 @click.option("--sheet", type=TARGET, help="Write a review sheet (.csv, .tsv or .xlsx).")
 @click.option("--report", type=TARGET, help="Write a review page (.html).")
-@click.option("--top", type=click.IntRange(1), metavar="N", help="Put the worst N in the sheet.")
+@click.option("--top", type=click.IntRange(1), metavar="N", help="Review the worst N rows.")
 @click.option("--images", metavar="COLUMN", help="Show this column's image files in the page.")
 @click.option("--columns", multiple=True, metavar="A,B", help="Use only these columns.")
 @click.option("--ignore", multiple=True, metavar="A,B", help="Leave these columns out.")
@@ -154,9 +154,10 @@ def _check_audit_targets(file: Path, options: dict[str, Any]) -> None:
     from labelaudit.tables.export import check_export
     from labelaudit.tables.review import check_sheet
 
-    for option, needs in {"top": "sheet", "images": "report"}.items():
-        if options[option] and not options[needs]:
-            raise click.UsageError(f"--{option} needs --{needs}.")
+    if options["top"] and not (options["sheet"] or options["report"]):
+        raise click.UsageError("--top needs --sheet or --report.")
+    if options["images"] and not options["report"]:
+        raise click.UsageError("--images needs --report.")
     if options["images"]:
         require("PIL", "images", "Showing images")
     inputs = [file, options["embeddings"], options["pred_probs"], *options["decisions"]]
@@ -202,7 +203,7 @@ def _write_results(result: Any, options: dict[str, Any], progress: Any) -> dict[
     writers = {
         "output": lambda path: write_frame(result.rows, path),
         "sheet": lambda path: result.write_sheet(path, top=options["top"]),
-        "report": lambda path: result.to_html(path, images=options["images"]),
+        "report": lambda path: result.to_html(path, images=options["images"], top=options["top"]),
     }
     written = {name: str(options[name]) for name in writers if options[name]}
     for name, path in written.items():

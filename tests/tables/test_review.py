@@ -152,6 +152,13 @@ def test_a_damaged_sheet_is_refused(data, damage, message):
         apply_decisions(data, damage(sheet_with(data, "accept")))
 
 
+def test_a_sheet_without_rows_changes_nothing(data, tmp_path):
+    write_sheet(tmp_path / "review.csv", open_table(data), "label", RESULTS[:0])
+    apply_decisions(data, tmp_path / "review.csv", output=tmp_path / "fixed.csv")
+    assert (tmp_path / "fixed.csv").read_bytes() == data.read_bytes()
+    assert not decided_rows(open_table(data), "label", tmp_path / "review.csv").trusted.any()
+
+
 def test_a_later_sheet_overrules_an_earlier_one(data):
     sheets = [sheet_with(data, "drop", "drop"), sheet_with(data, "keep")]
     assert new_labels(data, sheets) == {4: None}
@@ -189,6 +196,13 @@ def test_confirmed_rows_are_found_in_the_original_and_in_the_corrected_file(data
         assert [np.flatnonzero(mask).tolist() for mask in found] == expected
     with pytest.raises(ValueError, match="No row of the earlier decisions"):
         decided_rows(open_table(shuffled.assign(size=0)), "label", sheet)
+
+
+def test_a_row_is_not_trusted_until_its_label_is_spelt_as_decided():
+    frame = pd.DataFrame({"x": [0, 1], "label": ["1", "01"]})
+    keys = row_keys(open_table(frame), "label", [0], ["01"])
+    decisions = pd.DataFrame({"key": keys, "decision": "accept"})
+    assert decided_rows(open_table(frame), "label", decisions).settled.tolist() == [1, 0]
 
 
 def test_a_decision_about_one_of_several_identical_rows_stays_with_that_row():

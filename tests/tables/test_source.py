@@ -142,6 +142,17 @@ def test_arrow_types_and_large_integers_with_gaps_survive():
     assert fixed["label"].to_pylist() == ["a", "b", "a"]
 
 
+def test_ordered_categories_keep_their_order_in_parquet(tmp_path):
+    pytest.importorskip("pyarrow")
+    labels = pd.Categorical(["high", "low", "high"], ["low", "mid", "high"], ordered=True)
+    path, fixed = tmp_path / "data.parquet", tmp_path / "fixed.parquet"
+    frame = pd.DataFrame({"x": [1, 2, 3], "label": labels}, index=[7, 3, 5])
+    frame.to_parquet(path)
+    apply_decisions(path, decide(path, {2: "low"}), output=fixed)
+    frame.loc[5, "label"] = "low"
+    pd.testing.assert_frame_equal(pd.read_parquet(fixed), frame)
+
+
 def test_empty_dask_partitions():
     dd = pytest.importorskip("dask.dataframe")
     frame = dd.from_pandas(FRAME, npartitions=5)

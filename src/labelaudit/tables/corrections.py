@@ -1,5 +1,7 @@
 """Carry out decisions, and recognise decided rows in a later audit."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +13,7 @@ from labelaudit.coding.rows import Array
 from labelaudit.tables.atomic import StrPath, atomic_path, check_output
 from labelaudit.tables.decisions import Entry, LabelSet, decision_paths, read_entries
 from labelaudit.tables.export import check_export, write_frame
-from labelaudit.tables.fingerprint import fingerprint, hash_labels, hash_text
+from labelaudit.tables.fingerprint import Fingerprint, fingerprint, hash_labels, hash_text
 from labelaudit.tables.formats.file import FileTable
 from labelaudit.tables.formats.table import Edits
 from labelaudit.tables.review import Key, label_text
@@ -75,11 +77,10 @@ def apply_decisions(
     """
     sheets = read_entries(decisions)
     keys = [entry.key for entries in sheets for entry in entries]
-    if not keys:
-        raise ValueError("The review sheet has no rows, so there is nothing to apply.")
 
     def is_label(name: str) -> bool:
-        return hash_text(name) == keys[0].column
+        # A sheet without rows names no column and changes nothing, so any will do.
+        return not keys or hash_text(name) == keys[0].column
 
     options: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet}
     if isinstance(table, FileTable) and table.has_changed():  # look at the file as it is now
@@ -89,7 +90,8 @@ def apply_decisions(
     label = next(filter(is_label, table.columns), None)
     if label is None:
         raise ValueError(f"{table.name} lacks the label column that these decisions are about.")
-    _require_same_data(table, label, keys)
+    if keys:
+        _require_same_data(table, label, keys)
     changes = _changes(table, label, _verdicts(table, label, sheets))
     edits = dict(zip(changes["row"].tolist(), changes["new_label"].tolist(), strict=True))
     if output is None:
@@ -111,38 +113,40 @@ def decided_rows(table: Table, label: str, decisions: Any) -> Decided:
         raise ValueError(f"The earlier decisions are about another label column than {label!r}.")
     verdicts = _verdicts(table, label, sheets)
     found = fingerprint(table, label)
-    n_rows = len(found.cells)
-    alike = pd.Series(found.cells)
-    alike = alike[alike.isin(np.array([v.key.cells for v in verdicts], np.uint64))]
-    places = {cells: rows.to_numpy() for cells, rows in alike.groupby(alike).groups.items()}
-    if not places and any(verdict.action != "drop" for verdict in verdicts):
+    located = _locate(found, verdicts)
+    if not located and any(verdict.action != "drop" for verdict in verdicts):
         raise ValueError(f"No row of the earlier decisions is in {table.name}.")
-    dropped: dict[int, list[int]] = {}
-    for key, action, _ in verdicts:
-        dropped.setdefault(key.whole, []).extend([key.row] * (action == "drop"))
-    gone = {whole: np.sort(rows) for whole, rows in dropped.items()}
-    result = Decided(np.zeros(n_rows, bool), np.zeros(n_rows, bool))
-    new_hashes = hash_labels(verdict.label for verdict in verdicts)
-    for (key, action, _), new in zip(verdicts, new_hashes.tolist(), strict=True):
-        right = {"keep": key.given, "drop": -1}.get(action, new)
-        if found.checksum(key.row + 1) == key.so_far and key.n_rows == n_rows:
-            row = key.row
-        else:
-            rows = places.get(key.cells, np.empty(0, np.int64))
-            rows = rows[np.isin(found.labels[rows], [key.given, right])]
-            # A dropped row cannot be told from its copies. Among those, position decides.
-            if not len(rows) or (action == "drop" and n_rows < key.n_rows):
-                continue
-            expected = key.row - np.searchsorted(gone[key.whole], key.row) * (n_rows != key.n_rows)
-            row = rows[np.argmin(np.abs(rows - expected))]
-        result.trusted[row] = confirmed = int(found.labels[row]) == right
-        result.settled[row] = not confirmed
+    result = Decided(np.zeros(table.n_rows, bool), np.zeros(table.n_rows, bool))
+    present = table.take(list(located))[label].tolist()
+    for (row, (_, action, new)), now in zip(located.items(), present, strict=True):
+        confirmed = action == "keep" or (new is not None and label_text(new) == label_text(now))
+        result.trusted[row], result.settled[row] = confirmed, not confirmed
     return result
 
 
-def trusted_rows(table: Table, label: str, decisions: Any) -> Array:
-    """A mask of the rows whose present label a person has confirmed."""
-    return decided_rows(table, label, decisions).trusted
+def _locate(found: Fingerprint, verdicts: list[Verdict]) -> dict[int, Verdict]:
+    """The last verdict on each row that still has its cells, and its old or its decided label."""
+    n_rows = len(found.cells)
+    cells = pd.Series(found.cells)
+    cells = cells[cells.isin(np.array([v.key.cells for v in verdicts], np.uint64))]
+    copies = cells.groupby(cells).indices
+    drops = defaultdict(list)
+    for key in sorted(verdict.key for verdict in verdicts if verdict.action == "drop"):
+        drops[key.whole].append(key.row)
+    located = {}
+    for verdict, new in zip(verdicts, hash_labels(v.label for v in verdicts), strict=True):
+        key = verdict.key
+        if key.n_rows == n_rows and found.checksum(key.row + 1) == key.so_far:
+            located[key.row] = verdict
+        elif key.cells in copies and not (verdict.action == "drop" and n_rows < key.n_rows):
+            rows = cells.index.to_numpy()[copies[key.cells]]
+            labels = found.labels[rows]
+            rows = rows[(labels == key.given) | ((labels == new) & (verdict.label is not None))]
+            # Among identical rows, position decides.
+            expected = key.row - bisect_left(drops[key.whole], key.row) * (n_rows != key.n_rows)
+            if len(rows):
+                located[int(rows[np.argmin(np.abs(rows - expected))])] = verdict
+    return located
 
 
 def _verdicts(table: Table, label: str, sheets: list[list[Entry]]) -> list[Verdict]:

@@ -207,10 +207,9 @@ def edit_frame(frame: nw.DataFrame[Any], column: int, edits: Edits) -> nw.DataFr
     values = labels.to_list()
     for row, label in edits.items():
         values[row] = values[row] if label is None else label
-    native = labels.to_native()
     if frame.implementation.is_pyarrow():  # narwhals' types do not tell all of Arrow's apart
-        table, arrow = frame.to_native(), nw.get_native_namespace(frame)
-        new = table.set_column(column, table.field(column), arrow.array(values, native.type))
+        table = frame.to_native()
+        new = table.set_column(column, table.field(column), _arrow_like(table[column], values))
         frame = nw.from_native(new, eager_only=True)
     else:
         if isinstance(labels.dtype, nw.Enum) and set(values) - {None, *labels.dtype.categories}:
@@ -218,6 +217,22 @@ def edit_frame(frame: nw.DataFrame[Any], column: int, edits: Edits) -> nw.DataFr
         new = nw.new_series(labels.name, values, labels.dtype, backend=frame.implementation)
         frame = frame.with_columns(new)
     return TypedRows(frame, frame.columns).take(rows_left(len(frame), edits)).rows
+
+
+def _arrow_like(old: Any, values: list[Any]) -> Any:
+    """`values` in the type of an Arrow column. Categories keep their order."""
+    import pyarrow as pa
+
+    if not pa.types.is_dictionary(old.type):
+        return pa.array(values, old.type)
+    known = [value for chunk in old.chunks for value in chunk.dictionary.to_pylist()]
+    distinct = dict.fromkeys(value for value in known + values if value is not None)
+    codes = {value: code for code, value in enumerate(distinct)}
+    return pa.DictionaryArray.from_arrays(
+        pa.array(map(codes.get, values), old.type.index_type),
+        pa.array(list(distinct), old.type.value_type),
+        ordered=old.type.ordered,
+    )
 
 
 def _pandas_column(column: nw.Series[Any]) -> pd.Series:
@@ -240,11 +255,12 @@ def _pandas_column(column: nw.Series[Any]) -> pd.Series:
 
 
 def _native_column(name: str, cells: pd.Series, backend: Any) -> nw.Series[Any]:
-    if isinstance(cells.dtype, np.dtype) and cells.dtype != object:
+    if isinstance(cells.dtype, np.dtype) and cells.dtype != object and not cells.hasnans:
         return nw.new_series(name, cells.to_numpy(), backend=backend)
     values = cells.astype(object).where(cells.notna(), None).tolist()
-    # pandas and narwhals have the same names for integers that can have gaps.
-    dtype = getattr(nw, str(cells.dtype), None) if cells.dtype.kind in "iu" else None
+    # narwhals names its numeric types as pandas does, with a capital.
+    name_of_type = str(cells.dtype).replace("float", "Float")
+    dtype = getattr(nw, name_of_type, None) if cells.dtype.kind in "iuf" else None
     if cells.dtype.kind == "O" and cells.isna().all():
         dtype = nw.String
     return nw.new_series(name, values, dtype, backend=backend)
