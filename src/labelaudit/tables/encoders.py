@@ -39,7 +39,7 @@ class Encoder:
         return self.read(chunk)[1]
 
     def write(self, values: Any, out: Array, keys: Array) -> None:
-        """Fill `out`, which holds zeros. `keys` are the hashes of the whole rows."""
+        """Fill `out`. `keys` are the hashes of the whole rows."""
         raise NotImplementedError
 
 
@@ -105,8 +105,9 @@ class DateEncoder(NumberEncoder):
 
 def _date_parts(days: Array) -> dict[str, Array]:
     whole = np.floor(days).astype(np.int64)
-    months = whole.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
-    return {"month": months % 12, "weekday": (whole + 3) % 7, "hour": (days - whole) * 24}
+    places, distinct = pd.factorize(whole)
+    months = distinct.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
+    return {"month": months[places], "weekday": (whole + 3) % 7, "hour": (days - whole) * 24}
 
 
 class CategoryEncoder(Encoder):
@@ -138,8 +139,7 @@ class CategoryEncoder(Encoder):
         return self.levels.get_indexer(spellings)[places], hashes[places]
 
     def write(self, values: Array, out: Array, keys: Array) -> None:
-        hot = np.flatnonzero((values >= 0) & (values < self.n_hot))
-        out[hot, values[hot]] = 1
+        out[:, : self.n_hot] = (np.arange(self.n_hot)[:, None] == values).T
         if self.shares is not None:
             out[:, self.n_hot :] = self.shares(values, keys)
 

@@ -72,20 +72,26 @@ class Layout:
         plain = [encoder for encoder in encoders if not encoder.is_block]
         runs = _numbered_runs(plain)
         in_runs = [encoder for run in runs for encoder in run]
-        self.plain = [*(e for e in plain if e not in in_runs), *in_runs]
+        self.singles = [encoder for encoder in plain if encoder not in in_runs]
+        self.plain = [*self.singles, *in_runs]
         self.blocks = [encoder for encoder in encoders if encoder.is_block]
-        if codes is not None and len(plain) > len(in_runs):
-            self._add_shares([e for e in plain if e not in in_runs], sample, codes)
+        if codes is not None and self.singles:
+            self._add_shares(sample, codes)
         self.spans: dict[Encoder, slice] = {}
         start = 0
         for encoder in (*self.plain, *self.blocks):
             self.spans[encoder] = slice(start, start + encoder.width)
             start += encoder.width
-        self.extra = slice(start, start + n_extra)
         self.width = start + n_extra
-        self.alike = [slice(self.spans[run[0]].start, self.spans[run[-1]].stop) for run in runs]
-        self.alike += [self.spans[encoder] for encoder in self.blocks]
-        self.alike += [self.extra] if n_extra else []
+        # Blocks of like columns, and those among them whose single columns mean nothing.
+        self.opaque = [
+            (f"{r[0].name} to {r[-1].name}", slice(self.spans[r[0]].start, self.spans[r[-1]].stop))
+            for r in runs
+        ]
+        self.opaque += [(e.name, self.spans[e]) for e in self.blocks if type(e) is not TextEncoder]
+        self.opaque += [("the features", slice(start, self.width))] if n_extra else []
+        texts = [self.spans[e] for e in self.blocks if type(e) is TextEncoder]
+        self.alike = [*(span for _, span in self.opaque), *texts]
 
     def embeddings(self) -> list[slice] | str:
         """The blocks of like columns, or "auto" where the auditor can tell better."""
@@ -98,7 +104,7 @@ class Layout:
         """A chunk's features, and a hash of each row's values."""
         read = [encoder.read(chunk) for encoder in (*self.plain, *self.blocks)]
         keys = reduce(_mix, (keys for _, keys in read), np.zeros(len(chunk), np.uint64))
-        table = np.zeros((len(chunk), sum(e.width for e in self.plain)), np.float32, order="F")
+        table = np.empty((len(chunk), sum(e.width for e in self.plain)), np.float32, order="F")
         for encoder, (values, _) in zip(self.plain, read, strict=False):
             encoder.write(values, table[:, self.spans[encoder]], keys)
         own = list(map(_in_memory, extra))
@@ -109,17 +115,17 @@ class Layout:
             return sparse.hstack(list(map(_as_sparse, parts)), "csr"), keys
         return parts[0] if len(parts) == 1 else np.hstack(parts), keys
 
-    def _add_shares(self, encoders: list[Encoder], sample: pd.DataFrame, codes: Array) -> None:
+    def _add_shares(self, sample: pd.DataFrame, codes: Array) -> None:
         """Give class shares to the categories of many values, and to the most code-like numbers."""
         read = {encoder: encoder.read(sample) for encoder in self.plain}
         hashes = [*(keys for _, keys in read.values()), *(e.keys(sample) for e in self.blocks)]
         keys = reduce(_mix, hashes, np.zeros(len(sample), np.uint64))
-        for encoder in encoders:
+        for encoder in self.singles:
             if isinstance(encoder, CategoryEncoder) and len(encoder.levels) > MAX_ONE_HOT:
                 encoder.add_shares(read[encoder][0], codes, keys)
         # Copies of a row agree whatever a column means.
         once = np.unique(keys, return_index=True)[1]
-        numbers = [encoder for encoder in encoders if type(encoder) is NumberEncoder]
+        numbers = [encoder for encoder in self.singles if type(encoder) is NumberEncoder]
         scores = {e: spikiness(read[e][0][once], codes[once]) for e in numbers}
         room = MAX_NUMBER_SHARES
         for number in sorted(numbers, key=lambda e: -scores[e]):

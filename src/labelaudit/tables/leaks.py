@@ -39,6 +39,7 @@ class LeakCheck:
         self.label_words = set(name_words(label))
         self.names = [fold(name) for name in labels.names]
         self.sizes = np.bincount(self.codes, minlength=len(self.names))
+        self.by_class = np.argsort(self.codes, kind="stable")
         self.in_runs = np.count_nonzero(np.diff(self.codes)) < 2 * len(self.names)
 
     def review(self, columns: Sequence[Column]) -> tuple[list[Column], list[str]]:
@@ -139,12 +140,12 @@ class LeakCheck:
         return bool(abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) >= MOSTLY)
 
     def _separates(self, numbers: Array) -> bool:
-        present = ~np.isnan(numbers)
-        if present.mean() < MOSTLY:
+        if np.isnan(numbers).mean() > 1 - MOSTLY:
             return False
-        ranges = pd.Series(numbers[present]).groupby(self.codes[present]).agg(["min", "max"])
-        low, high = ranges.sort_values("min").to_numpy().T
-        return len(low) > 1 and bool((high[:-1] < low[1:]).all())
+        starts = (np.cumsum(self.sizes) - self.sizes)[self.sizes > 0]
+        low, high = (f.reduceat(numbers[self.by_class], starts) for f in (np.fmin, np.fmax))
+        order = np.argsort(low)
+        return len(low) > 1 and bool((high[order][:-1] < low[order][1:]).all())
 
 
 def _one_to_one(cells: sparse.coo_matrix) -> int:

@@ -10,12 +10,15 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from labelaudit.coding.labels import MISSING
-from labelaudit.coding.rows import Array, Block, Rows
+from labelaudit.coding.rows import Array, Block
+from labelaudit.tables.fitting import Fit
 
 Prepare = Callable[[Block], Array]
 
 # Near-identical rows are this much closer than a row usually is to its nearest different row.
-NEAR = 0.3
+# In the many dimensions of text and embeddings, chance seldom brings rows even half as close.
+NEAR = 0.25
+NEAR_IN_BLOCKS = 0.5
 # The search for them starts from the most suspicious rows, as many as this many comparisons allow.
 MAX_COMPARISONS = 4 * 10**8
 MIN_QUERIES = 500
@@ -73,8 +76,7 @@ class Nearest:
 
 
 def nearest(
-    rows: Rows,
-    prepare: Prepare,
+    fit: Fit,
     positions: Array,
     wanted: Array,
     codes: Array,
@@ -84,6 +86,7 @@ def nearest(
     """The positions (-1 for none) and distances of each row's `n` nearest, in one pass."""
     if len(positions) == 0:
         return np.empty((0, n), dtype=np.int64), np.empty((0, n))
+    rows, prepare = fit.encoded.rows, fit.preparer(full=True)
     everyone = np.arange(rows.shape[0])
     identities = everyone if identities is None else identities
     queries = rows.on_sample(positions, prepare)
@@ -105,12 +108,11 @@ def identical_conflicts(keys: Array, codes: Array) -> Array:
     return result
 
 
-def find_conflicts(
-    rows: Rows, prepare: Prepare, keys: Array, codes: Array, ranking: Array
-) -> pd.DataFrame:
+def find_conflicts(fit: Fit) -> pd.DataFrame:
     """The `group` and `match` of rows in conflict, indexed by position, worst group first."""
+    keys, codes, ranking = fit.encoded.keys, fit.codes, fit.auditor.ranking_
     ranking = ranking[codes[ranking] != MISSING]
-    first, second = _near_pairs(rows, prepare, keys, codes, ranking)
+    first, second = _near_pairs(fit, ranking)
     involved = np.isin(keys, keys[np.concatenate([first, second])])
     involved |= identical_conflicts(keys, codes)
     positions = ranking[involved[ranking]]
@@ -129,16 +131,17 @@ def find_conflicts(
     return found.sort_values("group", kind="stable")
 
 
-def _near_pairs(
-    rows: Rows, prepare: Prepare, keys: Array, codes: Array, ranking: Array
-) -> tuple[Array, Array]:
+def _near_pairs(fit: Fit, ranking: Array) -> tuple[Array, Array]:
     """Rows that are very close, but neither identical nor labelled alike."""
+    encoded, codes = fit.encoded, fit.codes
     suspects = ranking[: max(MIN_QUERIES, MAX_COMPARISONS // len(codes))]
     usual = ranking[np.linspace(0, len(ranking) - 1, min(len(ranking), 200)).astype(int)]
     asked = np.concatenate([suspects, usual])
     any_class = np.where(codes == MISSING, MISSING, 0)
-    found, distances = nearest(rows, prepare, asked, any_class[asked], any_class, 3, keys)
-    limit = NEAR * np.median(distances[len(suspects) :, 0])
+    found, distances = nearest(fit, asked, any_class[asked], any_class, 3, encoded.keys)
+    limit = (NEAR_IN_BLOCKS if encoded.layout.alike else NEAR) * np.median(
+        distances[len(suspects) :, 0]
+    )
     found, distances = found[: len(suspects)], distances[: len(suspects)]
     close, place = np.nonzero((distances < limit) & (codes[found] != codes[suspects, None]))
     return suspects[close], found[close, place]

@@ -38,24 +38,20 @@ class Reasons:
 
     def __init__(self, layout: Layout, names: Sequence[str], codes: Array, sample: Block) -> None:
         self.names = [*map(_short, names), "all rows"]
-        self.n_plain = sum(encoder.width for encoder in layout.plain)
-        self.witnesses: list[tuple[slice, Witness]] = []
+        self.n_plain = sum(encoder.width for encoder in layout.singles)
         classes = _Classes(codes, self.names)
         plain = dense(sample[:, : self.n_plain], np.float32)
-        for encoder, span in layout.spans.items():
-            witness: Witness
+        self.witnesses: list[tuple[slice, Witness]] = [
+            (span, _Directions(name, sample[:, span], classes)) for name, span in layout.opaque
+        ]
+        for encoder in (*layout.singles, *layout.blocks):
+            span = layout.spans[encoder]
             if isinstance(encoder, NumberEncoder):
-                witness = _Numbers(encoder, plain[:, span], classes)
+                self.witnesses.append((span, _Numbers(encoder, plain[:, span], classes)))
             elif isinstance(encoder, CategoryEncoder):
-                witness = _Categories(encoder, plain[:, span], classes)
+                self.witnesses.append((span, _Categories(encoder, plain[:, span], classes)))
             elif isinstance(encoder, TextEncoder):
-                witness = _Words(encoder, sample[:, span], classes)
-            else:
-                witness = _Directions(encoder.name, sample[:, span], classes)
-            self.witnesses.append((span, witness))
-        if layout.extra.stop > layout.extra.start:
-            witness = _Directions("the features", sample[:, layout.extra], classes)
-            self.witnesses.append((layout.extra, witness))
+                self.witnesses.append((span, _Words(encoder, sample[:, span], classes)))
 
     def explain(self, given: Array, other: Array, block: Block) -> Array:
         """For each row, why it may belong to class `other` rather than `given`."""

@@ -95,14 +95,7 @@ class Audit:
     @cached_property
     def conflicts(self) -> Any:
         """Identical and near-identical rows with different labels, together by `group`."""
-        fit = self._fit
-        found = find_conflicts(
-            fit.encoded.rows,
-            fit.preparer(full=True),
-            fit.encoded.keys,
-            fit.codes,
-            self.auditor.ranking_,
-        )
+        found = find_conflicts(self._fit)
         group, match = found["group"].to_numpy(), found["match"].to_numpy()
         return self._with_data(found.index.to_numpy(), explain=False, group=group, match=match)
 
@@ -164,14 +157,7 @@ class Audit:
         positions, fit = self._checked(positions), self._fit
         wanted = np.column_stack([self.given[positions], self._alternatives[positions]]).ravel()
         asked = np.flatnonzero(wanted != MISSING)
-        found, distances = nearest(
-            fit.encoded.rows,
-            fit.preparer(full=True),
-            positions[asked // 2],
-            wanted[asked],
-            fit.codes,
-            n,
-        )
+        found, distances = nearest(fit, positions[asked // 2], wanted[asked], fit.codes, n)
         exists = found >= 0
         asked = asked[exists.nonzero()[0]]
         return pd.DataFrame(

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 SHOWN = 5
 WIDTH = 100
 ONE_CLASS = 0.8
-CONFUSED = 0.15
+CONFUSED = 0.1
 # Or so large a share of one class is flagged toward the other, in at least so many rows.
 CONFUSED_SHARE, CONFUSED_ROWS = 0.1, 5
 

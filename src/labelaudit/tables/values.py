@@ -44,8 +44,8 @@ MAX_DATE_FORMATS = 8
 
 
 def fold(value: Any) -> str:
-    """A value's spelling without regard to case, spacing or how its accents are stored."""
-    return " ".join(unicodedata.normalize("NFC", encodable(str(value))).casefold().split())
+    """A value's spelling without regard to case, spacing or how its letters are stored."""
+    return " ".join(unicodedata.normalize("NFKC", encodable(str(value))).casefold().split())
 
 
 def encodable(text: str) -> str:

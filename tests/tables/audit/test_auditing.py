@@ -229,6 +229,15 @@ def test_chunks_and_spilling_do_not_change_the_result(pets, monkeypatch, with_te
     assert_same(chunked, whole, atol=0.01)
 
 
+def test_numbered_columns_are_one_embedding_beside_the_others():
+    true, given, wrong = with_flips()
+    rng = np.random.default_rng(0)
+    noise = pd.DataFrame(rng.normal(size=(300, 200))).add_prefix("e")
+    result = audit(noise.assign(size=true * 5 + rng.normal(size=300), label=given), "label")
+    assert result.auditor.embeddings == [slice(1, 201)]
+    assert precision(result, wrong) > 0.9
+
+
 def test_columns_can_be_chosen(clean):
     def used(**options):
         return audit(clean[0], "label", **options).columns.query("used")["column"].tolist()
