@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from labelaudit.estimators.clean_classifier import CleanClassifier as CleanClassifier
     from labelaudit.estimators.cleaning import LabelCleaner as LabelCleaner
     from labelaudit.estimators.scorer import RateReductionScorer as RateReductionScorer
+    from labelaudit.report.curves import NetRateDisplay as NetRateDisplay
+    from labelaudit.report.curves import RateReductionDisplay as RateReductionDisplay
+    from labelaudit.report.plots import NoiseMatrixDisplay as NoiseMatrixDisplay
+    from labelaudit.report.plots import RowMapDisplay as RowMapDisplay
+    from labelaudit.report.plots import SuspicionDisplay as SuspicionDisplay
     from labelaudit.tables.auditing import audit as audit
     from labelaudit.tables.corrections import apply_decisions as apply_decisions
     from labelaudit.tables.result import Audit as Audit
@@ -37,6 +42,11 @@ _HOMES = {
     "net_rate_clusters": "coding.net_rate",
     "net_rate_reduction": "coding.net_rate",
     "net_rate_samples": "coding.net_rate",
+    "NetRateDisplay": "report.curves",
+    "RateReductionDisplay": "report.curves",
+    "NoiseMatrixDisplay": "report.plots",
+    "RowMapDisplay": "report.plots",
+    "SuspicionDisplay": "report.plots",
 }
 __all__ = list(_HOMES)
 

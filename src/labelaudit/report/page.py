@@ -15,7 +15,7 @@ import numpy as np
 from labelaudit import __version__
 from labelaudit.report import overview
 from labelaudit.report.queue import SIMILAR, Queue, as_bytes, as_json, choose_columns
-from labelaudit.report.row_map import map_rows
+from labelaudit.report.row_map import map_audit
 from labelaudit.tables.atomic import StrPath, atomic_path, check_output
 from labelaudit.tables.review import label_text, row_keys
 
@@ -101,7 +101,7 @@ def _charts(audit: "Audit") -> dict[str, Any]:
     moves = overview.count_moves(audit.given[flagged], audit.suggested[flagged], k)
     order = overview.confused_first(moves[:, :2], k)[:MAX_HEAT_CLASSES]
     histogram = overview.suspicion_histogram(audit.auditor, audit.worst(audit.n_rows))
-    found = map_rows(audit.auditor, audit.given, lambda rows: audit.features(rows, full=True))
+    found = map_audit(audit)
     ellipses = enumerate(found.ellipses.round(2).tolist())
     return {
         "id": _identity(audit),

@@ -16,7 +16,7 @@ from labelaudit.tables.review import label_text, row_keys
 if TYPE_CHECKING:
     from labelaudit.tables.result import Audit
 
-SIMILAR = 3
+SIMILAR, CANDIDATES = 3, 12
 MAX_COLUMNS = 40
 # Characters of a cell and pixels of a thumbnail: for a row under review, and for a similar one.
 CHARS, SIMILAR_CHARS = 4000, 300
@@ -96,10 +96,7 @@ class Queue:
         suggested = results["alternative_label"].tolist()
         keys = row_keys(audit.table, audit.label, positions, suggested)
         numbers = {label: number for number, label in enumerate(audit.classes["label"].tolist())}
-        similar = defaultdict(list)
-        found = audit.similar(positions, SIMILAR)[["position", "side", "neighbour"]]
-        for position, side, neighbour in found.itertuples(index=False):
-            similar[position, side].append(neighbour)
+        similar = _similar(audit, positions)
         level = levels(audit.auditor)
         for position, key, label, suspicion, reason in zip(
             positions.tolist(),
@@ -131,6 +128,17 @@ class Queue:
         return row
 
 
+def _similar(audit: "Audit", positions: Array) -> dict[tuple[int, str], list[int]]:
+    """Similar rows by position and side. Flagged ones are a last resort, as they may mislead."""
+    found = audit.similar(positions, CANDIDATES)
+    found["flagged"] = audit.auditor.flagged_[found["neighbour"]]
+    best = found.sort_values("flagged", kind="stable").groupby(["position", "side"]).head(SIMILAR)
+    similar = defaultdict(list)
+    for position, side, neighbour in best[["position", "side", "neighbour"]].to_numpy(object):
+        similar[position, side].append(neighbour)
+    return similar
+
+
 def _shown_by(item: dict[str, Any]) -> list[int]:
     return [item["position"], *item["similar"][0], *item["similar"][1]]
 
@@ -140,6 +148,8 @@ def _cell_text(cell: Any) -> str:
         return cell
     if isinstance(cell, float | np.floating) and cell == cell:
         return f"{cell:.0f}" if 1e6 <= abs(cell) < 1e16 and cell % 1 == 0 else f"{cell:.7g}"
+    if isinstance(cell, list | tuple | np.ndarray):
+        return ", ".join(map(_cell_text, cell[:CHARS]))
     if isinstance(cell, pd.Timestamp):
         return str(cell).removesuffix(" 00:00:00")
     return label_text(cell) if pd.api.types.is_scalar(cell) else str(cell)

@@ -1,16 +1,20 @@
 """Lay rows out in two dimensions, so that a wrong label shows as a row among another class."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
+from scipy.special import expit
 from sklearn.manifold import TSNE
 from sklearn.utils.extmath import randomized_svd
 
 from labelaudit.coding.rows import Array
 from labelaudit.coding.threads import serial_blas
+
+if TYPE_CHECKING:
+    from labelaudit.tables.result import Audit
 
 MAX_ROWS = 5000
 MAX_FLAGGED = 300
@@ -20,14 +24,15 @@ MAX_DIMENSIONS = 128
 SHRINKAGE = 0.05
 # The least distance between islands, in standard deviations of the rows on them.
 SPACING = 7.0
-ELLIPSE_SHARE = 0.8
+ELLIPSE_SHARE = 2 / 3
 
 
 class RowMap(NamedTuple):
     """Some rows of an audit, on a plane.
 
     `ellipses[c]` is the x, y, half-width, half-height and angle in degrees of an ellipse around
-    the rows of class c that are not flagged; NaN if there are too few.
+    the rows of class c that are not flagged (with `islands`, and on their own island); NaN if
+    there are too few.
     """
 
     positions: Array
@@ -36,6 +41,11 @@ class RowMap(NamedTuple):
     flagged: Array
     ellipses: Array
     islands: bool
+
+
+def map_audit(audit: "Audit") -> RowMap:
+    """Map the rows of a table's audit."""
+    return map_rows(audit.auditor, audit.given, partial(audit.features, full=True))
 
 
 def map_rows(auditor: Any, codes: Array, features: Callable[[Array], Array]) -> RowMap:
@@ -47,11 +57,17 @@ def map_rows(auditor: Any, codes: Array, features: Callable[[Array], Array]) -> 
     classes, members = np.unique(shown[sound], return_inverse=True)
     Z = np.asarray(features(positions), dtype=np.float64)
     with serial_blas():
-        points = _lay_out(Z, sound, members)
+        W, centres = _whiten(Z, sound, members)
+        # Up to three class means lie in a plane. More cannot, and each gets an island instead.
+        if islands := len(classes) > 3:
+            points, homes = _on_islands(W, centres, np.bincount(members))
+            sound = sound & (classes[homes] == shown)
+        else:
+            points = _on_plane(W, centres)
     ellipses = np.full((codes.max() + 1, 5), np.nan)
     for code in classes:
         ellipses[code] = _ellipse(points[sound & (shown == code)])
-    return RowMap(positions, points, shown, flagged, ellipses, len(classes) > 3)
+    return RowMap(positions, points, shown, flagged, ellipses, islands)
 
 
 def _choose(auditor: Any, codes: Array) -> Array:
@@ -65,8 +81,8 @@ def _choose(auditor: Any, codes: Array) -> Array:
     return np.concatenate([others, worst])
 
 
-def _lay_out(Z: Array, sound: Array, members: Array) -> Array:
-    """Up to three class means lie in a plane. More cannot, and each gets an island instead."""
+def _whiten(Z: Array, sound: Array, members: Array) -> tuple[Array, Array]:
+    """The rows and the class means, in units of the spread within classes."""
     Z = Z - Z[sound].mean(axis=0)
     width = int(np.clip(sound.sum() // ROWS_PER_DIMENSION, 4, MAX_DIMENSIONS))
     if Z.shape[1] > width:
@@ -78,24 +94,35 @@ def _lay_out(Z: Array, sound: Array, members: Array) -> Array:
     within = Z[sound] - means[members]
     values, vectors = np.linalg.eigh(within.T @ within / len(within))
     whiten = vectors / np.sqrt(np.maximum(values, 0) + (SHRINKAGE * Z.var(axis=0).mean() or 1))
-    W, centres = Z @ whiten, means @ whiten
-    if len(sizes) > 3:
-        # Half the usual sharpness, so that a doubtful row lies visibly between its classes.
-        pull = softmax(np.log(sizes) / 2 - cdist(W, centres, "sqeuclidean") / 4, axis=1)
-        return pull @ _islands(centres) + _spread(W - pull @ centres, 2)
-    across = _leading(centres - centres.mean(axis=0), 2)[:, : len(sizes) - 1]
-    rest = _spread(W - W @ across @ across.T, 2)
-    return np.hstack([W @ across, rest])[:, :2]
+    return Z @ whiten, means @ whiten
+
+
+def _on_plane(W: Array, centres: Array) -> Array:
+    across = _leading(centres - centres.mean(axis=0), 2)[:, : len(centres) - 1]
+    return np.hstack([W @ across, _spread(W - W @ across @ across.T)])[:, :2]
+
+
+def _on_islands(W: Array, centres: Array, sizes: Array) -> tuple[Array, Array]:
+    """Each row's point and island: that of its nearest class, on the side of the runner-up."""
+    costs = cdist(W, centres, "sqeuclidean") / 2 - np.log(sizes)
+    first, second = np.argpartition(costs, 1, axis=1)[:, :2].T
+    every = np.arange(len(W))
+    doubt = expit((costs[every, first] - costs[every, second]) / 2)
+    places = _islands(centres)
+    way = places[second] - places[first]
+    way *= SPACING / np.maximum(np.linalg.norm(way, axis=1, keepdims=True), SPACING)
+    return places[first] + 0.7 * doubt[:, None] * way + _spread(W - centres[first]), first
 
 
 def _leading(Z: Array, count: int) -> Array:
     return randomized_svd(Z, count, random_state=0)[2].T
 
 
-def _spread(Z: Array, count: int) -> Array:
+def _spread(Z: Array) -> Array:
     """The main directions of what the classes leave unexplained, at unit scale."""
-    found = Z @ _leading(Z - Z.mean(axis=0), count)
-    return (found - found.mean(axis=0)) / np.maximum(found.std(axis=0), 1e-3)
+    found = Z @ _leading(Z - Z.mean(axis=0), 2)
+    found = (found - found.mean(axis=0)) / np.maximum(found.std(axis=0), 1e-3)
+    return 3 * np.tanh(found / 3)  # long tails would reach other islands
 
 
 def _islands(centres: Array) -> Array:

@@ -1,6 +1,7 @@
 // The overview's heat map, histogram and map of rows.
 
 const HEAT_CLASSES = 20;
+const short = new Intl.NumberFormat("en", { notation: "compact" });
 
 function drawHeatMap(choosePair, all = false) {
   const { order, moves } = data.heat;
@@ -8,12 +9,11 @@ function drawHeatMap(choosePair, all = false) {
   if (codes.length === data.classes.length && !all) codes.sort((a, b) => a - b);
   const counts = new Map(moves.map(([given, suggested, n]) => [`${given} ${suggested}`, n]));
   const size = codes.length <= 5 ? "large" : codes.length <= 12 ? "medium" : all ? "tiny" : "small";
-  const short = new Intl.NumberFormat("en", { notation: "compact" });
 
   const cell = (given, suggested) => {
     const n = counts.get(`${given} ${suggested}`);
     if (!n) return html("td", { class: given === suggested && "same" });
-    const heat = Math.sqrt(n / moves[0][2]);
+    const heat = n / moves[0][2];
     const title = `${labelOf(given)} → ${labelOf(suggested)}: ${plural(n, "row")}`;
     const attributes = { title, "aria-label": title, click: () => choosePair(given, suggested) };
     const shade = { class: `heat-${Math.ceil(5 * heat)}` };
@@ -21,12 +21,12 @@ function drawHeatMap(choosePair, all = false) {
     return html("td", {}, html("button", { ...attributes, ...shade }, text));
   };
   const name = (code, scope) =>
-    html("th", { scope, title: labelOf(code) }, html("span", {}, cut(labelOf(code), 30)));
+    html("th", { scope, title: labelOf(code) }, html("span", {}, cut(labelOf(code), 32)));
   const upright = codes.some((code) => labelOf(code).length > (size === "large" ? 10 : 3));
   const corner = html("td", { class: "corner" }, "Suggested →", html("br"), "Given ↓");
   const table = html(
     "table",
-    { class: `heat ${size}-cells ${upright ? "upright" : ""}` },
+    { class: `heat ${size}-cells ${upright ? "upright" : ""}`, style: { "--classes": codes.length } },
     html("thead", {}, html("tr", {}, corner, codes.map((code) => name(code, "col")))),
     html("tbody", {}, codes.map((a) => html("tr", {}, name(a, "row"), codes.map((b) => cell(a, b))))),
   );
@@ -39,7 +39,7 @@ function drawHeatMap(choosePair, all = false) {
   put(toggle, `Show ${all ? HEAT_CLASSES : whole + order.length} classes`);
   toggle.hidden = order.length <= HEAT_CLASSES || !moves.length;
   toggle.onclick = () => drawHeatMap(choosePair, !all);
-  drawPairs(all ? [] : moves.slice(0, codes.length > 12 ? 14 : size === "large" ? 5 : 0), choosePair);
+  drawPairs(size === "small" ? moves.slice(0, 18) : [], choosePair);
 }
 
 function drawPairs(moves, choosePair) {
@@ -61,22 +61,19 @@ function drawHistogram(width, height) {
   const [left, right, top, bottom] = [40, width - 10, 8, height - 24];
   const x = (share) => left + share * (right - left);
   const y = (n) => bottom - ((Math.log10(n) + 0.3) / (decades + 0.3)) * (bottom - top);
-  const short = new Intl.NumberFormat("en", { notation: "compact" });
 
   const grid = Array.from({ length: decades + 1 }, (_, power) => [
     svg("path", { class: "rule", d: `M${left} ${y(10 ** power)}H${right}` }),
     svg("text", { x: left - 8, y: y(10 ** power) + 4, class: "end" }, short.format(10 ** power)),
   ]);
   const ticks = [0, 0.25, 0.5, 0.75, 1].map((at) => svg("text", { x: x(at), y: height - 6 }, at));
-  const bars = totals.map((total, bin) => {
+  const bars = totals.map((_, bin) => {
     const [from, to] = [bin / totals.length, (bin + 1) / totals.length];
-    let base = bottom;
-    // A bar's height is its total. Its colours divide it in proportion.
+    // Flagged rows lie lowest, where a logarithmic scale leaves them room.
     return counts.map((level, at) => {
       if (!level[bin]) return null;
-      const part = ((bottom - y(total)) * level[bin]) / total;
-      base -= part;
-      const box = { x: x(from) + 1, y: base, width: x(to) - x(from) - 2, height: part };
+      const peak = y(sum(counts.slice(at).map((lower) => lower[bin])));
+      const box = { x: x(from) + 1, y: peak, width: x(to) - x(from) - 2, height: bottom - peak };
       const title = `${data.levels[at]}, from ${from} to ${to}: ${plural(level[bin], "row")}`;
       return svg("rect", { ...box, class: `level-${at}` }, svg("title", {}, title));
     });
@@ -90,7 +87,7 @@ const colourOf = (code) => data.palette[code % data.palette.length];
 function drawMap(width, height, chooseRow) {
   const { points, codes, flagged, ellipses, islands } = data.map;
   const nSound = points.length - flagged.length;
-  const [[x, xScale], [y, yScale]] = [fitAxis(0, 12, width - 12), fitAxis(1, height - 12, 12)];
+  const [[x, xScale], [y, yScale]] = [fitAxis(0, 12, width - 12), fitAxis(1, height - 12, 20)];
   const dots = data.palette.map(() => []);
   points.slice(0, nSound).forEach(([px, py], i) => {
     dots[codes[i] % dots.length].push(`M${x(px).toFixed(1)} ${y(py).toFixed(1)}h0`);
@@ -105,7 +102,7 @@ function drawMap(width, height, chooseRow) {
     return svg("ellipse", shape, svg("title", {}, labelOf(code)));
   });
   const queued = new Map(data.items.map((item) => [item.position, item]));
-  const r = flagged.length > 150 ? 4 : 5.5;
+  const r = flagged.length > 50 ? 4.2 : 5.5;
   const marks = flagged.map((position, i) => {
     const [[px, py], code, item] = [points[nSound + i], codes[nSound + i], queued.get(position)];
     const d = `M${x(px)} ${y(py) - r}l${r} ${r} ${-r} ${r} ${-r} ${-r}z`;
@@ -131,12 +128,13 @@ function fitAxis(axis, from, to) {
 function nameIslands(x, y, width) {
   const placed = [];
   const byFlags = (a, b) => data.flaggedByClass[b[0]] - data.flaggedByClass[a[0]];
-  for (const [code, cx, cy] of [...data.map.ellipses].sort(byFlags)) {
+  for (const [code, cx, cy, rx, ry] of [...data.map.ellipses].sort(byFlags)) {
     const text = cut(labelOf(code), 24);
     const half = 3.3 * text.length + 6;
-    const box = { x: Math.min(Math.max(x(cx), half), width - half), y: y(cy) + 4, half, text };
+    const above = Math.max(y(cy + Math.sqrt(rx * ry)) - 7, 12);
+    const box = { x: Math.min(Math.max(x(cx), half), width - half), y: above, half, text };
     const near = (other) =>
-      Math.abs(other.x - box.x) < other.half + half + 8 && Math.abs(other.y - box.y) < 34;
+      Math.abs(other.x - box.x) < other.half + half + 8 && Math.abs(other.y - box.y) < 22;
     if (!placed.some(near)) placed.push(box);
   }
   return placed.map((box) => svg("text", { class: "island", x: box.x, y: box.y }, box.text));

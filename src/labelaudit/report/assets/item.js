@@ -1,6 +1,7 @@
 // One row under review, beside the most similar rows of its given and suggested classes.
 
 const SIDES = ["given", "suggested"];
+const narrow = matchMedia("(max-width: 640px)");
 const fields = data.fields.map((field, at) => ({ ...field, at }));
 const proseFields = fields.filter((field) => field.prose);
 const shortFields = fields.filter((field) => !field.prose);
@@ -80,7 +81,7 @@ function source(position) {
 }
 
 function sideTitle(item, side) {
-  return ["Similar rows labelled ", html("bdi", {}, cut(labelOf(item[side]), 60))];
+  return [narrow.matches ? "Similar: " : "Similar rows labelled ", html("bdi", {}, cut(labelOf(item[side]), 60))];
 }
 
 function cards(item, side, at) {
@@ -98,9 +99,10 @@ function cards(item, side, at) {
 
 function grid(item) {
   const own = data.rows[item.position].cells;
-  const sides = SIDES.map((side, at) => [side, item.similar[at]]).filter(([, all]) => all.length);
-  const others = sides.flatMap(([side, positions]) =>
-    positions.map((position, rank) => ({ position, kind: `${side} ${rank ? "further" : "first"}` })),
+  const fitting = (at) => item.similar[at].slice(0, narrow.matches ? 1 : undefined);
+  const sides = SIDES.map((side, at) => [side, fitting(at)]).filter(([, all]) => all.length);
+  const others = sides.flatMap(([, positions]) =>
+    positions.map((position, rank) => ({ position, kind: rank ? "" : "first" })),
   );
   const line = ({ name, at }) => {
     const cited = item.reason.startsWith(`${name} = `) || item.reason.includes(`; ${name} = `);
@@ -122,14 +124,12 @@ function grid(item) {
       "thead",
       {},
       html("tr", {}, html("td"), html("th", { class: "mine" }, "This row"), titles),
-      html("tr", {}, html("td"), html("td", { class: "mine" }, placeOnly(item.position)), places),
+      html("tr", {}, html("td"), html("td", { class: "mine" }, html("span", { class: "place" }, placeOf(item.position))), places),
     ),
     html("tbody", {}, shortFields.map(line)),
   );
   return [
     html("div", { class: "scroll" }, table),
-    html("p", { class: "muted small" }, "Grey cells are the same as in this row. ● marks the reason."),
+    html("p", { class: "muted small" }, "Grey: the same as in this row. ● Named in the reason."),
   ];
 }
-
-const placeOnly = (position) => html("span", { class: "place" }, placeOf(position));

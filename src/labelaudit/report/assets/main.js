@@ -9,6 +9,11 @@ function showView() {
     byId(`to-${view}`).ariaCurrent = view === current ? "page" : null;
   }
   document.body.dataset.view = current;
+  focusRow();
+}
+
+function focusRow() {
+  byId("item").focus({ preventScroll: true });
 }
 
 function openReview(filters, item) {
@@ -71,6 +76,7 @@ function labelChoices(typed) {
 function confirmGroup() {
   put(byId("group-title"), `Accept the suggestions for ${plural(review.undecided().length, "row")}?`);
   byId("group-dialog").showModal();
+  byId("confirm-group").focus();
 }
 
 function download() {
@@ -110,8 +116,10 @@ function onKey(event) {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
   if (byId("review-view").hidden || document.querySelector("dialog[open]")) return;
-  if (target.matches("input") && key === "Enter") target.blur();
-  if (target.matches("input") || (target.matches("select") && !DECIDING_KEYS[key])) return;
+  if (target.matches("input, select")) {
+    if (key === "Enter" && !event.isComposing) focusRow();
+    return;
+  }
   const letter = key.toLowerCase();
   const button = event.shiftKey && letter === "a" ? "accept-all" : DECIDING_KEYS[letter];
   if (key === "/") byId("search").focus();
@@ -124,6 +132,11 @@ function onKey(event) {
 for (const [id, act] of Object.entries(BUTTONS)) byId(id).addEventListener("click", act);
 for (const button of document.querySelectorAll("[data-close]")) {
   button.addEventListener("click", () => button.closest("dialog").close());
+}
+// After a choice with the mouse, letters decide rows again. After one by keyboard, they go on choosing.
+for (const select of document.querySelectorAll("select")) {
+  select.onpointerdown = () => (select.onchange = focusRow);
+  select.onkeydown = () => (select.onchange = null);
 }
 addEventListener("keydown", onKey);
 addEventListener("hashchange", showView);

@@ -18,6 +18,7 @@ class Review {
     }
     for (const id of FILTERS) byId(id).addEventListener("input", () => this.filter());
     byId("queue").addEventListener("scroll", () => this.drawList());
+    narrow.addEventListener("change", () => this.draw());
     new ResizeObserver(() => this.reveal()).observe(byId("queue"));
     this.filter();
   }
@@ -108,7 +109,7 @@ class Review {
     const done = current && !nOpen && html("p", { class: "notice" }, this.whenDone());
     put(byId("item"), done, current ? drawItem(current, decisions.of(current)) : this.whenEmpty());
     put(byId("matches"), `${this.extent()} · ${commas(nOpen)} undecided`);
-    put(byId("accept-all"), `Accept all ${commas(nOpen)}…`).disabled = !nOpen;
+    put(byId("accept-all"), `Accept all (${commas(nOpen)})`).disabled = !nOpen;
     put(byId("decided"), commas(nDecided));
     for (const id of ["keep", "accept", "relabel", "drop"]) byId(id).disabled = !current;
     for (const id of ["undo", "download"]) byId(id).disabled = !nDecided;

@@ -1,0 +1,220 @@
+"""The review page, driven in a real browser."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from labelaudit import audit
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+MARKUP = [
+    "</script><script>document.title = 'ran'</script>",
+    '<img src="missing.png" onerror="document.title = \'ran\'">, "quoted"; {{ 7 * 7 }}',
+    "=1+1 <!-- <b>고양이</b>",
+]
+
+
+@pytest.fixture(scope="module")
+def path(result, tmp_path_factory):
+    return result.to_html(tmp_path_factory.mktemp("page") / "review.html")
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def relabel(page, typed, *keys):
+    press(page, "r")
+    page.keyboard.type(typed)
+    press(page, *keys, "Enter")
+
+
+def download(page, folder):
+    with page.expect_download() as started:
+        page.click("#download")
+    saved = folder / started.value.suggested_filename
+    started.value.save_as(saved)
+    return saved
+
+
+def third_label(found, position):
+    """The one of three labels that is neither given to a row nor suggested for it."""
+    return found.classes["label"][3 - found.given[position] - found.suggested[position]]
+
+
+def expect_row(page, position):
+    expect(page.locator(".facts b")).to_have_text(f"line {position + 2}")
+
+
+def test_review_by_keyboard_reload_download_and_apply(visit, path, result, tmp_path):
+    page, worst = visit(path), result.worst()
+    original = pd.read_csv(result.table.path, dtype=str)
+    expected = original.copy()
+    third = third_label(result, worst[3])
+    expect_row(page, worst[0])
+    press(page, "a", "k", "d")
+    relabel(page, third[:2].upper())
+    relabel(page, "moth", "ArrowDown")
+    press(page, "d", "u")
+    expected.loc[worst[0], "kind"] = ["ant", "bee", "cicada"][worst[0] % 3]
+    expected.loc[worst[3:5], "kind"] = [third, "moth"]
+
+    page.reload()
+    expect_row(page, worst[5])
+    expect(page.locator("#share")).to_have_text("80%")
+    saved = download(page, tmp_path)
+    command = page.inner_text("#command").split()
+    assert command[:4] == ["labelaudit", "apply", "insects.csv", saved.name]
+    command[2] = str(result.table.path)
+    subprocess.run([sys.executable, "-m", *command], cwd=tmp_path, check=True)
+    fixed = pd.read_csv(tmp_path / "insects-fixed.csv", dtype=str)
+    pd.testing.assert_frame_equal(fixed, expected.drop(worst[2]).reset_index(drop=True))
+
+
+def test_undo_restores_the_earlier_decision_even_after_a_reload(visit, path):
+    page = visit(path)
+    press(page, "k", "ArrowLeft", "d")
+    page.reload()
+    press(page, "u")
+    expect(page.locator(".facts .badge")).to_contain_text("Kept")
+    press(page, "u", "u")
+    expect(page.locator("#download")).to_be_disabled()
+
+
+def test_typing_and_held_keys_decide_nothing_unseen(visit, path, result):
+    page = visit(path)
+    relabel(page, "beee")  # a slip, which must not become a class
+    press(page, "Escape", "Control+a")
+    page.focus("#state")
+    press(page, "a", "Enter", "/")
+    page.keyboard.type("cicada")
+    expect(page.locator("#decided")).to_have_text("0")
+    page.fill("#search", str(result.data([7]).iloc[0, 0]) + " " + str(result.data([7]).iloc[0, 1]))
+    expect(page.locator(".entry")).to_have_count(1)
+    expect_row(page, 7)
+    page.click("#clear")
+    for _ in range(3):
+        page.keyboard.down("a")
+    expect(page.locator("#decided")).to_have_text("1")
+
+
+def test_heat_map_filters_and_a_group_is_accepted_and_undone(visit, path, result, tmp_path):
+    page = visit(path, "overview")
+    page.locator("#heat").get_by_label("bee → ant: 2 rows").click()
+    expect(page.locator(".entry .move")).to_have_text(["bee→ant"] * 2)
+    page.select_option("#suggested", "")
+    expect(page.locator(".entry")).to_have_count(4)
+    press(page, "k", "Shift+A", "Enter")
+    expect(page.locator("#share-note")).to_have_text("wrong: 0 of 1 reviewed")
+    changes = result.apply(download(page, tmp_path))
+    before = pd.read_csv(result.table.path)["kind"]
+    changed = np.flatnonzero(changes.table["kind"].astype(str) != before)
+    assert len(changed) == 3 and set(before[changed]) == {"bee"}
+    press(page, "Escape", "u")
+    expect(page.locator("#decided")).to_have_text("1")
+
+
+def test_class_table_and_map_lead_to_the_queue(visit, path, result):
+    page = visit(path, "overview")
+    page.locator("#classes").get_by_text("cicada").click()
+    expect(page.locator(".entry .given")).to_have_text(["cicada"] * 4)
+    page.click("#to-overview")
+    page.locator("#map .mark").first.dispatch_event("click")
+    expect_row(page, result.worst()[-1])
+
+
+def test_decisions_belong_to_one_audit(visit, path, result, make_table, tmp_path):
+    page = visit(path)
+    press(page, "a", "a", "a")
+    table = make_table()
+    table.loc[100, "x0"] += 0.01
+    table.to_csv(tmp_path / "insects.csv", index=False)
+    other = audit(tmp_path / "insects.csv", "kind").to_html(tmp_path / "other.html")
+    expect(visit(other).locator("#decided")).to_have_text("0")
+
+    shorter = visit(result.to_html(tmp_path / "shorter.html", top=2))
+    expect(shorter.locator("#decided")).to_have_text("2")
+    press(shorter, "u")
+    page.bring_to_front()
+    expect(page.locator("#decided")).to_have_text("2")
+
+
+def test_without_storage_the_page_says_so_and_still_works(visit, path, tmp_path):
+    page = visit(path, before="Storage.prototype.setItem = () => { throw new Error('full'); }")
+    press(page, "a")
+    expect(page.locator("#unsaved")).to_be_visible()
+    assert pd.read_csv(download(page, tmp_path))["decision"].tolist() == ["action:accept"]
+
+
+def test_markup_stays_text(visit, make_table, tmp_path):
+    table = make_table(MARKUP).rename(columns={"x0": MARKUP[0], "kind": MARKUP[1]})
+    table[MARKUP[2]] = [f"{MARKUP[i // 3 % 3]} {i}" for i in range(len(table))]
+    found = audit(table, MARKUP[1])
+    page = visit(found.to_html(tmp_path / "review.html"), "overview")
+    expect(page.locator("h1")).to_contain_text(MARKUP[1])
+    assert sorted(page.locator("#classes button").all_inner_texts()) == sorted(MARKUP)
+    page.click("#to-review")
+    worst = found.worst()[:3]
+    expect(page.locator(".own .prose")).to_have_text(table.loc[worst[0], MARKUP[2]])
+    expect(page.locator(".compare tbody th").first).to_have_text(MARKUP[0])
+    thirds = [third_label(found, position) for position in worst]
+    for label in thirds:
+        relabel(page, label[:9])
+    relabel(page, 'new, "odd"; <i>', "ArrowDown")
+    fixed = found.apply(download(page, tmp_path)).table
+    assert fixed.loc[found.worst()[:4], MARKUP[1]].tolist() == [*thirds, 'new, "odd"; <i>']
+    assert page.title() != "ran"
+    assert page.locator("img").count() == 0 and page.locator("script").count() == 2
+
+
+@pytest.mark.parametrize("labels", [[10, 2, 33], [0.0, 1.0, 2.0], ["keep", "drop", "01"]])
+def test_labels_come_back_in_their_own_type(visit, make_table, tmp_path, labels):
+    table = make_table(labels)
+    found = audit(table, "kind")
+    page, (first, second) = visit(found.to_html(tmp_path / "review.html")), found.worst()[:2]
+    press(page, "a")
+    relabel(page, str(third_label(found, second)))
+    fixed = found.apply(download(page, tmp_path)).table["kind"]
+    assert fixed.dtype == table["kind"].dtype
+    assert fixed[[first, second]].tolist() == [labels[first % 3], third_label(found, second)]
+
+
+def test_many_classes_in_a_narrow_dark_window(visit, many_classes, tmp_path):
+    page = visit(many_classes.to_html(tmp_path / "review.html"), "overview")
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(16, 19, 23)")
+    expect(page.locator("#heat tbody tr")).to_have_count(20)
+    page.click("#heat-all")
+    expect(page.locator("#heat tbody tr")).to_have_count(77)
+    counts = page.locator("#heat button").all_text_contents()
+    assert sum(map(int, counts)) == len(many_classes.worst())
+    for view in ["overview", "review"]:
+        page.click(f"#to-{view}")
+        expect(page.locator(f"#{view}-view")).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert page.locator(".entry").count() < 30 < len(many_classes.worst())
+    page.click("#theme")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(245, 246, 248)")
+
+
+def test_thumbnails_show(visit, make_table, tmp_path):
+    image = pytest.importorskip("PIL.Image")
+    image.new("RGB", (600, 300), "red").save(tmp_path / "one.jpg")
+    found = audit(make_table().assign(photo=str(tmp_path / "one.jpg")), "kind")
+    page = visit(found.to_html(tmp_path / "review.html", images="photo"))
+    expect(page.locator("#item img")).to_have_count(7)
+    expect(page.locator(".subject img")).to_have_js_property("naturalWidth", 224)
+
+
+def test_a_page_with_nothing_flagged(visit, make_table, tmp_path):
+    page = visit(audit(make_table(n_wrong=0), "kind").to_html(tmp_path / "review.html"))
+    press(page, "a", "r", "u", "ArrowRight", "Shift+A")
+    expect(page.locator("#item")).to_contain_text("No row is flagged")
+    page.click("#to-overview")
+    expect(page.locator("#map ellipse")).to_have_count(3)
