@@ -5,33 +5,37 @@ With G the Gram matrix of a class of m rows, its length is L(G, m) = (m/2) log�
 α, and det(A ± α zzᵀ) = det(A) (1 ± α zᵀA⁻¹z) does the rest.
 """
 
+import math
+
 import numpy as np
 
 from labelaudit.coding.rows import Array
 from labelaudit.coding.statistics import ClassStatistics, Gram, runs
 from labelaudit.coding.threads import parallel_map
 
-BITS = 1 / np.log(2)
+BITS = 1 / math.log(2)
+# With many classes of few columns, one product over all pairs of columns beats one for each class.
+MANY_CLASSES, FEW_COLUMNS = 12, 48
 
 
 class _Resized:
     """A class's code with its scale set for one row more (`step` 1) or fewer (-1)."""
 
     def __init__(self, values: Array, count: float, precision: float, step: int) -> None:
-        self.size = max(count + step, 0)
-        self.scale = step * precision / self.size if self.size else 0.0
+        self.size = float(max(count + step, 0))
+        self.scale = float(step * precision / self.size) if self.size else 0.0
         self.inverse = 1 / (1 + abs(self.scale) * values)
         self.fixed = _length(values, self.size, precision) - _length(values, count, precision)
 
     def change(self, quadratic: Array) -> Array:
         """Bits added to the class's length, given zᵀA⁻¹z."""
         # Rounding can take the factor to 0 for a row alone in its direction under a tiny ε.
-        update = np.maximum(self.scale * quadratic.astype(np.float64), np.finfo(float).eps - 1)
+        update = np.maximum(self.scale * quadratic, np.finfo(quadratic.dtype).eps - 1)
         return self.fixed + 0.5 * BITS * self.size * np.log1p(update)
 
 
 def _length(values: Array, size: float, precision: float) -> float:
-    return 0.5 * BITS * size * np.log1p(precision / size * values).sum() if size else 0.0
+    return 0.5 * BITS * size * float(np.log1p(precision / size * values).sum()) if size else 0.0
 
 
 class Moves:
@@ -43,18 +47,46 @@ class Moves:
         pairs = [(values, m) for (values, _), m in zip(spectra, statistics.counts, strict=True)]
         self.joined = [_Resized(values, m, precision, 1) for values, m in pairs]
         self.left = [_Resized(values, m, precision, -1) for values, m in pairs]
+        d = statistics.sums.shape[1]
+        self.forms = None
+        if len(spectra) >= MANY_CLASSES and d <= FEW_COLUMNS:
+            upper, twice = np.triu_indices(d), 2 - np.eye(d)
+            inverses = [
+                np.eye(d) - (V * (1 - joined.inverse)) @ V.T
+                if V.shape[1] < d
+                else (V * joined.inverse) @ V.T
+                for V, joined in zip(self.vectors, self.joined, strict=True)
+            ]
+            self.forms = np.array([(inverse * twice)[upper] for inverse in inverses])
 
     def joining(self, Z: Array) -> Array:
-        """(n, k) bits that each class would grow by if it took in each row."""
+        """(k, n) bits that each class would grow by if it took in each row."""
+        quadratic = self._by_class(Z) if self.forms is None else self._by_pairs(Z, self.forms)
+        scale, size, fixed = np.array([(j.scale, j.size, j.fixed) for j in self.joined], Z.dtype).T
+        quadratic *= scale[:, None]
+        costs = np.log1p(np.maximum(quadratic, 0, out=quadratic), out=quadratic)
+        costs *= 0.5 * BITS * size[:, None]
+        costs += fixed[:, None]
+        return costs
+
+    def _by_pairs(self, Z: Array, forms: Array) -> Array:
+        columns = np.ascontiguousarray(Z.T)
+        products = np.empty((forms.shape[1], len(Z)), Z.dtype)
+        start = 0
+        for i, column in enumerate(columns):
+            np.multiply(columns[i:], column, out=products[start : start + len(columns) - i])
+            start += len(columns) - i
+        return forms.astype(Z.dtype, copy=False) @ products
+
+    def _by_class(self, Z: Array) -> Array:
         lengths = np.einsum("ij,ij->i", Z, Z)
-        costs = np.empty((len(self.vectors), len(Z)))
+        found = np.empty((len(self.vectors), len(Z)), Z.dtype)
         for code, (vectors, joined) in enumerate(zip(self.vectors, self.joined, strict=True)):
             squares = np.square(Z @ vectors.astype(Z.dtype, copy=False))
-            quadratic = squares @ joined.inverse.astype(Z.dtype)
+            found[code] = squares @ joined.inverse.astype(Z.dtype)
             if vectors.shape[1] < Z.shape[1]:  # A is the identity outside the class's span
-                quadratic += np.maximum(lengths - squares.sum(axis=1), 0)
-            costs[code] = joined.change(quadratic)
-        return costs.T
+                found[code] += np.maximum(lengths - squares.sum(axis=1), 0)
+        return found
 
     def leaving(self, Z: Array, codes: Array) -> Array:
         """(n,) bits that each row's own class would shrink by without it; 0 if not one of these."""

@@ -162,4 +162,4 @@ def _labelled(X: Any, labels: Any) -> tuple[Rows, Array, int]:
 
 def _move_costs(moves: Moves, block: Block, codes: Array) -> tuple[Array, Array]:
     Z = dense(block)
-    return moves.joining(Z), moves.leaving(Z, codes)
+    return moves.joining(Z).T, moves.leaving(Z, codes)

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import pairwise
 
 import numpy as np
+from scipy import sparse
 
 from labelaudit.coding.inputs import check_cells
 from labelaudit.coding.rows import Array, Block, Rows, dense
@@ -50,19 +51,22 @@ class Gram:
             self._waiting, self._n_waiting = [], 0
         return self._summed
 
+    def few_rows(self) -> Array | None:
+        """Z in float64, if it still has fewer rows than columns."""
+        return self._rows().astype(np.float64) if self._summed is None else None
+
     def smaller_side(self) -> Array:
         """ZᵀZ or ZZᵀ, whichever is smaller. Their non-zero eigenvalues are the same."""
-        if self._summed is not None:
-            return self.matrix()
-        Z = self._rows().astype(np.float64)
-        return Z @ Z.T
+        Z = self.few_rows()
+        return self.matrix() if Z is None else Z @ Z.T
 
     def spectrum(self) -> tuple[Array, Array]:
         """Eigenvalues (r,) and eigenvectors (d, r); any that are left out have eigenvalue 0."""
-        if self._summed is not None:
+        Z = self.few_rows()
+        if Z is None:
             values, vectors = np.linalg.eigh(self.matrix())
             return np.maximum(values, 0), vectors
-        vectors, singular, _ = np.linalg.svd(self._rows().T.astype(np.float64), full_matrices=False)
+        vectors, singular, _ = np.linalg.svd(Z.T, full_matrices=False)
         return singular**2, vectors
 
     def _rows(self) -> Array:
@@ -110,6 +114,13 @@ class ClassStatistics:
         for gram in self.grams:
             whole.grams[0].merge(gram)
         return whole
+
+
+def class_sums(Z: Block, codes: Array, n_classes: int, weights: Array) -> Array:
+    """(k, d) weighted sums of each class's rows."""
+    n = len(codes)
+    members = sparse.csc_array((weights.astype(Z.dtype), codes, np.arange(n + 1)), (n_classes, n))
+    return dense(members @ Z)
 
 
 def runs(ascending: Array) -> Iterator[tuple[int, slice]]:

@@ -18,15 +18,17 @@ from labelaudit.detection.panel import Scores, rank_bands
 WEIGHT_PRECISION = 0.3
 BIAS_PRECISION = 0.3
 RATE_CENTRE = -1.5
-RATE_PRECISION = 1.0
+RATE_PRECISION = 3.0
 CLASS_RATE_SPREAD = 2.0
 # Pseudo-errors per class that pull D toward uniform; the bits choose among them.
 SHRINKAGES = np.array([1.0, 3, 10, 30, 100, 300])
 ROUNDS = 3
-TAU = 3.0
-OFF = -1.0
-AMAX = 1.0
-IT1, IT2 = 25, 12
+FIRST_STEPS, LATER_STEPS = 15, 8
+# Nats saved overstate the evidence for uneven noise, since overlap saves them too.
+EVIDENCE_DISCOUNT = 3.0
+# However strong that evidence, even noise keeps this share of the log posterior: people's errors
+# depend on the row, and a fit to them finds too little noise between some classes.
+HEDGE = 0.25
 
 
 class Belief(NamedTuple):
@@ -93,7 +95,7 @@ class Calibration:
     shares: tuple[float, ...]
 
     def belief(self, scores: Scores) -> Belief:
-        values, candidates = _centred(scores.values), scores.candidates
+        values, candidates = scores
         return self.blend(
             [
                 m.belief(m.prior(values, candidates), candidates, m.directions(candidates))
@@ -102,7 +104,23 @@ class Calibration:
         )
 
     def blend(self, beliefs: list[Belief]) -> Belief:
-        return Belief(*(self.average(arrays) for arrays in zip(*beliefs, strict=True)))
+        if len(beliefs) == 1:
+            return beliefs[0]
+        prior, posterior, likelihood = (self.average(a) for a in zip(*beliefs, strict=True))
+        posterior = np.exp((1 - HEDGE) * np.log(posterior) + HEDGE * np.log(beliefs[0].posterior))
+        return Belief(prior, posterior / posterior.sum(axis=0), likelihood)
+
+    def reweigh(
+        self, scores: Scores, weights: Array, counts: Array
+    ) -> tuple["Calibration", Belief]:
+        """A quicker calibration of other views, which keeps D from the likelier model."""
+        index = int(np.argmax(self.shares))
+        model = self.models[index]
+        directions, spread = model.directions(scores.candidates), index * CLASS_RATE_SPREAD
+        model, belief = _Fit(scores, weights, counts).descend(
+            model, directions, spread, FIRST_STEPS
+        )
+        return Calibration((model,), (1.0,)), belief
 
     def average(self, arrays: Any) -> Any:
         return sum(share * array for share, array in zip(self.shares, arrays, strict=True))
@@ -120,20 +138,16 @@ def calibrate(scores: Scores, weights: Array, counts: Array) -> tuple[Calibratio
     even, even_belief = fit.even_noise()
     uneven, belief, price = fit.uneven_noise(even, even_belief)
     saved = weights @ (np.log(belief.likelihood) - np.log(even_belief.likelihood)) - price
-    share = AMAX * float(expit(saved / TAU + (OFF if len(counts) > 2 else 0)))
+    share = float(expit(saved / EVIDENCE_DISCOUNT - (len(counts) > 2)))
     calibration = Calibration((even, uneven), (1 - share, share))
     return calibration, calibration.blend([even_belief, belief])
-
-
-def _centred(values: Array) -> Array:
-    return values - values.mean(axis=1, keepdims=True)
 
 
 class _Fit:
     """Minimises the nats of the given labels over weights, biases and rates, for a fixed D."""
 
     def __init__(self, scores: Scores, weights: Array, counts: Array) -> None:
-        self.values, self.candidates = _centred(scores.values), scores.candidates
+        self.values, self.candidates = scores
         self.weights = weights.astype(self.values.dtype)
         self.total = max(float(weights.sum()), 1e-9)
         self.spreads = np.sqrt(np.square(self.values).mean(axis=(1, 2), dtype=float)) + 1e-6
@@ -142,7 +156,6 @@ class _Fit:
         # Past one half, two classes could swap names.
         self.highest_rate = 0.5 if k == 2 else 0.7
         shares = np.maximum(counts / counts.sum(), 1e-9)
-        self.base = np.log(shares) * BASE
         # Step sizes that make the problem about equally curved in every direction.
         rarity = np.minimum(1 / np.sqrt(shares), 10)
         self.steps = np.concatenate([np.ones(v), rarity, [3], 3 * rarity])
@@ -150,7 +163,7 @@ class _Fit:
 
     def even_noise(self) -> tuple[NoiseModel, Belief]:
         model = NoiseModel(np.empty(0), np.empty(0), np.zeros(self.k), np.zeros((self.k, self.k)))
-        return self._descend(model, model.directions(self.candidates), 0.0, IT1)
+        return self.descend(model, model.directions(self.candidates), 0.0, FIRST_STEPS)
 
     def uneven_noise(self, model: NoiseModel, belief: Belief) -> tuple[NoiseModel, Belief, float]:
         """Alternate between D and the rest. Also returns the price of the rates, in nats."""
@@ -168,7 +181,7 @@ class _Fit:
             if step:
                 model = replace(model, shrinkage=self._shrinkage(model, prior, own))
                 directions = model.directions(self.candidates, own)
-            model, belief = self._descend(model, directions, CLASS_RATE_SPREAD, IT2)
+            model, belief = self.descend(model, directions, CLASS_RATE_SPREAD, LATER_STEPS)
             prior, posterior = belief.prior, belief.posterior
         offsets = self.point[self.cuts[2] :] / CLASS_RATE_SPREAD
         information = 0.25 * self._errors(posterior).sum(axis=1) * CLASS_RATE_SPREAD**2
@@ -190,11 +203,9 @@ class _Fit:
     def _model(self, point: Array, model: NoiseModel) -> NoiseModel:
         weights, biases, common, offsets = np.split(point, self.cuts)
         rates = self.highest_rate * expit(np.clip(common + offsets, -20, 20))
-        return replace(
-            model, weights=weights / self.spreads, biases=self.base + biases, rates=rates
-        )
+        return replace(model, weights=weights / self.spreads, biases=biases, rates=rates)
 
-    def _descend(
+    def descend(
         self, model: NoiseModel, directions: Array, rate_spread: float, iterations: int
     ) -> tuple[NoiseModel, Belief]:
         directions = directions.astype(self.values.dtype)
@@ -244,6 +255,3 @@ class _Fit:
         )
         self.point = found.x * self.steps
         return evaluate(self.point)
-
-
-BASE = 0.0

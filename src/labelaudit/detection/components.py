@@ -92,22 +92,23 @@ class DenseReducer:
 
 
 class SparseReducer:
-    """Keeps the columns that recur in a sparse block, and their leading components."""
+    """Orders the columns of a sparse block by frequency, and finds their leading components."""
 
-    MAX_TERMS = 1 << 15
+    MAX_TERMS = 1 << 20
+    MAX_REDUCED = 1 << 13
 
     def __init__(self, sample: Block, count: int, dtype: Any) -> None:
         self.dtype = dtype
         frequency = np.bincount(sample.indices, minlength=sample.shape[1])
-        commonest = np.argsort(-frequency, kind="stable")[: self.MAX_TERMS]
-        self.columns = commonest[: max(1, np.count_nonzero(frequency > 1))]
-        terms = self.terms(sample)
+        self.columns = np.argsort(-frequency, kind="stable")[: self.MAX_TERMS].copy()
+        self.n_recurring = int(np.clip(np.count_nonzero(frequency > 1), 1, self.MAX_REDUCED))
+        terms = self.terms(sample)[:, : self.n_recurring]
         mean = np.asarray(terms.mean(axis=0), dtype).ravel()
         self.directions = leading_directions(terms, count, mean)
         self.shift = mean @ self.directions
 
     def terms(self, X: Block) -> Block:
-        """Rows of unit length, cut to the recurring columns with the commonest first."""
+        """Rows of unit length, with the commonest columns first."""
         X = sparse.csr_array(X, dtype=np.float64, copy=True)
         np.nan_to_num(X.data, copy=False)
         lengths = np.sqrt(X.power(2).sum(axis=1))
@@ -115,4 +116,4 @@ class SparseReducer:
         return X[:, self.columns].astype(self.dtype)
 
     def transform(self, terms: Block, count: int | None) -> Array:
-        return terms @ self.directions[:, :count] - self.shift[:count]
+        return terms[:, : self.n_recurring] @ self.directions[:, :count] - self.shift[:count]

@@ -1,6 +1,6 @@
 """Judge rows with fitted views and their calibration."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from labelaudit.coding.rows import Array, Block
 from labelaudit.detection.calibration import Belief, Calibration
 from labelaudit.detection.panel import Panel, Scores, rank_bands
+from labelaudit.detection.space import Features
 
 
 class Judgement(NamedTuple):
@@ -18,7 +19,17 @@ class Judgement(NamedTuple):
     confidence: Array  # in the alternative
     preference: Array  # nats by which the features alone prefer the alternative
     saved: Array  # nats of the given label that the features explain
-    novelty: Array
+
+    @classmethod
+    def blank(cls, n: int) -> "Judgement":
+        return cls(
+            *(np.zeros(n, np.int32 if f == "alternative" else np.float32) for f in cls._fields)
+        )
+
+    def fill(self, index: Array | slice, found: "Judgement") -> "Judgement":
+        for values, more in zip(self, found, strict=True):
+            values[index] = more
+        return self
 
 
 class Cases(NamedTuple):
@@ -40,6 +51,13 @@ class Cases(NamedTuple):
         return Cases(*(values[index] for values in self))
 
 
+class Shortcut(NamedTuple):
+    """A calibration of the quick views, and the log odds below which they settle a row alone."""
+
+    calibration: Calibration
+    limit: float
+
+
 @dataclass(frozen=True)
 class Detector:
     """Fitted views with their calibration.
@@ -50,61 +68,69 @@ class Detector:
     panels: list[Panel]
     calibration: Calibration
     shares: Array  # of the given labels
+    shortcut: Shortcut | None = None
 
-    def judge(self, block: Block, *per_row: Array) -> Judgement:
-        cases = Cases(*per_row)
-        scores = as_scores(score_block(self.panels, block, *cases))
-        belief = self.calibration.belief(scores)
-        # A row with no label was scored as if of class 0: only its prior means anything.
-        labelled = (cases.codes >= 0) & (cases.codes < len(self.shares))
-        belief.posterior[:, ~labelled] = belief.prior[:, ~labelled]
-        return judgement(scores, belief, labelled, self.shares)
+    def judge_block(self, block: Block, *per_row: Array) -> Judgement:
+        return self.judge(self.panels[0].space(block), Cases(*per_row))
+
+    def judge(self, features: Features, cases: Cases) -> Judgement:
+        if self.shortcut is None:
+            return self._judge(self.calibration, score(self.panels, features, cases), cases.codes)
+        quick = score(self.panels, features, cases, quick=True)
+        found = self._judge(self.shortcut.calibration, quick, cases.codes)
+        unsettled = np.flatnonzero((found.log_odds > self.shortcut.limit) | (cases.codes < 0))
+        if len(unsettled):
+            closer = replace(self, shortcut=None).judge(features[unsettled], cases.at(unsettled))
+            found.fill(unsettled, closer)
+        return found
 
     def probabilities(self, block: Block) -> tuple[Array]:
         """(n, k) probabilities of the true class, from the features alone."""
-        n = block.shape[0]
-        scores = self.panels[0].scores(block, np.zeros(n, int), np.zeros(n), shortlist=False)
-        found = np.empty((n, len(self.shares)))
+        panel, cases = self.panels[0], Cases.new(np.zeros(block.shape[0], int))
+        features = panel.space(block)
+        scores = panel.scores(features, cases.codes, cases.own, cases.outside, shortlist=False)
+        found = np.empty(scores.candidates.shape[::-1])
         np.put_along_axis(found, scores.candidates.T, self.calibration.belief(scores).prior.T, 1)
         return (found / found.sum(axis=1, keepdims=True),)
 
+    def _judge(self, calibration: Calibration, scores: Scores, codes: Array) -> Judgement:
+        belief = calibration.belief(scores)
+        # A row with no known label was scored as if of class 0: only its prior means anything.
+        labelled = scores.candidates[0] == codes
+        belief.posterior[:, ~labelled] = belief.prior[:, ~labelled]
+        return judgement(scores, belief, self.shares, labelled)
 
-def score_block(panels: list[Panel], block: Block, *per_row: Array) -> list[Array]:
-    """Score each row with the panel of its part. The arrays have rows first, as passes need."""
-    cases = Cases(*per_row)
-    known = (cases.codes >= 0) & (cases.codes < panels[0].n_classes)
-    cases = cases._replace(codes=np.where(known, cases.codes, 0))
 
-    def score(panel: Panel, block: Block, cases: Cases) -> list[Array]:
-        outside = cases.outside if cases.outside.shape[1] else None
-        return [array.T for array in panel.scores(block, cases.codes, cases.own, outside)]
-
+def score(panels: list[Panel], features: Features, cases: Cases, *, quick: bool = False) -> Scores:
+    """Score each row with the panel of its part."""
+    codes = np.where((cases.codes >= 0) & (cases.codes < panels[0].n_classes), cases.codes, 0)
     if len(panels) == 1:
-        return score(panels[0], block, cases)
+        return panels[0].scores(features, codes, cases.own, cases.outside, quick=quick)
     members = [np.flatnonzero(cases.parts == part) for part in range(len(panels))]
     pieces = [
-        score(p, block[m], cases.at(m)) for p, m in zip(panels, members, strict=True) if len(m)
+        panel.scores(features[m], codes[m], cases.own[m], cases.outside[m], quick=quick)
+        for panel, m in zip(panels, members, strict=True)
+        if len(m)
     ]
     order = np.argsort(np.concatenate(members))
-    return [np.concatenate(arrays)[order] for arrays in zip(*pieces, strict=True)]
+    return Scores(*(np.concatenate(a, -1).take(order, -1) for a in zip(*pieces, strict=True)))
 
 
-def as_scores(rows_first: list[Array]) -> Scores:
-    return Scores(*(np.ascontiguousarray(array.T) for array in rows_first))
-
-
-def judgement(scores: Scores, belief: Belief, labelled: Array | bool, shares: Array) -> Judgement:
+def judgement(
+    scores: Scores, belief: Belief, shares: Array, labelled: Array | bool = True
+) -> Judgement:
     prior, posterior, likelihood = belief
-    sizes = rank_bands(len(shares))[1][:, None].astype(prior.dtype)
-    choices = posterior / sizes
+    n = len(likelihood)
+    sizes = rank_bands(len(shares))[1].astype(prior.dtype)
+    choices = posterior / sizes[:, None]
     choices[0] = np.where(labelled, -1, choices[0])
-    best = choices.argmax(axis=0), np.arange(len(likelihood))
+    rank = choices.argmax(axis=0)
+    best = rank * n + np.arange(n)
     found = Judgement(
         log_odds=np.log(posterior[1:].sum(axis=0)) - np.log(posterior[0]),
-        alternative=scores.candidates[best],
-        confidence=choices[best],
-        preference=np.log(prior[best] / sizes[best[0], 0] / prior[0]),
+        alternative=scores.candidates.take(best),
+        confidence=choices.take(best),
+        preference=np.log(prior.take(best) / sizes[rank] / prior[0]),
         saved=np.log(likelihood / shares[scores.candidates[0]]),
-        novelty=scores.novelty,
     )
-    return Judgement(*(a.astype(np.int32 if a.dtype.kind == "i" else np.float32) for a in found))
+    return Judgement.blank(n).fill(slice(None), found)

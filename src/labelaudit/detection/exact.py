@@ -4,14 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-from scipy.special import softmax
 
 from labelaudit.coding.inputs import check_cells
 from labelaudit.coding.moves import Moves
 from labelaudit.coding.rates import Rates
 from labelaudit.coding.rows import Array, Block, Rows, dense
 from labelaudit.coding.statistics import ClassStatistics
-from labelaudit.detection.detector import Judgement
 
 # Every class's code is held at once, to classify new rows.
 MAX_CELLS = 1 << 28
@@ -48,37 +46,23 @@ class ExactCodes:
         self.shares = np.maximum(statistics.counts / statistics.counts.sum(), 1e-12)
         self.total = statistics.counts.sum()
 
-    def best_moves(self, block: Block, codes: Array, inside: Array) -> tuple[Array, Array, Array]:
-        """Each row's gain in ΔR, the class that gives it, and its cheapest class's cost in bits.
+    def best_moves(self, Z: Array, codes: Array, inside: Array) -> tuple[Array, Array, Array]:
+        """For prepared rows: the gain in ΔR, the bits in the cheapest class, and all (k, n) costs.
 
-        `inside` marks rows that are in the statistics. One that is not is judged as if it had just
-        joined its class; with no label, its gain is 0.
+        The cost of a row's own class is given as infinite. `inside` marks rows that are in the
+        statistics; any other is judged as if it had just joined its class. With no label, the
+        gain is 0.
         """
-        Z = self.prepare(block)
         costs = self.moves.joining(Z)
         labelled = np.flatnonzero((codes >= 0) & (codes < len(self.shares)))
         staying = self.moves.leaving(Z, np.where(inside, codes, -1))[labelled]
-        staying = np.where(inside[labelled], staying, costs[labelled, codes[labelled]])
-        costs[labelled, codes[labelled]] = np.inf
-        best = costs.argmin(axis=1)
-        cheapest = costs[np.arange(len(Z)), best]
+        staying = np.where(inside[labelled], staying, costs[codes[labelled], labelled])
+        costs[codes[labelled], labelled] = np.inf
+        cheapest = costs.min(axis=0)
         gains = np.zeros(len(Z))
         gains[labelled] = (staying - cheapest[labelled]) / self.total
         cheapest[labelled] = np.minimum(cheapest[labelled], staying)
-        return gains, best.astype(np.int32), cheapest
-
-    def gains(self, block: Block, codes: Array, inside: Array) -> tuple[Array]:
-        return self.best_moves(block, codes, inside)[:1]
-
-    def judge(self, block: Block, codes: Array, inside: Array) -> Judgement:
-        """The plain method: odds of two to one for every bit that the best move saves."""
-        gains, best, cheapest = self.best_moves(block, codes, inside)
-        nats = gains * self.total * np.log(2)
-        confidence = self.probabilities(block)[0][np.arange(len(best)), best]
-        return Judgement(nats, best, confidence, nats, np.zeros(len(best)), cheapest)
-
-    def probabilities(self, block: Block) -> tuple[Array]:
-        return (softmax(-np.log(2) * self.moves.joining(self.prepare(block)), axis=1),)
+        return gains, cheapest, costs
 
 
 def as_given(names: Sequence[str] | None, block: Block) -> Array:

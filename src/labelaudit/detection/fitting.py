@@ -1,4 +1,4 @@
-"""Fit a `Detector` in two rounds, and judge every row without its own label.
+"""Fit a `Detector` in two rounds.
 
 The first round fits a sample. The second fits a larger one, with each example weighted by the
 first round's belief in its label, so that wrong labels stop stretching the ellipsoids.
@@ -9,45 +9,36 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from labelaudit.coding.rows import Array, Rows
+from labelaudit.coding.rows import Array, Block, Rows
 from labelaudit.coding.threads import parallel_map
 from labelaudit.detection.calibration import Belief, calibrate
-from labelaudit.detection.detector import (
-    Cases,
-    Detector,
-    Judgement,
-    as_scores,
-    judgement,
-    score_block,
-)
+from labelaudit.detection.detector import Cases, Detector, Judgement, Shortcut, judgement, score
 from labelaudit.detection.examples import Examples
-from labelaudit.detection.panel import Layout, Panel, Scores, Space
+from labelaudit.detection.panel import Layout, Panel, Scores
+from labelaudit.detection.space import Space
+from labelaudit.detection.verdicts import WORTH_A_LOOK, Evidence
 
 # Sample sizes in examples: a fixed number, or so many for each class if that is more.
-PREPARATION_ROWS = 4000
 CALIBRATION_ROWS, CALIBRATION_PER_CLASS = 6000, 20
 STATISTICS_ROWS, STATISTICS_PER_CLASS = 30_000, 200
 # Up to this many examples, float64 costs nothing that can be felt.
 FLOAT64_ROWS = 300
-
-
-class Evidence(NamedTuple):
-    """Nats of each calibration example's label that the features explain.
-
-    They come from the first round, where a row's own label cannot have reached its score.
-    """
-
-    codes: Array
-    weights: Array
-    saved: Array
+# The first round tries both; the second takes their mean, weighted as the calibration did.
+TOLERANCES = (0.3, 3.0)
+# The share of rows worth a look that the quick views may settle by mistake.
+SHORTCUT_MISSES = 0.005
 
 
 class Fitted(NamedTuple):
-    judgement: Judgement  # of every row
+    bulk: Detector  # for the rows of the fit, left out by the weights `own`
+    own: Array
+    calibrated: Array  # the rows that the calibration has judged already
+    judgement: Judgement  # of those rows
     detector: Detector  # for new rows
     informed: Detector  # for new rows that come with outside probabilities, if these rows did
+    eps: float
     overlap: Array
     evidence: Evidence
 
@@ -68,57 +59,89 @@ class _Round(NamedTuple):
     detector: Detector
     scores: Scores  # of the calibration examples, in their own order
     belief: Belief
+    judgement: Judgement
 
 
 class Fitting:
-    """Holds the samples of one fit. `eps`, if given, fixes the linear class ellipsoids' λ."""
+    """Holds the samples of one fit."""
 
     def __init__(
-        self,
-        rows: Rows,
-        examples: Examples,
-        cases: Cases,
-        n_classes: int,
-        embeddings: Any,
-        eps: float | None,
+        self, rows: Rows, examples: Examples, cases: Cases, n_classes: int, embeddings: Any
     ) -> None:
         self.rows, self.examples, self.cases = rows, examples, cases
         self.counts = np.bincount(examples.codes, examples.weights, n_classes)
+        self.shares = np.maximum(self.counts / self.counts.sum(), 1e-12)
         self.n_parts = int(cases.parts.max()) + 1
         self.large = self._sample(max(STATISTICS_ROWS, STATISTICS_PER_CLASS * n_classes), None)
-        self.small = self._sample(
-            max(CALIBRATION_ROWS, CALIBRATION_PER_CLASS * n_classes), self.large
-        )
+        size = max(CALIBRATION_ROWS, CALIBRATION_PER_CLASS * n_classes)
+        self.small = self._sample(size, self.large)
         # The calibration sees the examples in their own order, so row order cannot affect it.
         self.order = np.argsort(self.small.examples)
-        first = self.order[:PREPARATION_ROWS]
+        self.weights = self.small.weights[self.order]
+        first = self.order[:CALIBRATION_ROWS]
         learn_space = partial(
             Space,
             codes=self.small.cases.codes[first],
             weights=self.small.weights[first],
+            n_classes=n_classes,
             embeddings=embeddings,
             dtype=np.float64 if len(examples) <= FLOAT64_ROWS else np.float32,
         )
         self.space = self.small.rows.on_sample(first, learn_space)
-        self.layout = Layout(self.space, n_classes, eps, self.large.weights.sum() / n_classes)
 
-    def run(self, trusted: Array) -> Fitted:
-        small, large = self.small, self.large
-        first = self._round(small, np.ones(len(small.examples)))
-        trust = self._trust(first)
+    def run(self, trusted: Array, eps: float | None) -> Fitted:
+        """`eps`, if given, fixes the tolerance of the linear class ellipsoids."""
+        small, large, k = self.small, self.large, len(self.counts)
+        # λ plays the part of n ε²/d for a class of n rows in d columns.
+        per_square_eps = large.weights.sum() / k / self.space.n_leading
+        layout = Layout(self.space, k, TOLERANCES if eps is None else (eps**2 * per_square_eps,))
+        trust, tolerance, overlap, evidence = self._first_round(layout)
         trust[np.isin(large.examples, self.examples.of_row[trusted])] = 1
-        last = self._round(large, trust)
-        weights, shares = small.weights[self.order], last.detector.shares
-        saved = judgement(first.scores, first.belief, True, shares).saved
+
+        layout = replace(layout, tolerances=(tolerance,))
+        last = self._round(layout, large, trust)
         informed = detector = last.detector
         if self.n_parts > 1:
-            informed = detector = replace(detector, panels=[self._panel(large, trust, None)])
+            informed = detector = replace(
+                detector, panels=[self._panel(layout, large, trust, None)]
+            )
         if self.cases.outside.shape[1]:
-            scores = last.scores._replace(values=last.scores.values[:-1])
-            detector = replace(detector, calibration=calibrate(scores, weights, self.counts)[0])
-        evidence = Evidence(first.scores.candidates[0], weights, saved)
-        overlap = _overlap(first.scores.candidates, first.belief.prior, weights, len(shares))
-        return Fitted(self._judge_all(last, trust), detector, informed, overlap, evidence)
+            scores = last.scores._replace(values=last.scores.values[1:])
+            detector = replace(
+                detector, calibration=calibrate(scores, self.weights, self.counts)[0]
+            )
+        own = np.zeros_like(self.cases.own)
+        own[large.positions] = self._own(large, trust)
+        return Fitted(
+            bulk=self._for_many(last, len(self.examples)),
+            own=own,
+            calibrated=small.positions[self.order],
+            judgement=last.judgement,
+            detector=detector,
+            informed=informed,
+            eps=eps or float(np.sqrt(tolerance / per_square_eps)),
+            overlap=overlap,
+            evidence=evidence,
+        )
+
+    def _first_round(self, layout: Layout) -> tuple[Array, float, Array, Evidence]:
+        """Belief in each label of the large sample, the chosen λ, the overlap and the evidence."""
+        large = self.large
+        first = self._round(layout, self.small, np.ones(len(self.order)))
+        log_odds = np.full(len(large.examples), np.nan)
+        inside = np.searchsorted(large.positions, self.small.positions[self.order])
+        log_odds[inside] = first.judgement.log_odds
+        rest = np.flatnonzero(np.isnan(log_odds))
+        if len(rest):
+            judge = self._for_many(first, len(log_odds)).judge_block
+            log_odds[rest] = large.rows.select(rest).collect(judge, *large.cases.at(rest))[0]
+        start = first.detector.panels[0].n_quick(self.cases.outside)
+        votes = first.detector.calibration.view_weights()[start : start + len(layout.tolerances)]
+        tolerance = float(np.exp(np.average(np.log(layout.tolerances), weights=votes + 0.1)))
+        candidates = first.scores.candidates
+        overlap = _overlap(candidates, first.belief.prior * self.weights, len(self.counts))
+        evidence = Evidence(candidates[0], self.weights, first.judgement.saved)
+        return expit(-log_odds), tolerance, overlap, evidence
 
     def _sample(self, size: int, within: _Sample | None) -> _Sample:
         chosen, factors = self.examples.sample(size)
@@ -132,66 +155,45 @@ class Fitting:
         weights, own = self.examples.weights[chosen] * factors, self.examples.own[chosen] * factors
         return _Sample(chosen, positions, weights, own, rows, self.cases.at(positions))
 
-    def _panel(self, sample: _Sample, trust: Array, without: int | None) -> Panel:
+    def _panel(self, layout: Layout, sample: _Sample, trust: Array, without: int | None) -> Panel:
         weights = sample.weights * trust * (sample.cases.parts != without)
-        start = partial(Panel, self.layout)
-        return sample.rows.accumulate(start, sample.cases.codes, weights).finish()
+        return sample.rows.accumulate(partial(Panel, layout), sample.cases.codes, weights).finish()
 
     def _own(self, sample: _Sample, trust: Array) -> Array:
         # With groups, a row is judged by a panel that it never entered.
         return (sample.own * trust * (self.n_parts == 1)).astype(np.float32)
 
-    def _round(self, sample: _Sample, trust: Array) -> _Round:
+    def _round(self, layout: Layout, sample: _Sample, trust: Array) -> _Round:
         parts = [None] if self.n_parts == 1 else list(range(self.n_parts))
-        panels = parallel_map(partial(self._panel, sample, trust), parts)
+        panels = parallel_map(partial(self._panel, layout, sample, trust), parts)
         own = self._own(sample, trust)[np.searchsorted(sample.positions, self.small.positions)]
         cases = self.small.cases._replace(own=own)
-        found = self.small.rows.collect(partial(score_block, panels), *cases)
-        scores = as_scores([array[self.order] for array in found])
-        calibration, belief = calibrate(scores, self.small.weights[self.order], self.counts)
-        shares = np.maximum(self.counts / self.counts.sum(), 1e-12)
-        return _Round(Detector(panels, calibration, shares), scores, belief)
+        found = self.small.rows.collect(partial(_scores_by_row, panels), *cases)
+        scores = Scores(*(np.ascontiguousarray(array[self.order].T) for array in found))
+        calibration, belief = calibrate(scores, self.weights, self.counts)
+        detector = Detector(panels, calibration, self.shares)
+        return _Round(detector, scores, belief, judgement(scores, belief, self.shares))
 
-    def _trust(self, first: _Round) -> Array:
-        """The first round's belief in the label of each example of the large sample."""
-        inside = np.searchsorted(self.large.positions, self.small.positions[self.order])
-        found = _complete(first, inside, self.large.rows, self.large.cases)
-        return expit(-found.log_odds.astype(float))
-
-    def _judge_all(self, last: _Round, trust: Array) -> Judgement:
-        own = np.zeros_like(self.cases.own)
-        own[self.large.positions] = self._own(self.large, trust)
-        of_row = self.examples.of_row
-        stand_ins = np.where(of_row >= 0, self.examples.positions[of_row], np.arange(len(own)))
-        inside = self.small.positions[self.order]
-        return _complete(last, inside, self.rows, self.cases._replace(own=own), stand_ins)
-
-
-def _complete(
-    fitted: _Round, inside: Array, rows: Rows, cases: Cases, stand_ins: Array | None = None
-) -> Judgement:
-    """Judge all rows, given that those at `inside` were in the calibration.
-
-    A row with a stand-in other than itself is a copy, and takes that row's judgement.
-    """
-    known = judgement(fitted.scores, fitted.belief, True, fitted.detector.shares)
-    n = rows.shape[0]
-    waiting = np.ones(n, bool) if stand_ins is None else stand_ins == np.arange(n)
-    waiting[inside] = False
-    rest = np.flatnonzero(waiting)
-    more = rows.select(rest).collect(fitted.detector.judge, *cases.at(rest)) if len(rest) else None
-    whole = []
-    for i, values in enumerate(known):
-        joined = np.empty(n, values.dtype)
-        joined[inside] = values
-        if more is not None:
-            joined[rest] = more[i]
-        whole.append(joined if stand_ins is None else joined[stand_ins])
-    return Judgement(*whole)
+    def _for_many(self, fitted: _Round, n_rows: int) -> Detector:
+        """The detector, with a shortcut if there are enough rows to repay calibrating one."""
+        if n_rows < 3 * len(self.order):
+            return fitted.detector
+        n_quick = fitted.detector.panels[0].n_quick(self.cases.outside)
+        quick = fitted.scores._replace(values=fitted.scores.values[:n_quick])
+        calibration, belief = fitted.detector.calibration.reweigh(quick, self.weights, self.counts)
+        odds = judgement(quick, belief, self.shares).log_odds
+        worth = odds[fitted.judgement.log_odds > logit(WORTH_A_LOOK)]
+        limit = np.quantile(np.append(worth, logit(WORTH_A_LOOK)), SHORTCUT_MISSES, method="lower")
+        shortcut = Shortcut(calibration, min(float(limit), logit(WORTH_A_LOOK / 2)))
+        return replace(fitted.detector, shortcut=shortcut)
 
 
-def _overlap(candidates: Array, prior: Array, weights: Array, n_classes: int) -> Array:
+def _scores_by_row(panels: list[Panel], block: Block, *per_row: Array) -> list[Array]:
+    return [array.T for array in score(panels, panels[0].space(block), Cases(*per_row))]
+
+
+def _overlap(candidates: Array, prior: Array, n_classes: int) -> Array:
     """[given, c]: the mean probability of class c, from the features, among rows of each label."""
     pairs = (candidates[0] * n_classes + candidates).ravel()
-    mass = np.bincount(pairs, (prior * weights).ravel(), n_classes**2).reshape(n_classes, -1)
+    mass = np.bincount(pairs, prior.ravel(), n_classes**2).reshape(n_classes, -1)
     return mass / np.maximum(mass.sum(axis=1, keepdims=True), 1e-12)

@@ -4,13 +4,18 @@ import numpy as np
 
 from labelaudit.coding.rows import Array
 
+LANDMARKS = 384
+KERNEL_COLUMNS = 255
+# The kernel's width, in median squared distances between rows.
+WIDTH = 1.4
+RELEVANCE_ROUNDS = 2
 RELEVANCE_LANDMARKS = 256
 RELEVANCE_PROBES = 600
 RELEVANCE_OUTPUTS = 12
 
 
 class Similarity:
-    """exp(−|z − l|²/s) between rows z and landmarks l, with s the median squared distance."""
+    """exp(−|z − l|²/s) between rows z and landmarks l."""
 
     def __init__(self, landmarks: Array) -> None:
         self.landmarks = landmarks
@@ -31,18 +36,16 @@ class Similarity:
         return np.exp(np.maximum(exponent, -20, out=exponent), out=exponent)
 
 
-WIDTH = 1.0
-
-
 class KernelMap:
     """Nyström features of the Gaussian kernel, strongest first, with a mean square length of 1."""
 
-    def __init__(self, sample: Array, n_landmarks: int, count: int) -> None:
-        self.similarity = Similarity(sample[:n_landmarks].copy())
+    def __init__(self, sample: Array) -> None:
+        self.similarity = Similarity(sample[:LANDMARKS].copy())
         among = self.similarity.among_landmarks
         mean = among.mean(axis=0)
         values, vectors = np.linalg.eigh(among - mean - mean[:, None] + mean.mean())
-        kept = np.flatnonzero(values > 1e-4)[::-1][:count]
+        kept = np.flatnonzero(values > 1e-4)[::-1][:KERNEL_COLUMNS]
+        self.n_columns = len(kept)
         scale = np.sqrt(values[kept] * values[kept].sum() / len(among))
         self.directions = (vectors[:, kept] / scale).astype(sample.dtype)
         self.mean = mean.astype(sample.dtype)
@@ -69,7 +72,7 @@ def relevance(Z: Array, codes: Array, weights: Array, blocks: Array) -> Array:
     targets = np.hstack([targets[codes], targets[rng.permutation(codes)]])
     variances = np.einsum("ij,ij->j", Z, Z).astype(np.float64) + 1e-12
     factors = np.ones(Z.shape[1])
-    for _ in range(ROUNDS):
+    for _ in range(RELEVANCE_ROUNDS):
         slopes, chance = _squared_slopes(Z * factors.astype(Z.dtype), targets, weights)
         slopes, chance = (
             (np.bincount(blocks, s * variances) / np.bincount(blocks, variances))[blocks]
@@ -77,13 +80,9 @@ def relevance(Z: Array, codes: Array, weights: Array, blocks: Array) -> Array:
         )
         if not slopes.any():
             break
-        doubt = min(1.0, DOUBT * np.square(chance).sum() / np.square(slopes).sum())
+        doubt = min(1.0, np.square(chance).sum() / np.square(slopes).sum())
         factors = np.sqrt(factors * ((1 - doubt) * slopes / slopes.mean() + doubt))
     return factors / np.sqrt(np.average(factors**2, weights=variances))
-
-
-ROUNDS = 2
-DOUBT = 1.0
 
 
 def _squared_slopes(Z: Array, targets: Array, weights: Array) -> list[Array]:

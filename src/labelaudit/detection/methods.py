@@ -5,16 +5,17 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit, softmax
 
 from labelaudit.coding.inputs import check_cells
 from labelaudit.coding.rates import measure_rates
 from labelaudit.coding.rows import Array, Block, Rows
 from labelaudit.coding.threads import serial_blas
 from labelaudit.detection import verdicts
-from labelaudit.detection.detector import Cases, Judgement
+from labelaudit.detection.detector import Cases, Detector, Judgement
 from labelaudit.detection.exact import ExactCodes, as_given
 from labelaudit.detection.examples import Examples
-from labelaudit.detection.fitting import Fitting
+from labelaudit.detection.fitting import Fitted, Fitting
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,16 @@ class Labelled:
 
 
 class Findings(NamedTuple):
-    judgement: Judgement
+    """Per-row results, before any rule is applied."""
+
     gains: Array
+    cost: Array  # bits in the cheapest class
+    judgement: Judgement
+
+    @classmethod
+    def collect(cls, rows: Rows, func: Any, *per_row: Array) -> "Findings":
+        gains, cost, *found = rows.collect(func, *per_row)
+        return cls(gains, cost, Judgement(*found))
 
 
 def entropy(shares: Array) -> float:
@@ -49,15 +58,15 @@ class Calibrated:
         rows, codes, k = data.rows, data.cases.codes, data.n_classes
         with serial_blas():
             examples = Examples(rows, codes, data.weights, seed)
-            fitting = Fitting(rows, examples, data.cases, k, embeddings, eps)
-            found, self.detector, self.informed, self.overlap, evidence = fitting.run(data.trusted)
-            self.space = fitting.space
-            del examples, fitting
-            eps = eps or self.detector.panels[0].tolerance(self.detector.calibration.view_weights())
-            prepare, width = self.space.leading, self.space.n_leading
-            self.exact = ExactCodes(rows, codes, data.weights, k, eps, prepare, width)
-            (gains,) = rows.collect(self.exact.gains, codes, data.inside)
-        self.shares = self.detector.shares
+            fitted = Fitting(rows, examples, data.cases, k, embeddings).run(data.trusted, eps)
+            self.detector, self.informed = fitted.detector, fitted.informed
+            self.space = space = self.detector.panels[0].space
+            self.exact = ExactCodes(
+                rows, codes, data.weights, k, fitted.eps, space.leading, space.n_leading
+            )
+            findings = self._judge_fitted(data, examples, fitted)
+        found, evidence = findings.judgement, fitted.evidence
+        self.shares, self.overlap = self.detector.shares, fitted.overlap
         self.noise_matrix = self.informed.calibration.noise_matrix()
         self.explained_bits, self.checkable = verdicts.explained_bits(
             evidence, entropy(self.shares)
@@ -65,21 +74,37 @@ class Calibrated:
         self.checks = self.checkable & verdicts.checkable_classes(
             evidence, found, codes, data.judged, self.shares
         )
-        return Findings(found, gains)
+        return findings
+
+    def _judge_fitted(self, data: Labelled, examples: Examples, fitted: Fitted) -> Findings:
+        waiting = examples.of_row < 0
+        waiting[examples.positions] = True
+        copies = np.flatnonzero(~waiting)
+        waiting[fitted.calibrated] = False
+        examine = partial(_examine, fitted.bulk, self.exact)
+        cases = data.cases._replace(own=fitted.own)
+        findings = Findings.collect(data.rows, examine, data.inside, waiting, *cases)
+        originals = examples.positions[examples.of_row[copies]]
+        findings.judgement.fill(fitted.calibrated, fitted.judgement)
+        for values in findings.judgement:
+            values[copies] = values[originals]
+        return findings
 
     def judge(self, rows: Rows, cases: Cases) -> Findings:
         informed = cases.outside.shape[1] > 0
         if informed and self.informed is self.detector:
             raise ValueError("pred_probs can be used for new rows only if fit was given them too.")
-        judge = partial(_checked, (self.informed if informed else self.detector).judge, rows.names)
-        found = Judgement(*rows.collect(judge, *cases))
-        return Findings(found, *rows.collect(self.exact.gains, cases.codes, cases.own > 0))
+        examine = partial(_examine, self.informed if informed else self.detector, self.exact)
+        everyone = np.ones(rows.shape[0], bool)
+        return Findings.collect(
+            rows, partial(_checked, examine, rows.names), ~everyone, everyone, *cases
+        )
 
     def probabilities(self, rows: Rows) -> Array:
         return rows.collect(partial(_checked, self.detector.probabilities, rows.names))[0]
 
     def score(self, rows: Rows, codes: Array, weights: Array) -> float:
-        judge = partial(_checked, self.detector.judge, rows.names)
+        judge = partial(_checked, self.detector.judge_block, rows.names)
         saved = Judgement(*rows.collect(judge, *Cases.new(codes))).saved
         # A class that the fit never saw has no code of its own, and saves nothing.
         saved = np.where(codes < len(self.shares), saved, 0)
@@ -122,7 +147,7 @@ class Plain:
         return self._judge(rows, cases.codes, cases.own > 0)
 
     def probabilities(self, rows: Rows) -> Array:
-        return rows.collect(self.exact.probabilities)[0]
+        return rows.collect(partial(_alone, self._probabilities))[0]
 
     def score(self, rows: Rows, codes: Array, weights: Array) -> float:
         present = np.unique(codes[(codes >= 0) & (weights > 0)])
@@ -137,8 +162,38 @@ class Plain:
         return rows.collect(partial(_alone, self.exact.prepare))[0]
 
     def _judge(self, rows: Rows, codes: Array, inside: Array) -> Findings:
-        found = Judgement(*rows.collect(self.exact.judge, codes, inside))
-        return Findings(found, found.log_odds / (self.exact.total * np.log(2)))
+        return Findings.collect(rows, self._examine, codes, inside)
+
+    def _examine(self, block: Block, codes: Array, inside: Array) -> tuple[Array, ...]:
+        """The odds of a wrong label double with every bit that the best move saves."""
+        gains, cheapest, costs = self.exact.best_moves(self.exact.prepare(block), codes, inside)
+        nats = gains * self.exact.total * np.log(2)
+        others = softmax(-np.log(2) * costs, axis=0).max(axis=0)
+        confidence = others * np.where((codes >= 0) & (codes < len(costs)), expit(nats), 1)
+        return gains, cheapest, *Judgement(nats, costs.argmin(axis=0), confidence, nats, 0 * nats)
+
+    def _probabilities(self, block: Block) -> Array:
+        return softmax(-np.log(2) * self.exact.moves.joining(self.exact.prepare(block)).T, axis=1)
+
+
+def _examine(
+    detector: Detector,
+    exact: ExactCodes,
+    block: Block,
+    inside: Array,
+    wanted: Array,
+    *per_row: Array,
+) -> tuple[Array, ...]:
+    """Every row's exact gain and cost, and the judgement of those that are `wanted`."""
+    cases, features = Cases(*per_row), detector.panels[0].space(block)
+    gains, cheapest, _ = exact.best_moves(features.leading, cases.codes, inside)
+    cheapest += features.bits_beyond()
+    if wanted.all():
+        return gains, cheapest, *detector.judge(features, cases)
+    found = Judgement.blank(len(wanted))
+    if wanted.any():
+        found.fill(wanted, detector.judge(features[wanted], cases.at(wanted)))
+    return gains, cheapest, *found
 
 
 def _checked(func: Any, names: Any, block: Block, *per_row: Array) -> Any:

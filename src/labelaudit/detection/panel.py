@@ -5,80 +5,28 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy.linalg import block_diag
 
 from labelaudit.coding.rows import Array, Block
-from labelaudit.detection.kernel import KernelMap
-from labelaudit.detection.preparation import Preparation, Ramps
-from labelaudit.detection.views import ClassEllipsoids, SharedEllipsoid
+from labelaudit.detection.space import Features, Space
+from labelaudit.detection.views import ClassEllipsoids, SharedEllipsoid, TermFrequencies
 
-LANDMARKS = 512
-KERNEL_COLUMNS = 256
-CLASS_COLUMNS = 96
-# An exact gain needs every class, at k·d² a row, so it is taken on this many columns.
-LEADING_COLUMNS = 32
+LINEAR_CLASS_COLUMNS = 128
 # All class ellipsoids of a view hold at most this many numbers; more classes get fewer columns.
 CLASS_CELLS = 1 << 22
-TERM_COLUMNS = 2048
-# The constant column that lets an ellipsoid through the origin see a class's mean.
-CONSTANT = 0.5
-SHARED_TOLERANCES = {"linear": 3.0, "kernel": 0.3, "terms": 0.5}
-CLASS_TOLERANCES = {"linear": (0.3, 2.0), "kernel": (0.05, 1.0)}
+SHARED_LINEAR_TOLERANCE = 2.0
+SHARED_KERNEL_TOLERANCE = 0.2
+CLASS_KERNEL_TOLERANCE = 0.05
+TERM_SMOOTHING = 0.03
 # Classes after these few likeliest are represented by one from each band of ranks.
 SHORTLIST = 4
-# With more components than this and no table columns, class ellipsoids bend enough already.
-KERNEL_UP_TO = 128
 
 
 class Scores(NamedTuple):
     """What the views say about n rows and s candidate classes, the given class first."""
 
-    values: Array  # (views, s, n)
+    values: Array  # (views, s, n), higher for a cheaper class
     candidates: Array  # (s, n)
-    novelty: Array  # (n,) bits in the cheapest candidate class
-
-
-class Space:
-    """Maps a block of raw rows to the features of each view. Learned once, from a sample."""
-
-    def __init__(
-        self, sample: Block, codes: Array, weights: Array, embeddings: Any, dtype: Any
-    ) -> None:
-        self.dtype = dtype
-        self.prepare = Preparation(sample, codes, weights, embeddings, dtype)
-        prepared = self.prepare(sample[:2000])
-        self.variances = np.square(prepared.components).mean(axis=0)
-        self.ramps = Ramps(prepared.numbers)
-        self.kernel = None
-        if self.prepare.has_table or len(self.variances) <= KERNEL_UP_TO:
-            self.kernel = KernelMap(prepared.components, LANDMARKS, KERNEL_COLUMNS)
-        self.widths = {name: F.shape[1] for name, F in self(sample[:1]).items()}
-
-    @property
-    def n_leading(self) -> int:
-        return min(LEADING_COLUMNS, 1 + len(self.variances))
-
-    def components(self, block: Block) -> Array:
-        return self.prepare(block).components
-
-    def leading(self, block: Block) -> Array:
-        """The constant and the leading components, in float64."""
-        Z = np.full((block.shape[0], self.n_leading), CONSTANT)
-        Z[:, 1:] = self.prepare(block, self.n_leading - 1).components
-        return Z
-
-    def __call__(self, block: Block) -> dict[str, Block]:
-        prepared = self.prepare(block)
-        Z = prepared.components
-        constant = np.full((len(Z), 1), CONSTANT, Z.dtype)
-        features = {"linear": np.hstack([constant, Z, self.ramps(prepared.numbers)])}
-        if self.kernel is not None:
-            features["kernel"] = np.hstack([constant, self.kernel(Z)])
-        if prepared.terms:
-            share = TERM_COLUMNS // len(prepared.terms)
-            terms = [sparse.csr_array(constant), *(t[:, :share] for t in prepared.terms)]
-            features["terms"] = sparse.csr_array(sparse.hstack(terms))
-        return features
 
 
 @dataclass(frozen=True)
@@ -87,39 +35,40 @@ class Layout:
 
     space: Space
     n_classes: int
-    eps: float | None = None
-    class_weight: float = 1.0
+    tolerances: tuple[float, ...]  # of the linear class ellipsoids
 
 
 class Panel:
-    """A shared ellipsoid for each kind of feature, and class ellipsoids for the dense kinds."""
+    """The views of one fit.
+
+    The quick ones cost little for each class, and name a shortlist; class ellipsoids then score
+    only that, so their cost does not grow with the number of classes.
+    """
 
     def __init__(self, layout: Layout) -> None:
-        self.space, k = layout.space, layout.n_classes
-        self.n_classes = k
-        self.shared = {
-            name: SharedEllipsoid(k, width, SHARED_TOLERANCES[name])
-            for name, width in self.space.widths.items()
-        }
-        most = int(np.sqrt(CLASS_CELLS / k))
-        self.columns = {"linear": 1 + min(len(self.space.variances), CLASS_COLUMNS, most)}
-        if "kernel" in self.shared:
-            self.columns["kernel"] = min(self.space.widths["kernel"], most)
-        tolerances: dict[str, tuple[float, ...]] = dict(CLASS_TOLERANCES)
-        # λ plays the part of n ε²/d for a class of n rows in d columns.
-        self.per_square_eps = layout.class_weight / self.space.n_leading
-        if layout.eps is not None:
-            tolerances["linear"] = (layout.eps**2 * self.per_square_eps,)
-        self.separate = {
-            name: ClassEllipsoids(k, width, tolerances[name])
-            for name, width in self.columns.items()
-        }
+        self.space, self.n_classes = space, k = layout.space, layout.n_classes
+        width, most = 1 + len(space.variances), int(np.sqrt(CLASS_CELLS / k))
+        curves = [] if space.curves is None else [space.curves.penalty]
+        penalty = SHARED_LINEAR_TOLERANCE * block_diag(np.eye(width), *curves)
+        self.additive = SharedEllipsoid(k, penalty)
+        self.linear = ClassEllipsoids(k, min(width, LINEAR_CLASS_COLUMNS, most), layout.tolerances)
+        self.terms = self.shared_kernel = self.class_kernel = None
+        if space.term_widths:
+            self.terms = TermFrequencies(k, sum(space.term_widths), TERM_SMOOTHING)
+        if space.kernel is not None:
+            width = 1 + space.kernel.n_columns
+            self.shared_kernel = SharedEllipsoid(k, SHARED_KERNEL_TOLERANCE * np.eye(width))
+            self.class_kernel = ClassEllipsoids(k, min(width, most), [CLASS_KERNEL_TOLERANCE])
 
     def add(self, block: Block, codes: Array, weights: Array) -> None:
-        for name, F in self.space(block).items():
-            self.shared[name].add(F, codes, weights)
-            if name in self.separate:
-                self.separate[name].add(F[:, : self.columns[name]], codes, weights)
+        features = self.space(block)
+        self.additive.add(features.additive, codes, weights)
+        self.linear.add(features.linear, codes, weights)
+        if self.terms:
+            self.terms.add(features.terms, codes, weights)
+        if self.shared_kernel and self.class_kernel:
+            self.shared_kernel.add([features.kernel], codes, weights)
+            self.class_kernel.add(features.kernel, codes, weights)
 
     def merge(self, other: "Panel") -> None:
         for view, more in zip(self._views(), other._views(), strict=True):
@@ -132,53 +81,55 @@ class Panel:
 
     def scores(
         self,
-        block: Block,
+        features: Features,
         codes: Array,
         own: Array,
-        outside: Array | None = None,
+        outside: Array,
+        *,
+        quick: bool = False,
         shortlist: bool = True,
     ) -> Scores:
-        """Score rows. `outside` is (n, k) probabilities from elsewhere: the last view, if given."""
-        features = self.space(block)
-        fits = [view.scores(features[name], codes, own) for name, view in self.shared.items()]
-        screen = np.sum(fits if outside is None else [*fits, outside], axis=0)
+        """Score rows. `outside` is (n, k) probabilities from the user's model, or (n, 0).
+
+        The views come in this order: outside, the quick ones, then the linear class ellipsoids
+        and the rest. With `quick`, they stop after the quick ones.
+        """
+        fit = self.additive.scores(features.additive, codes, own)
+        screen = fit + outside if outside.shape[1] else fit.copy()
+        if self.terms:
+            saved = self.terms.scores(features.terms, codes, own)
+            screen += np.exp(0.2 * (saved - saved.max(axis=1, keepdims=True)))
+        if self.shared_kernel and not quick:
+            kernel_fit = self.shared_kernel.scores([features.kernel], codes, own)
+            screen += kernel_fit
         candidates = _candidates(screen, codes, shortlist)
         cells = candidates + self.n_classes * np.arange(len(codes))
-        distances = {
-            name: view.distances(features[name][:, : self.columns[name]], candidates, own)
-            for name, view in self.separate.items()
-        }
-        values = [-np.log(q) for found in distances.values() for q in found]
-        for fit in fits:
-            listed = fit.take(cells)
-            # A ridge fit is a rough probability; its softened logarithm is a rough code length.
-            values += [listed, np.log(0.5 * (listed + np.sqrt(listed**2 + SOFT)) + FLOOR)]
-        if outside is not None:
-            values.append(np.log(outside.take(cells) + 1e-3).astype(self.space.dtype))
-        novelty = self._novelty(features["linear"], distances["linear"][-1], candidates)
-        return Scores(np.array(values), candidates, novelty)
 
-    def tolerance(self, view_weights: Array) -> float:
-        """The ε that the linear class ellipsoids amount to, as the calibration has weighed them."""
-        tolerances = self.separate["linear"].tolerances
-        mean = np.average(np.log(tolerances), weights=view_weights[: len(tolerances)] + 1e-9)
-        return float(np.sqrt(np.exp(mean) / self.per_square_eps))
+        values = [np.log(outside.take(cells) + 1e-3)] if outside.shape[1] else []
+        values += _with_logarithm(fit.take(cells))
+        if self.terms:
+            values.append(saved.take(cells))
+        if not quick:
+            values.extend(self.linear.scores(features.linear, candidates, own))
+            if self.class_kernel:
+                values += _with_logarithm(kernel_fit.take(cells))
+                values.extend(self.class_kernel.scores(features.kernel, candidates, own))
+        stacked = np.array(values, self.space.dtype)
+        stacked -= stacked.mean(axis=1, keepdims=True)
+        return Scores(stacked, candidates)
 
-    def _novelty(self, F: Array, q: Array, candidates: Array) -> Array:
-        """Half the squared Mahalanobis distance, in bits, from the nearest candidate class."""
-        counts = np.maximum(self.separate["linear"].counts, 1)[candidates]
-        variances = self.space.variances[self.columns["linear"] - 1 :]
-        rest = F[:, self.columns["linear"] : 1 + len(self.space.variances)]
-        beyond = np.square(rest) @ (1 / (variances + variances[:1].sum()))
-        typical = np.median(counts)
-        return 0.5 / np.log(2) * ((np.maximum(counts, typical) * q).min(axis=0) + beyond)
+    def n_quick(self, outside: Array) -> int:
+        """How many of the views are scored with `quick`."""
+        return bool(outside.shape[1]) + 2 + bool(self.terms)
 
     def _views(self) -> list[Any]:
-        return [*self.shared.values(), *self.separate.values()]
+        views = (self.additive, self.linear, self.terms, self.shared_kernel, self.class_kernel)
+        return [view for view in views if view]
 
 
-SOFT = 0.005
-FLOOR = 0.003
+def _with_logarithm(fit: Array) -> list[Array]:
+    """A ridge fit is a rough probability, so its softened logarithm is a rough code length."""
+    return [fit, np.log(0.5 * (fit + np.sqrt(fit**2 + 0.015)) + 0.003)]
 
 
 @cache

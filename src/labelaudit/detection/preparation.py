@@ -1,7 +1,7 @@
 """From raw columns to prepared features: centred, balanced and ordered by variance."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,20 +18,19 @@ from labelaudit.detection.components import (
 from labelaudit.detection.kernel import relevance
 
 COMPONENTS = 256
-SPARSE_COMPONENTS = 128
+SPARSE_COMPONENTS = 64
 # Fewer like columns than this lose nothing by being treated as a table.
 EMBEDDING_COLUMNS = 48
 # A sparse matrix up to this wide is treated as the dense one would be.
 NARROW = 512
-RAMP_COLUMNS = 12
-RAMP_KNOTS = 9
+# The most relevant number columns also get a curve of their own.
+KEY_NUMBERS = 12
 
 
-class Prepared:
-    """One block of rows, in the forms that views are built from."""
-
-    def __init__(self, components: Array, numbers: Array, terms: list[Block]) -> None:
-        self.components, self.numbers, self.terms = components, numbers, terms
+class Prepared(NamedTuple):
+    components: Array
+    numbers: Array  # the key number columns, scaled
+    terms: list[Block]  # the sparse blocks
 
 
 class Preparation:
@@ -97,38 +96,7 @@ class Preparation:
         learned = relevance(Z, codes, weights, np.unique(owners, return_inverse=True)[1])
         learned = learned.astype(self.dtype)
         self.rotation = (factors * learned)[:, None] * leading_directions(Z * learned, COMPONENTS)
-        self.key_numbers = np.argsort(-learned[: len(self.scaler.numbers)])[:RAMP_COLUMNS]
-
-
-class Ramps:
-    """Piecewise-linear steps in single columns, so that a linear fit can follow thresholds."""
-
-    def __init__(self, numbers: Array) -> None:
-        levels = np.linspace(0, 1, RAMP_KNOTS)
-        # Quantiles of the distinct values reach into a tail that a common value would hide.
-        knots = [
-            np.unique(np.append(np.quantile(c, levels), np.quantile(np.unique(c), levels)).round(3))
-            for c in numbers.T
-        ]
-        self.columns = np.repeat(np.arange(len(knots)), [len(k) - 1 for k in knots])
-        self.starts = np.array([t for k in knots for t in k[:-1]], numbers.dtype)
-        self.heights = np.array([RAMP_HEIGHT / np.sqrt(len(k) - 1) for k in knots for _ in k[1:]])
-        self.heights = (self.heights / np.sqrt(max(len(knots), 1))).astype(numbers.dtype)
-        self.slopes = self.heights / np.array([w for k in knots for w in np.diff(k)], numbers.dtype)
-        self.means = np.zeros_like(self.starts)
-        self.means = self(numbers).mean(axis=0)
-
-    def __call__(self, numbers: Array) -> Array:
-        ramps = numbers.T[self.columns]
-        ramps -= self.starts[:, None]
-        ramps *= self.slopes[:, None]
-        np.maximum(ramps, 0, out=ramps)
-        np.minimum(ramps, self.heights[:, None], out=ramps)
-        ramps -= self.means[:, None]
-        return ramps.T
-
-
-RAMP_HEIGHT = 3.0
+        self.key_numbers = np.argsort(-learned[: len(self.scaler.numbers)])[:KEY_NUMBERS]
 
 
 def _join(parts: list[Array]) -> Array:

@@ -7,7 +7,6 @@ from scipy.special import expit, logit
 
 from labelaudit.coding.rows import Array
 from labelaudit.detection.detector import Judgement
-from labelaudit.detection.fitting import Evidence
 
 LIKELY_WRONG = 0.65
 # Any row more likely wrong than right is flagged. So is one above this suspicion that is cheaper
@@ -20,6 +19,17 @@ LEAST_EXPLAINED = 0.01
 SIGNIFICANCE = 2.0
 # Tukey's fence for "far out", on the logarithm of a row's code length.
 OUTLIER_FENCE = 3.0
+
+
+class Evidence(NamedTuple):
+    """Nats of each calibration example's label that the features explain.
+
+    They come from the first round, where a row's own label cannot have reached its score.
+    """
+
+    codes: Array
+    weights: Array
+    saved: Array
 
 
 class Verdicts(NamedTuple):

@@ -1,61 +1,58 @@
-"""Views: ways of coding a row by class, each with an exact rank-one leave-one-out.
+"""Views: ways of coding a row by class, each with an exact leave-one-out.
 
 A view takes in blocks and merges like any statistics, is `finish`ed once, and then scores rows.
-Scores are higher for a cheaper class, and come at several tolerances λ, in units of the mean
-squared row length. `own` is the weight with which each row is in the statistics, to be left out.
+Tolerances λ are in units of the mean squared row length. `own` is the weight with which each row
+is in the statistics, and so the weight to leave out.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from labelaudit.coding.rows import Array, Block, dense
-from labelaudit.coding.statistics import ClassStatistics, Gram, runs
+from labelaudit.coding.statistics import ClassStatistics, Gram, class_sums, runs
 from labelaudit.coding.threads import parallel_map
-
-
-def class_sums(F: Block, codes: Array, weights: Array, n_classes: int) -> Array:
-    """(k, m) weighted sums of each class's rows."""
-    n = len(codes)
-    members = sparse.csc_array((weights.astype(F.dtype), codes, np.arange(n + 1)), (n_classes, n))
-    return dense(members @ F)
 
 
 class SharedEllipsoid:
     """One ellipsoid for all classes, which differ by their means: a ridge fit of the labels.
 
-    With h the leverage of a row, its fit f without itself is (f − h·y)/(1 − h).
+    With h the leverage of a row, its fit f without itself is (f − h·y)/(1 − h). Features come as
+    a list of matrices side by side, so that a sparse one stays sparse.
     """
 
-    def __init__(self, n_classes: int, n_columns: int, tolerance: float) -> None:
-        self.tolerance = tolerance
-        self.gram = np.zeros((n_columns, n_columns))
-        self.sums = np.zeros((n_classes, n_columns))
+    def __init__(self, n_classes: int, penalty: Array) -> None:
+        self.penalty = penalty
+        self.gram = np.zeros(penalty.shape)
+        self.sums = np.zeros((n_classes, len(penalty)))
 
-    def add(self, F: Block, codes: Array, weights: Array) -> None:
-        self.sums += class_sums(F, codes, weights, len(self.sums))
-        weighted = F * np.sqrt(weights).astype(F.dtype)[:, None]
-        self.gram += dense(weighted.T @ weighted, None)
+    def add(self, parts: Sequence[Block], codes: Array, weights: Array) -> None:
+        self.sums += np.hstack([class_sums(F, codes, len(self.sums), weights) for F in parts])
+        root = np.sqrt(weights).astype(parts[0].dtype)[:, None]
+        scaled = [(span, F * root) for span, F in _spans(parts)]
+        for i, (rows, F) in enumerate(scaled):
+            for columns, other in scaled[: i + 1]:
+                self.gram[rows, columns] += dense(F.T @ other, None)
 
     def merge(self, other: "SharedEllipsoid") -> None:
         self.gram += other.gram
         self.sums += other.sums
 
     def finish(self, dtype: Any) -> None:
-        root = inverse_root(self.gram, self.tolerance)
-        self.root, self.fit = root.astype(dtype), (root @ (root.T @ self.sums.T)).astype(dtype)
-        del self.gram, self.sums
+        root = inverse_root(self.gram, self.penalty)
+        self.root: Array = root.astype(dtype)
+        self.fit: Array = (root @ (root.T @ self.sums.T)).astype(dtype)
+        del self.gram, self.sums, self.penalty
 
-    def scores(self, F: Block, codes: Array, own: Array) -> Array:
+    def scores(self, parts: Sequence[Block], codes: Array, own: Array) -> Array:
         """(n, k) fitted class indicators."""
-        fitted = F @ self.fit
+        fitted = _product(parts, self.fit)
         inside = np.flatnonzero(own)
         if len(inside):
-            whitened = (F if len(inside) == len(own) else F[inside]) @ self.root
+            members = parts if len(inside) == len(own) else [F[inside] for F in parts]
             leverage = np.zeros(len(own), fitted.dtype)
-            leverage[inside] = own[inside] * np.einsum("ij,ij->i", whitened, whitened)
+            leverage[inside] = own[inside] * square_lengths(_product(members, self.root))
             np.minimum(leverage, 0.9999, out=leverage)
             fitted[inside, codes[inside]] -= leverage[inside]
             fitted /= 1 - leverage[:, None]
@@ -69,61 +66,119 @@ class ClassEllipsoids:
     """
 
     def __init__(self, n_classes: int, n_columns: int, tolerances: Sequence[float]) -> None:
-        self.tolerances = np.array(tolerances)
+        self.n_columns, self.tolerances = n_columns, tolerances
         self.statistics = ClassStatistics(n_classes, n_columns)
 
     def add(self, F: Array, codes: Array, weights: Array) -> None:
-        self.statistics.add(F, codes, weights)
+        self.statistics.add(F[:, : self.n_columns], codes, weights)
 
     def merge(self, other: "ClassEllipsoids") -> None:
         self.statistics.merge(other.statistics)
 
     def finish(self, dtype: Any) -> None:
-        def factorise(gram: Gram) -> tuple[Array, Array]:
-            values, vectors = gram.spectrum()
-            inverses = 1 / (values[:, None] + self.tolerances)
-            if len(values) < gram.n_columns:  # the rest of the row's length counts 1/λ
-                inverses -= 1 / self.tolerances
-            return vectors.astype(dtype), inverses.astype(dtype)
+        def factorise(gram: Gram) -> list[Array]:
+            # With fewer rows Z than columns, λq = |z|² − |zᵀZᵀW|², where WWᵀ = (ZZᵀ + λI)⁻¹.
+            Z, side = gram.few_rows(), gram.smaller_side()
+            roots = [inverse_root(side, t * np.eye(len(side))) for t in self.tolerances]
+            return [(root if Z is None else Z.T @ root).astype(dtype) for root in roots]
 
         self.factors = parallel_map(factorise, self.statistics.grams)
-        self.counts = self.statistics.counts
         del self.statistics
 
-    def distances(self, F: Array, candidates: Array, own: Array) -> Array:
-        """(tolerances, s, n) values of q for (s, n) candidates, the first being the row's class."""
+    def scores(self, F: Array, candidates: Array, own: Array) -> Array:
+        """(tolerances, s, n) values of −log q for (s, n) candidates, the row's own class first."""
+        F = np.ascontiguousarray(F[:, : self.n_columns])
         flat = candidates.ravel()
         order = np.argsort(flat.astype(np.int16), kind="stable")
         members = order % len(F)
-        outside = (np.einsum("ij,ij->i", F, F)[:, None] / self.tolerances).astype(F.dtype)
-        found = np.empty((len(flat), len(self.tolerances)), F.dtype)
+        lengths = square_lengths(F)[members]
+        found = np.empty((len(self.tolerances), len(flat)), F.dtype)
         for code, span in runs(flat[order]):
-            vectors, inverses = self.factors[code]
-            along = F.take(members[span], axis=0) @ vectors
-            np.matmul(np.square(along, out=along), inverses, out=found[span])
-            if len(inverses) < F.shape[1]:
-                found[span] += outside[members[span]]
-        q = np.empty((len(self.tolerances), len(flat)), F.dtype)
-        q[:, order] = np.maximum(found, 1e-12).T
+            chosen = F.take(members[span], axis=0)
+            for q, root, tolerance in zip(found, self.factors[code], self.tolerances, strict=True):
+                q[span] = square_lengths(chosen @ root)
+                if root.shape[1] < self.n_columns:
+                    q[span] = (lengths[span] - q[span]) / tolerance
+        q = np.empty_like(found)
+        q[:, order] = np.maximum(found, 1e-12)
         q = q.reshape(-1, *candidates.shape)
         q[:, 0] /= np.maximum(1 - own * q[:, 0], 1e-5)
-        return q
+        return -np.log(q)
 
 
-def inverse_root(gram: Array, tolerance: float) -> Array:
-    """An upper triangular W with W Wᵀ = (G + λI)⁻¹."""
-    # Sums of float32 products are uncertain by about this much, which λ must cover.
-    ridge = max(tolerance, 1e-7 * np.trace(gram))
-    return _invert_lower(np.linalg.cholesky(gram + ridge * np.eye(len(gram)))).T
+class TermFrequencies:
+    """An adaptive code for each class over sparse terms: a term costs −log of its share there.
+
+    A row is left out by taking its own terms off the counts of its class.
+    """
+
+    def __init__(self, n_classes: int, n_columns: int, smoothing: float) -> None:
+        self.smoothing = smoothing
+        self.counts = np.zeros((n_columns, n_classes))
+
+    def add(self, F: Block, codes: Array, weights: Array) -> None:
+        lengths = np.diff(F.indptr)
+        cells = F.indices.astype(np.intp) * self.counts.shape[1] + np.repeat(codes, lengths)
+        np.add.at(self.counts.ravel(), cells, F.data * np.repeat(weights, lengths))
+
+    def merge(self, other: "TermFrequencies") -> None:
+        self.counts += other.counts
+
+    def finish(self, dtype: Any) -> None:
+        # Smoothing in proportion to size makes an unseen term cost the same in every class.
+        sizes = self.counts.sum(axis=0) + 1e-3
+        self.floors = self.smoothing * sizes / sizes.mean()
+        self.totals = sizes + self.floors * len(self.counts)
+        self.counts += self.floors
+        self.log_counts: Array = self.counts.astype(dtype, copy=False)
+        np.log(self.log_counts, out=self.log_counts)
+        del self.counts
+
+    def scores(self, F: Block, codes: Array, own: Array) -> Array:
+        """(n, k) negative code lengths, in nats."""
+        n = len(codes)
+        row = np.repeat(np.arange(n), np.diff(F.indptr))
+        code, mass = codes[row], np.bincount(row, F.data, n)
+        saved = F @ self.log_counts
+        saved -= np.outer(mass, np.log(self.totals))
+        counts = np.exp(self.log_counts[F.indices, code]) - own[row] * F.data
+        without = np.bincount(row, F.data * np.log(np.maximum(counts, self.floors[code])), n)
+        totals = np.maximum(self.totals[codes] - own * mass, self.floors[codes])
+        saved[np.arange(n), codes] = without - mass * np.log(totals)
+        return saved
+
+
+def square_lengths(Z: Array) -> Array:
+    return np.einsum("ij,ij->i", Z, Z)
+
+
+def inverse_root(gram: Array, penalty: Array) -> Array:
+    """An upper triangular W with WWᵀ = (G + P)⁻¹. Only the lower triangle of G is read."""
+    total = gram + penalty
+    # Sums of float32 products are uncertain by about this much, which the penalty must cover.
+    total.flat[:: len(total) + 1] += 1e-6 * gram.diagonal()
+    return _invert_lower(np.linalg.cholesky(total)).T
 
 
 def _invert_lower(L: Array) -> Array:
     # By halves: numpy has no triangular inverse, and scipy's holds the GIL and its own BLAS.
     half = len(L) // 2
-    if half < 32:
+    if half < 24:
         return np.linalg.inv(L)
     inverse = np.zeros_like(L)
     inverse[:half, :half] = top = _invert_lower(L[:half, :half])
     inverse[half:, half:] = bottom = _invert_lower(L[half:, half:])
     inverse[half:, :half] = -bottom @ (L[half:, :half] @ top)
     return inverse
+
+
+def _spans(parts: Sequence[Block]) -> list[tuple[slice, Block]]:
+    ends = np.cumsum([F.shape[1] for F in parts])
+    return [(slice(end - F.shape[1], end), F) for end, F in zip(ends, parts, strict=True)]
+
+
+def _product(parts: Sequence[Block], matrix: Array) -> Array:
+    first, *others = (F @ matrix[span] for span, F in _spans(parts))
+    for more in others:
+        first += more
+    return first

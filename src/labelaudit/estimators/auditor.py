@@ -154,7 +154,7 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         findings = method.fit(data, eps, self.embeddings, seed)
 
         self._method, self._classes, self._too_rare = method, classes, too_rare
-        self._novelty_limits = novelty_limits(findings.judgement.novelty[data.inside])
+        self._novelty_limits = novelty_limits(findings.cost[data.inside])
         rates = method.exact.rates
         self.classes_ = np.asarray(classes.values)
         self.class_counts_ = np.bincount(codes[codes >= 0], weights[codes >= 0], len(classes))
@@ -263,6 +263,6 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
             alternative_labels=self._classes.decode(found.alternative),
             confidence=verdicts.confidence,
             gains=findings.gains,
-            novelty=found.novelty - typical,
-            outliers=found.novelty > limit,
+            novelty=findings.cost - typical,
+            outliers=findings.cost > limit,
         )
