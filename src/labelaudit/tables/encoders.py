@@ -17,14 +17,15 @@ from labelaudit.coding.rows import Array, Block
 from labelaudit.extras import require
 from labelaudit.tables.roles import Column
 from labelaudit.tables.shares import ClassShares
-from labelaudit.tables.text import Tokens, Vocabulary
+from labelaudit.tables.text import Vocabulary, in_batches
 from labelaudit.tables.values import distinct_texts, fold, read_vector
 
 # A category with more values than this keeps only some of them as 0/1 columns.
 MAX_ONE_HOT = 48
 COMMON_VALUES = 8
-# Pieces of words help most where texts are few, and cost most where they are many.
-MAX_ROWS_FOR_PIECES = 100_000
+# A vocabulary is learnt from this many characters at most. Pieces of words help where a column has
+# fewer in all, and cost too much where it has more.
+MAX_CHARACTERS = 10_000_000
 
 
 class Encoder:
@@ -149,22 +150,26 @@ class _OfText(Encoder):
 
     def keys(self, chunk: pd.DataFrame) -> Array:
         places, texts = distinct_texts(chunk[self.name])
-        return Tokens.of(texts).keys()[places]
+        return np.concatenate([tokens.keys() for tokens in in_batches(texts)])[places]
 
 
 class TextEncoder(_OfText):
     def __init__(self, column: Column, sample: pd.DataFrame, n_rows: int) -> None:
         self.name = column.name
         places, texts = distinct_texts(sample[self.name])
+        texts = [texts[place] for place in places]
+        size = sum(map(len, texts))
         self.vocabulary = Vocabulary(
-            [texts[place] for place in places], pieces=n_rows <= MAX_ROWS_FOR_PIECES
+            [text[:MAX_CHARACTERS] for text in texts[:: 1 + size // MAX_CHARACTERS]],
+            pieces=size * n_rows / len(texts) <= MAX_CHARACTERS,
         )
         self.width = self.vocabulary.width
 
     def read(self, chunk: pd.DataFrame) -> tuple[Block, Array]:
         places, texts = distinct_texts(chunk[self.name])
-        tokens = Tokens.of(texts)
-        return self.vocabulary.transform(tokens)[places], tokens.keys()[places]
+        found = [(self.vocabulary.transform(tokens), tokens.keys()) for tokens in in_batches(texts)]
+        blocks, keys = zip(*found, strict=True)
+        return sparse.vstack(blocks, "csr")[places], np.concatenate(keys)[places]
 
 
 class SentenceEncoder(_OfText):

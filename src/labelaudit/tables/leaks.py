@@ -27,6 +27,7 @@ UNRELATED_COPY = 0.95
 CONVINCING_ROWS = 100
 # Two columns can share these values without being related.
 _COMMON_VALUES = frozenset(["yes", "no", "y", "n", "t", "f", "true", "false", "low", "high"])
+_ADVICE = "If the labels were made from it, or it from them, ignore it: it hides their mistakes."
 
 
 class LeakCheck:
@@ -61,10 +62,9 @@ class LeakCheck:
             elif table is not None and (table.getnnz(axis=0) <= 1).all():
                 follow[column.name] = table
             elif numbers is not None and self._separates(numbers):
-                notes.append(
-                    f"{column.name!r} alone separates the classes. If the labels were made from "
-                    "it, or it from them, ignore it: it hides their mistakes."
-                )
+                notes.append(f"{column.name!r} alone separates the classes. {_ADVICE}")
+            elif column.role == "text" and self._names_label(cells):
+                notes.append(f"{column.name!r} contains the label in every row. {_ADVICE}")
         for name in self._made_from_label(follow):
             why = "has one value for each class, without exception"
             reviewed[name] = replace(reviewed[name], role=COPY, why=why)
@@ -138,6 +138,10 @@ class LeakCheck:
         # A measurement repeated over time also rises step by step, but keeps starting again.
         ranks = np.argsort(np.argsort(known))
         return bool(abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) >= MOSTLY)
+
+    def _names_label(self, cells: pd.Series) -> bool:
+        pairs = zip(cells.tolist(), self.codes.tolist(), strict=True)
+        return self._distinctive() and all(self.names[code] in fold(cell) for cell, code in pairs)
 
     def _separates(self, numbers: Array) -> bool:
         if np.isnan(numbers).mean() > 1 - MOSTLY:

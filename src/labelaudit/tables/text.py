@@ -6,20 +6,22 @@ faster than analysing text after text.
 
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 
 from labelaudit.coding.rows import Array
 from labelaudit.tables.values import encodable
 
 MAX_TERMS = 20_000  # of each of the three kinds
+BATCH_CHARACTERS = 4_000_000
+PIECE_LENGTHS = (3, 4, 5)
 
 # Here a character is a word, so that pairs of words need no spaces to be found.
 _SYLLABLES = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
@@ -55,10 +57,10 @@ class Tokens:
         return cls(words, numbers[places], np.repeat(owners, lengths), len(texts))
 
     def count(self, owners: Array, terms: Array, n_terms: int) -> Any:
-        """How often each text holds each term; -1 is no term."""
-        known = terms >= 0
-        cells = (np.ones(known.sum(), dtype=np.float32), (owners[known], terms[known]))
-        return sparse.csr_matrix(cells, shape=(self.n_texts, n_terms))
+        return _counts(owners, terms, (self.n_texts, n_terms))
+
+    def word_counts(self) -> Any:
+        return self.count(self.owners, self.numbers, len(self.words))
 
     def pairs(self, terms: Array) -> tuple[Array, Array]:
         """The owner and number of each pair of adjacent known words."""
@@ -75,6 +77,13 @@ class Tokens:
         return np.diff(np.append(np.uint64(0), np.cumsum(hashes))[starts])
 
 
+def in_batches(texts: list[str]) -> Iterator[Tokens]:
+    """The tokens of the texts, a few at a time: split into words, text is ten times its size."""
+    batches = np.cumsum(list(map(len, texts))) // BATCH_CHARACTERS
+    cuts = [0, *(np.flatnonzero(np.diff(batches)) + 1), len(texts)]
+    return (Tokens.of(texts[start:stop]) for start, stop in pairwise(cuts))
+
+
 def _number(items: list[str]) -> tuple[Array, Array]:
     return pd.factorize(np.fromiter(items, object, len(items)))
 
@@ -87,27 +96,32 @@ class Vocabulary:
 
     def __init__(self, texts: list[str], *, pieces: bool) -> None:
         tokens = Tokens.of(texts)
-        counts = tokens.count(tokens.owners, tokens.numbers, len(tokens.words))
-        self.words = pd.Index(tokens.words[_common(counts)], dtype=object)
+        counts = tokens.word_counts()
+        common, frequencies = _common(counts)
+        self.words = pd.Index(tokens.words[common], dtype=object)
         owners, numbers = tokens.pairs(self.words.get_indexer(tokens.words)[tokens.numbers])
         codes, pairs = pd.factorize(numbers)
-        self.pairs = pd.Index(pairs[_common(tokens.count(owners, codes, len(pairs)))])
-        self.cutter = _fit_cutter(tokens.words, counts) if pieces and counts.nnz else None
-        self.weights = [
-            (np.log((1 + len(texts)) / (1 + part.getnnz(axis=0))) + 1).astype(np.float32)
-            for part in self._counts(tokens)
-        ]
+        common, of_pairs = _common(tokens.count(owners, codes, len(pairs)))
+        self.pairs = pd.Index(pairs[common])
+        kinds = [np.append(frequencies, of_pairs)]
+        self.pieces = None
+        if pieces:
+            within, found = _cut(tokens.words)
+            common, frequencies = _common(counts @ within)
+            self.pieces = pd.Index(found[common], dtype=object)
+            kinds.append(frequencies)
+        self.weights = [(np.log((1 + len(texts)) / (1 + n)) + 1).astype(np.float32) for n in kinds]
         self.width = sum(map(len, self.weights))
 
     def transform(self, tokens: Tokens) -> Any:
         """A row for each text, in which each kind of term has unit length."""
-        parts = self._counts(tokens)
+        parts = self._term_counts(tokens)
         for part, weights in zip(parts, self.weights, strict=True):
             part.sort_indices()  # or rounding would depend on the other texts in the chunk
             part.data = (1 + np.log(part.data)) * weights[part.indices]
         return sparse.hstack([normalize(p, copy=False) if p.nnz else p for p in parts], "csr")
 
-    def _counts(self, tokens: Tokens) -> list[Any]:
+    def _term_counts(self, tokens: Tokens) -> list[Any]:
         terms = self.words.get_indexer(tokens.words)[tokens.numbers]
         owners, pairs = tokens.pairs(terms)
         pairs = self.pairs.get_indexer(pairs)
@@ -118,9 +132,9 @@ class Vocabulary:
                 len(self.words) + len(self.pairs),
             )
         ]
-        if self.cutter is not None:
-            words = tokens.count(tokens.owners, tokens.numbers, len(tokens.words))
-            parts.append(words @ self.cutter.transform(tokens.words))
+        if self.pieces is not None:
+            within, _ = _cut(tokens.words, self.pieces)
+            parts.append(tokens.word_counts() @ within)
         return parts
 
     def terms(self) -> list[str]:
@@ -130,16 +144,27 @@ class Vocabulary:
         return [*self.words, *(a + b if SYLLABLE.match(a) else f"{a} {b}" for a, b in pairs)]
 
 
-def _common(counts: Any) -> Array:
+def _counts(owners: Array, terms: Array, shape: tuple[int, int]) -> Any:
+    """How often each owner holds each term; -1 is no term."""
+    known = terms >= 0
+    ones = np.ones(known.sum(), dtype=np.float32)
+    return sparse.csr_matrix((ones, (owners[known], terms[known])), shape)
+
+
+def _common(counts: Any) -> tuple[Array, Array]:
+    """The terms to keep, and how many texts hold each."""
     texts = counts.getnnz(axis=0)
     order = np.argsort(-texts, kind="stable")[:MAX_TERMS]
-    return order[texts[order] >= 2]
+    order = order[texts[order] >= 2]
+    return order, texts[order]
 
 
-def _fit_cutter(words: Array, counts: Any) -> Any:
-    cutter = CountVectorizer(analyzer="char_wb", ngram_range=(3, 5), dtype=np.float32)
-    common = _common(counts @ cutter.fit_transform(words))
-    if len(common) == 0:
-        return None
-    pieces = cutter.get_feature_names_out()[common]
-    return CountVectorizer(**{**cutter.get_params(), "vocabulary": pieces}).fit([])
+def _cut(words: Array, known: pd.Index | None = None) -> tuple[Any, Array]:
+    """How often each word holds each piece, of the `known` ones or of all, and the pieces."""
+    padded = [f" {word} " for word in words]
+    cuts = [[w[i : i + n] for n in PIECE_LENGTHS for i in range(len(w) - n + 1)] for w in padded]
+    owners = np.repeat(np.arange(len(words)), np.array(list(map(len, cuts)), dtype=np.intp))
+    codes, pieces = _number(list(chain.from_iterable(cuts)))
+    if known is not None:
+        codes, pieces = known.get_indexer(pieces)[codes], known.to_numpy()
+    return _counts(owners, codes, (len(words), len(pieces))), pieces

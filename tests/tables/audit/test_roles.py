@@ -141,6 +141,13 @@ def test_a_number_that_separates_the_classes_gets_a_note():
     assert "'score' alone separates the classes" in notes[0]
 
 
+def test_text_that_always_contains_the_label_gets_a_note(classes):
+    labels = np.array(["cat", "dog", "hen"])[classes]
+    texts = [f"Photo {i} of a {label.title()}" for i, label in enumerate(labels)]
+    assert "contains the label" in decide(pd.DataFrame({"t": texts, "label": labels}))[1][0]
+    assert decide(pd.DataFrame({"t": texts[::-1], "label": labels}))[1] == []
+
+
 def test_a_clock_is_an_id_only_where_the_rows_are_sorted_by_label(classes):
     gaps = np.random.default_rng(0).integers(1, 999, N)
     saved = pd.to_datetime(1.7e9 + np.cumsum(gaps), unit="s")
