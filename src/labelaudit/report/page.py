@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 # In this order they make one script.
 SCRIPTS = ("base.js", "decisions.js", "charts.js", "item.js", "review.js", "main.js")
 MAX_ITEMS = 5000
-# Of a very wide table, fewer rows are fetched.
+# Each row in the queue is compared with the whole table, so a long table gets a shorter queue.
+MAX_COMPARISONS, LONG_TABLE_ITEMS = 2 * 10**9, 1000
+# So does a wide one, because rows are fetched whole.
 MAX_CELLS = 30_000_000
 MAX_HEAT_CLASSES = 120
 MAX_LISTED = 1000
@@ -52,7 +54,8 @@ def write_page(
         A column of local image paths, to show as thumbnails. Needs the ``images`` extra. Relative
         paths start from the table's folder, or else from the working folder.
     top : int, optional
-        Review the worst `top` rows, flagged or not. By default the flagged rows, up to 5,000.
+        Review the worst `top` rows, flagged or not. By default the flagged rows: up to 5,000,
+        and fewer for a very long or wide table.
     columns : list of str, optional
         The columns to show. By default up to 40, without embeddings or ignored columns.
     max_megabytes : float, default=9.5
@@ -73,13 +76,18 @@ def write_page(
 
     wanted = audit.worst(top)
     room = 1e6 * max_megabytes - len(_render(summary, charts, queue, [])) - RESERVED_BYTES
-    fetched = MAX_CELLS // (len(audit.table.columns) * (1 + 2 * SIMILAR))
-    queue.fill(wanted[: top or min(MAX_ITEMS, fetched)], room)
+    queue.fill(wanted[: top or _default_length(audit)], room)
     _check(queue, len(wanted), room, max_megabytes)
     page = _render(summary, charts, queue, _left_out(queue, len(wanted), top, hidden))
     with atomic_path(path, inputs=[audit.table.path]) as draft:
         draft.write_bytes(page)
     return target
+
+
+def _default_length(audit: "Audit") -> int:
+    by_length = max(LONG_TABLE_ITEMS, MAX_COMPARISONS // audit.n_rows)
+    by_width = MAX_CELLS // (len(audit.table.columns) * (1 + 2 * SIMILAR))
+    return min(MAX_ITEMS, by_length, by_width)
 
 
 def _check(queue: Queue, n_wanted: int, room: float, max_megabytes: float) -> None:
@@ -138,7 +146,7 @@ def _left_out(queue: Queue, n_wanted: int, top: int | None, hidden: list[str]) -
         whole = f"{n_flagged:,} flagged rows" if n_items < n_flagged else f"{top:,} rows asked for"
         said.append(
             f"The queue holds the worst {n_items:,} of the {whole}; the charts count them all. "
-            "For the next ones, apply your decisions and audit again, or write a review sheet."
+            "For the next ones, audit again with your decisions, or write a review sheet."
         )
     if hidden:
         names = ", ".join(overview.shorten(name, 40) for name in hidden[:8])

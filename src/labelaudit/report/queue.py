@@ -147,7 +147,8 @@ def _cell_text(cell: Any) -> str:
     if isinstance(cell, str):
         return cell
     if isinstance(cell, float | np.floating) and cell == cell:
-        return f"{cell:.0f}" if 1e6 <= abs(cell) < 1e16 and cell % 1 == 0 else f"{cell:.7g}"
+        number = float(cell)
+        return f"{number:.0f}" if number.is_integer() and abs(number) < 1e16 else f"{number:.7g}"
     if isinstance(cell, list | tuple | np.ndarray):
         return ", ".join(map(_cell_text, cell[:CHARS]))
     if isinstance(cell, pd.Timestamp):

@@ -99,7 +99,8 @@ def _whiten(Z: Array, sound: Array, members: Array) -> tuple[Array, Array]:
 
 def _on_plane(W: Array, centres: Array) -> Array:
     across = _leading(centres - centres.mean(axis=0), 2)[:, : len(centres) - 1]
-    return np.hstack([W @ across, _spread(W - W @ across @ across.T)])[:, :2]
+    rest = W - W @ across @ across.T
+    return np.hstack([W @ across, _spread(rest @ _leading(rest, 1))])[:, :2]
 
 
 def _on_islands(W: Array, centres: Array, sizes: Array) -> tuple[Array, Array]:
@@ -111,7 +112,10 @@ def _on_islands(W: Array, centres: Array, sizes: Array) -> tuple[Array, Array]:
     places = _islands(centres)
     way = places[second] - places[first]
     way *= SPACING / np.maximum(np.linalg.norm(way, axis=1, keepdims=True), SPACING)
-    return places[first] + 0.7 * doubt[:, None] * way + _spread(W - centres[first]), first
+    # On its island a row is placed by the linear map that comes closest to the islands' layout.
+    directions = np.linalg.lstsq(centres - centres.mean(axis=0), places, rcond=0.1)[0]
+    offsets = _spread((W - centres[first]) @ directions)
+    return places[first] + 0.7 * doubt[:, None] * way + offsets, first
 
 
 def _leading(Z: Array, count: int) -> Array:
@@ -119,10 +123,8 @@ def _leading(Z: Array, count: int) -> Array:
 
 
 def _spread(Z: Array) -> Array:
-    """The main directions of what the classes leave unexplained, at unit scale."""
-    found = Z @ _leading(Z - Z.mean(axis=0), 2)
-    found = (found - found.mean(axis=0)) / np.maximum(found.std(axis=0), 1e-3)
-    return 3 * np.tanh(found / 3)  # long tails would reach other islands
+    """Columns at unit scale, with their tails drawn in so that a few rows do not fill the map."""
+    return 3 * np.tanh((Z - Z.mean(axis=0)) / np.maximum(Z.std(axis=0), 1e-3) / 3)
 
 
 def _islands(centres: Array) -> Array:

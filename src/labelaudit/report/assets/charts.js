@@ -22,13 +22,36 @@ function drawHeatMap(choosePair, all = false) {
   };
   const name = (code, scope) =>
     html("th", { scope, title: labelOf(code) }, html("span", {}, cut(labelOf(code), 32)));
-  const upright = codes.some((code) => labelOf(code).length > (size === "large" ? 10 : 3));
+  const upright = codes.some((code) => labelOf(code).length > (size === "large" ? 10 : 2));
   const corner = html("td", { class: "corner" }, "Suggested →", html("br"), "Given ↓");
   const table = html(
     "table",
-    { class: `heat ${size}-cells ${upright ? "upright" : ""}`, style: { "--classes": codes.length } },
-    html("thead", {}, html("tr", {}, corner, codes.map((code) => name(code, "col")))),
-    html("tbody", {}, codes.map((a) => html("tr", {}, name(a, "row"), codes.map((b) => cell(a, b))))),
+    {
+      class: `heat ${size}-cells ${upright ? "upright" : ""}`,
+      style: { "--classes": codes.length },
+    },
+    html(
+      "thead",
+      {},
+      html(
+        "tr",
+        {},
+        corner,
+        codes.map((code) => name(code, "col")),
+      ),
+    ),
+    html(
+      "tbody",
+      {},
+      codes.map((a) =>
+        html(
+          "tr",
+          {},
+          name(a, "row"),
+          codes.map((b) => cell(a, b)),
+        ),
+      ),
+    ),
   );
   put(byId("heat"), moves.length ? table : html("p", { class: "empty" }, "No row is flagged."));
 
@@ -106,7 +129,8 @@ function drawMap(width, height, chooseRow) {
   const marks = flagged.map((position, i) => {
     const [[px, py], code, item] = [points[nSound + i], codes[nSound + i], queued.get(position)];
     const d = `M${x(px)} ${y(py) - r}l${r} ${r} ${-r} ${r} ${-r} ${-r}z`;
-    const title = labelOf(code) + (item ? ` → ${labelOf(item.suggested)}, ${placeOf(position)}` : "");
+    const title =
+      labelOf(code) + (item ? ` → ${labelOf(item.suggested)}, ${placeOf(position)}` : "");
     const link = item ? { class: "mark linked", click: () => chooseRow(item) } : { class: "mark" };
     return svg("path", { d, fill: colourOf(code), ...link }, svg("title", {}, title));
   });
@@ -149,7 +173,12 @@ function drawOverview({ choosePair, chooseRow }) {
     }).observe(byId(id));
   }
   const key = (label, code) =>
-    html("span", {}, html("i", { class: "dot", style: { background: colourOf(code) } }), cut(label, 40));
+    html(
+      "span",
+      {},
+      html("i", { class: "dot", style: { background: colourOf(code) } }),
+      cut(label, 40),
+    );
   put(byId("map-legend"), data.classes.length <= data.palette.length && data.classes.map(key));
   for (const button of byId("classes").querySelectorAll("button")) {
     button.onclick = () => choosePair(button.dataset.class, "");

@@ -53,7 +53,12 @@ function drawItem(item, decision) {
         item.reason && html("p", { class: "reason" }, html("b", {}, "Why: "), item.reason),
       ),
     ),
-    hasCards && html("div", { class: "sides" }, SIDES.map((side, at) => cards(item, side, at))),
+    hasCards &&
+      html(
+        "div",
+        { class: "sides" },
+        SIDES.map((side, at) => cards(item, side, at)),
+      ),
     hasGrid && grid(item),
   ];
 }
@@ -81,7 +86,10 @@ function source(position) {
 }
 
 function sideTitle(item, side) {
-  return [narrow.matches ? "Similar: " : "Similar rows labelled ", html("bdi", {}, cut(labelOf(item[side]), 60))];
+  return [
+    narrow.matches ? "Similar: " : "Similar rows labelled ",
+    html("bdi", {}, cut(labelOf(item[side]), 60)),
+  ];
 }
 
 function cards(item, side, at) {
@@ -124,7 +132,13 @@ function grid(item) {
       "thead",
       {},
       html("tr", {}, html("td"), html("th", { class: "mine" }, "This row"), titles),
-      html("tr", {}, html("td"), html("td", { class: "mine" }, html("span", { class: "place" }, placeOf(item.position))), places),
+      html(
+        "tr",
+        {},
+        html("td"),
+        html("td", { class: "mine" }, html("span", { class: "place" }, placeOf(item.position))),
+        places,
+      ),
     ),
     html("tbody", {}, shortFields.map(line)),
   );

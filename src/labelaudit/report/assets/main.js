@@ -19,7 +19,6 @@ function focusRow() {
 function openReview(filters, item) {
   location.hash = "review";
   showView();
-  scrollTo(0, 0);
   review.setFilters(filters);
   if (item) review.show(item);
 }
@@ -35,7 +34,12 @@ function chooseLabel() {
     const option = ({ label, fresh }, i) =>
       html(
         "div",
-        { id: `choice-${i}`, role: "option", "aria-selected": `${i === active}`, click: () => choose(label) },
+        {
+          id: `choice-${i}`,
+          role: "option",
+          "aria-selected": `${i === active}`,
+          click: () => choose(label),
+        },
         fresh && html("span", { class: "muted" }, "New label: "),
         label,
       );
@@ -64,7 +68,8 @@ function chooseLabel() {
 function labelChoices(typed) {
   const wanted = fold(typed);
   const words = wanted.split(/\s+/);
-  const score = (label) => (label === typed) + (fold(label) === wanted) + fold(label).startsWith(wanted);
+  const score = (label) =>
+    (label === typed) + (fold(label) === wanted) + fold(label).startsWith(wanted);
   const found = data.classes
     .filter((label) => words.every((word) => fold(label).includes(word)))
     .sort((a, b) => score(b) - score(a))
@@ -74,7 +79,10 @@ function labelChoices(typed) {
 }
 
 function confirmGroup() {
-  put(byId("group-title"), `Accept the suggestions for ${plural(review.undecided().length, "row")}?`);
+  put(
+    byId("group-title"),
+    `Accept the suggestions for ${plural(review.undecided().length, "row")}?`,
+  );
   byId("group-dialog").showModal();
   byId("confirm-group").focus();
 }
@@ -110,7 +118,12 @@ const BUTTONS = {
   theme: switchTheme,
 };
 const DECIDING_KEYS = { k: "keep", a: "accept", r: "relabel", d: "drop", u: "undo" };
-const MOVING_KEYS = { ArrowLeft: "previous", ArrowUp: "previous", ArrowRight: "next", ArrowDown: "next" };
+const MOVING_KEYS = {
+  ArrowLeft: "previous",
+  ArrowUp: "previous",
+  ArrowRight: "next",
+  ArrowDown: "next",
+};
 
 function onKey(event) {
   const { key, target } = event;
@@ -133,7 +146,7 @@ for (const [id, act] of Object.entries(BUTTONS)) byId(id).addEventListener("clic
 for (const button of document.querySelectorAll("[data-close]")) {
   button.addEventListener("click", () => button.closest("dialog").close());
 }
-// After a choice with the mouse, letters decide rows again. After one by keyboard, they go on choosing.
+// After a choice by mouse, letters decide rows again. After one by keyboard, they go on choosing.
 for (const select of document.querySelectorAll("select")) {
   select.onpointerdown = () => (select.onchange = focusRow);
   select.onkeydown = () => (select.onchange = null);

@@ -68,6 +68,7 @@ class Review {
     this.draw();
     this.reveal();
     byId("item").scrollTop = 0;
+    if (!byId("review-view").hidden) scrollTo(0, 0); // in a narrow window, the page itself scrolls
   }
 
   step(by) {
@@ -122,7 +123,8 @@ class Review {
   extent() {
     const [search, given, suggested, state] = FILTERS.map((id) => byId(id).value);
     let flagged = given ? data.flaggedByClass[given] : sum(data.flaggedByClass);
-    if (suggested) flagged = data.heat.moves.find(([a, b]) => `${a} ${b}` === `${given} ${suggested}`)?.[2];
+    if (suggested)
+      flagged = data.heat.moves.find(([a, b]) => `${a} ${b}` === `${given} ${suggested}`)?.[2];
     const n = this.shown.length;
     const partial = !search && !state && n < flagged;
     return partial ? `The worst ${commas(n)} of ${commas(flagged)} flagged` : plural(n, "row");
@@ -155,7 +157,10 @@ class Review {
     rows.style.height = `${this.shown.length * ROW_HEIGHT}px`;
     const first = Math.max(0, Math.floor(list.scrollTop / ROW_HEIGHT) - 5);
     const visible = this.shown.slice(first, first + 11 + list.clientHeight / ROW_HEIGHT);
-    put(rows, visible.map((item, i) => this.entry(item, first + i)));
+    put(
+      rows,
+      visible.map((item, i) => this.entry(item, first + i)),
+    );
   }
 
   entry(item, index) {
@@ -172,7 +177,9 @@ class Review {
       },
       image && picture({ image }),
       html("div", {}, move(item), html("p", { class: "muted small" }, cut(glimpse, 100))),
-      decision ? badge(item, decision) : html("span", { class: "place" }, item.suspicion.toFixed(2)),
+      decision
+        ? badge(item, decision)
+        : html("span", { class: "place" }, item.suspicion.toFixed(2)),
     );
   }
 
@@ -181,12 +188,20 @@ class Review {
     const [recent, wrong] = [outcomes.slice(-RECENT), sum(outcomes)];
     const n = outcomes.length;
     put(byId("share"), n ? `${Math.round((100 * wrong) / n)}%` : "–");
-    put(byId("share-note"), n ? `wrong: ${commas(wrong)} of ${commas(n)} reviewed` : "nothing reviewed yet");
+    put(
+      byId("share-note"),
+      n ? `wrong: ${commas(wrong)} of ${commas(n)} reviewed` : "nothing reviewed yet",
+    );
     const kind = (i) => (i >= recent.length ? false : recent[i] ? "wrong" : "right");
-    put(byId("recent"), Array.from({ length: RECENT }, (_, i) => html("i", { class: kind(i) })));
-    let advice = "The share of wrong labels falls as you go. Stop when it no longer repays your time.";
+    put(
+      byId("recent"),
+      Array.from({ length: RECENT }, (_, i) => html("i", { class: kind(i) })),
+    );
+    let advice =
+      "The share of wrong labels falls as you go. Stop when it no longer repays your time.";
     if (n >= RECENT) {
-      const verdict = sum(recent) <= 2 ? "This may be a good place to stop." : "There are likely more.";
+      const verdict =
+        sum(recent) <= 2 ? "This may be a good place to stop." : "There are likely more.";
       advice = `Wrong in the last ${RECENT}: ${sum(recent)}. ${verdict}`;
     }
     put(byId("advice"), advice);
