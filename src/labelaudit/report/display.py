@@ -22,5 +22,6 @@ class Display:
 
 
 def plain(label: Any) -> str:
-    """A label as matplotlib text. It would read a pair of dollar signs as mathematics."""
-    return shorten(" ".join(str(label).split()), 32).replace("$", r"\$")
+    """A label as text that matplotlib neither reads as mathematics nor leaves out of a legend."""
+    text = shorten(" ".join(str(label).split()), 32).replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
