@@ -67,7 +67,9 @@ class NoiseMatrixDisplay(Display):
         ax = self._start(ax, (side + 1.4, side + 0.3))
         percents = 100 * self.noise_matrix[np.ix_(shown, shown)]
         mistakes = np.ma.masked_array(percents, np.eye(k, dtype=bool))
-        self.im_ = ax.imshow(mistakes, cmap=cmap, vmin=0, vmax=max(mistakes.max(), 0.1))
+        # Even noise stays pale: a dark cell is a pair that stands out.
+        darkest = max(mistakes.max(), 3 * np.ma.median(mistakes), 0.1)
+        self.im_ = ax.imshow(mistakes, cmap=cmap, vmin=0, vmax=darkest)
         ax.figure.colorbar(self.im_, ax=ax, label="% of the true class", shrink=0.7)
         size = None if k <= MAX_NUMBERED else "small"
         upright = longest * k > 45
