@@ -133,7 +133,7 @@ def text_quality(folder, cached, quick):
 
 def text_timing(folder, quick):
     frame, _ = flipped(read(folder, "banking77", quick), "label", 0)
-    times = {"audit": seconds(audit_file, frame, "label", repeats=2)}
+    times = {"audit": seconds(audit_file, frame, "label", threads=(1, None, None))}
     for terms in list(TERMS)[: 1 if quick else None]:
         times[f"cleanlab, {terms}, C = 1"] = seconds(text_scores, frame, terms, 1)
     times = pd.Series(times)

@@ -1,7 +1,7 @@
 """Describe a value by the classes that it goes with in other rows.
 
 This serves columns with too many values for a 0/1 feature each: towns, products, and numbers that
-are really codes or price points.
+are really codes.
 """
 
 import numpy as np
@@ -10,6 +10,7 @@ from scipy import sparse
 
 from labelaudit.coding.labels import MISSING
 from labelaudit.coding.rows import Array
+from labelaudit.detection.curves import COLUMN_KNOTS
 
 FOLDS = 8
 MAX_COLUMNS = 16
@@ -46,7 +47,9 @@ def spikiness(numbers: Array, codes: Array) -> float:
     """By how many standard errors the exact numbers say more about the class than their size."""
     known = (codes != MISSING) & ~np.isnan(numbers)
     values, levels = np.unique(numbers[known], return_inverse=True)
-    if not 3 * NEIGHBOURS <= len(values) <= len(levels) / 5:
+    # The auditor follows fewer values by itself. Shares beside that would let it work out the
+    # labels of a row's own fold.
+    if not COLUMN_KNOTS < len(values) <= len(levels) / 5:
         return 0.0
     targets = _targets(codes)[known]
     sums, counts = _totals(levels, len(values), targets)
