@@ -69,7 +69,7 @@ class NoiseMatrixDisplay(Display):
         mistakes = np.ma.masked_array(percents, np.eye(k, dtype=bool))
         # Even noise stays pale: a dark cell is a pair that stands out.
         darkest = max(mistakes.max(), 3 * np.ma.median(mistakes), 0.1)
-        self.im_ = ax.imshow(mistakes, cmap=cmap, vmin=0, vmax=darkest)
+        self.im_ = ax.imshow(mistakes, cmap=cmap, vmin=0, vmax=darkest, aspect="auto")
         ax.figure.colorbar(self.im_, ax=ax, label="% of the true class", shrink=0.7)
         size = None if k <= MAX_NUMBERED else "small"
         upright = longest * k > 45
