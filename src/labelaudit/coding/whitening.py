@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import sparse
 
 from labelaudit.coding.columns import Columns
 from labelaudit.coding.inputs import check_cells
 from labelaudit.coding.rows import Array, Block, Rows, dense
-from labelaudit.coding.statistics import ClassStatistics, check_size
+from labelaudit.coding.statistics import ClassStatistics, check_size, class_sums
 
 # Detail finer than this share of the data's spread, in any direction, saves no bits.
 RESOLUTION = 0.05
@@ -81,8 +80,8 @@ class Totals:
         Z = self.scale(dense(block))
         self.whole.add(Z, np.minimum(codes, 0))
         present, places = np.unique(codes, return_inverse=True)
-        members = sparse.csc_array((np.ones(len(Z)), places, np.arange(len(Z) + 1)))
-        self.sums[present[present >= 0]] += (members @ Z)[present >= 0]
+        sums = class_sums(Z, places, len(present), np.ones(len(Z)))
+        self.sums[present[present >= 0]] += sums[present >= 0]
 
     def merge(self, other: "Totals") -> None:
         self.whole.merge(other.whole)
