@@ -34,15 +34,27 @@ class ColumnScaler:
 
     def transform(self, X: Array, dtype: Any) -> Array:
         """The numbers first, then the two-valued columns, then the marks of gaps."""
-        scaled = np.empty((self.n_columns, len(X)), dtype)
+        X = np.asfortranarray(X)
+        scaled: Array = np.empty((self.n_columns, len(X)), dtype)
         numbers, flags, gaps = np.split(scaled, np.cumsum([len(self.numbers), len(self.flags)]))
-        for out, values, curve in zip(numbers, X.T[self.numbers], self.curves, strict=True):
-            out[:] = np.interp(values, *curve)
-        centred = (X.T[self.flags] - self.flag_means[:, None]) / self.flag_steps[:, None]
+        numbers[:] = self.scale_numbers(X, np.arange(len(numbers)), dtype)
+        # A large offset must come off in the data's own precision.
+        exact = np.result_type(X.dtype, dtype)
+        centred = X.T[self.flags].astype(exact, copy=False)
+        centred -= self.flag_means.astype(exact)[:, None]
+        centred /= self.flag_steps.astype(exact)[:, None]
         np.clip(centred, -2, 2, out=flags, casting="same_kind")
+        np.copyto(flags, 0, where=np.isnan(flags))
         gaps[:] = np.isnan(X.T[self.gaps]) - self.gap_shares[:, None]
-        np.copyto(scaled, 0, where=np.isnan(scaled))
         return scaled.T
+
+    def scale_numbers(self, X: Array, which: Array, dtype: Any) -> Array:
+        """Some of the number columns, each as a row."""
+        scaled: Array = np.empty((len(which), len(X)), dtype)
+        for out, j in zip(scaled, which, strict=True):
+            out[:] = np.interp(X[:, self.numbers[j]], *self.curves[j])
+        np.copyto(scaled, 0, where=np.isnan(scaled))
+        return scaled
 
 
 def _curve(ordered: Array) -> tuple[Array, Array]:

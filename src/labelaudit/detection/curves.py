@@ -7,10 +7,11 @@ from scipy.linalg import block_diag
 from labelaudit.coding.rows import Array, Block
 
 QUANTILE_KNOTS = 9
-VALUE_KNOTS = 384
+# Knots at recurring values: in one column, and in all.
+COLUMN_KNOTS, VALUE_KNOTS = 160, 480
 # Prior spreads: of the whole rise of all curves together, and of a jump at one recurring value.
 RISE = 4.0
-JUMP = 1.2
+JUMP = 1.5
 
 
 class Curves:
@@ -23,7 +24,7 @@ class Curves:
 
     def __init__(self, numbers: Array) -> None:
         columns = [np.unique(column, return_counts=True) for column in numbers.T]
-        recurring = [(counts[counts > 1].sum() > len(numbers) / 2) for _, counts in columns]
+        recurring = [_recurs(counts) for _, counts in columns]
         room = _fair_share([len(v) for (v, _), r in zip(columns, recurring, strict=True) if r])
         self.knots, precisions = [], [np.empty((0, 0))]
         for column, (values, counts), recurs in zip(numbers.T, columns, recurring, strict=True):
@@ -57,11 +58,17 @@ class Curves:
         return sparse.csr_array((shares.ravel(), indices.ravel(), rows), (n, len(self.penalty)))
 
 
+def _recurs(counts: Array) -> bool:
+    """Whether values that could have a knot each make up most of a column."""
+    commonest = np.sort(counts)[-COLUMN_KNOTS:]
+    return bool(commonest[commonest > 1].sum() > counts.sum() / 2)
+
+
 def _fair_share(needs: list[int]) -> int:
     """The most knots that one column may have, when those that need fewer leave the rest."""
     left = VALUE_KNOTS
-    for served, need in enumerate(sorted(needs)):
+    for served, need in enumerate(sorted(min(need, COLUMN_KNOTS) for need in needs)):
         if need * (len(needs) - served) > left:
-            return left // (len(needs) - served)
+            return min(left // (len(needs) - served), COLUMN_KNOTS)
         left -= need
-    return VALUE_KNOTS
+    return COLUMN_KNOTS

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from labelaudit.coding.rows import Array, Block
-from labelaudit.detection.calibration import Belief, Calibration
-from labelaudit.detection.panel import Panel, Scores, rank_bands
+from labelaudit.detection.calibration import Calibration
+from labelaudit.detection.noise import Belief
+from labelaudit.detection.panel import Cases, Panel, Scores, is_single
 from labelaudit.detection.space import Features
 
 
@@ -30,25 +31,6 @@ class Judgement(NamedTuple):
         for values, more in zip(self, found, strict=True):
             values[index] = more
         return self
-
-
-class Cases(NamedTuple):
-    """What goes with each row into a pass."""
-
-    codes: Array
-    own: Array  # its weight in the statistics
-    parts: Array  # the part of the groups that it is in
-    outside: Array  # (n, k) probabilities from the user's model, or (n, 0)
-
-    @classmethod
-    def new(cls, codes: Array, outside: Array | None = None) -> "Cases":
-        """For rows that are in no statistics and no group."""
-        n = len(codes)
-        outside = np.empty((n, 0)) if outside is None else outside
-        return cls(codes, np.zeros(n, np.float32), np.zeros(n, np.int8), outside)
-
-    def at(self, index: Array) -> "Cases":
-        return Cases(*(values[index] for values in self))
 
 
 class Shortcut(NamedTuple):
@@ -88,7 +70,7 @@ class Detector:
         """(n, k) probabilities of the true class, from the features alone."""
         panel, cases = self.panels[0], Cases.new(np.zeros(block.shape[0], int))
         features = panel.space(block)
-        scores = panel.scores(features, cases.codes, cases.own, cases.outside, shortlist=False)
+        scores = panel.scores(features, cases, shortlist=False)
         found = np.empty(scores.candidates.shape[::-1])
         np.put_along_axis(found, scores.candidates.T, self.calibration.belief(scores).prior.T, 1)
         return (found / found.sum(axis=1, keepdims=True),)
@@ -104,11 +86,12 @@ class Detector:
 def score(panels: list[Panel], features: Features, cases: Cases, *, quick: bool = False) -> Scores:
     """Score each row with the panel of its part."""
     codes = np.where((cases.codes >= 0) & (cases.codes < panels[0].n_classes), cases.codes, 0)
+    cases = cases._replace(codes=codes)
     if len(panels) == 1:
-        return panels[0].scores(features, codes, cases.own, cases.outside, quick=quick)
+        return panels[0].scores(features, cases, quick=quick)
     members = [np.flatnonzero(cases.parts == part) for part in range(len(panels))]
     pieces = [
-        panel.scores(features[m], codes[m], cases.own[m], cases.outside[m], quick=quick)
+        panel.scores(features[m], cases.at(m), quick=quick)
         for panel, m in zip(panels, members, strict=True)
         if len(m)
     ]
@@ -121,16 +104,14 @@ def judgement(
 ) -> Judgement:
     prior, posterior, likelihood = belief
     n = len(likelihood)
-    sizes = rank_bands(len(shares))[1].astype(prior.dtype)
-    choices = posterior / sizes[:, None]
+    choices = np.where(is_single(scores.candidates, len(shares)), posterior, -1)
     choices[0] = np.where(labelled, -1, choices[0])
-    rank = choices.argmax(axis=0)
-    best = rank * n + np.arange(n)
+    best = choices.argmax(axis=0) * n + np.arange(n)
     found = Judgement(
         log_odds=np.log(posterior[1:].sum(axis=0)) - np.log(posterior[0]),
         alternative=scores.candidates.take(best),
         confidence=choices.take(best),
-        preference=np.log(prior.take(best) / sizes[rank] / prior[0]),
+        preference=np.log(prior.take(best) / prior[0]),
         saved=np.log(likelihood / shares[scores.candidates[0]]),
     )
     return Judgement.blank(n).fill(slice(None), found)

@@ -13,16 +13,17 @@ from scipy.special import expit, logit
 
 from labelaudit.coding.rows import Array, Block, Rows
 from labelaudit.coding.threads import parallel_map
-from labelaudit.detection.calibration import Belief, calibrate
-from labelaudit.detection.detector import Cases, Detector, Judgement, Shortcut, judgement, score
+from labelaudit.detection.calibration import calibrate
+from labelaudit.detection.detector import Detector, Judgement, Shortcut, judgement, score
 from labelaudit.detection.examples import Examples
-from labelaudit.detection.panel import Layout, Panel, Scores
+from labelaudit.detection.noise import Belief, pair_totals
+from labelaudit.detection.panel import Cases, Layout, Panel, Scores
 from labelaudit.detection.space import Space
 from labelaudit.detection.verdicts import WORTH_A_LOOK, Evidence
 
 # Sample sizes in examples: a fixed number, or so many for each class if that is more.
 CALIBRATION_ROWS, CALIBRATION_PER_CLASS = 6000, 20
-STATISTICS_ROWS, STATISTICS_PER_CLASS = 30_000, 200
+STATISTICS_ROWS, STATISTICS_PER_CLASS = 40_000, 200
 # Up to this many examples, float64 costs nothing that can be felt.
 FLOAT64_ROWS = 300
 # The first round tries both; the second takes their mean, weighted as the calibration did.
@@ -88,6 +89,7 @@ class Fitting:
             dtype=np.float64 if len(examples) <= FLOAT64_ROWS else np.float32,
         )
         self.space = self.small.rows.on_sample(first, learn_space)
+        self.space.learn_curves(self.large.rows)
 
     def run(self, trusted: Array, eps: float | None) -> Fitted:
         """`eps`, if given, fixes the tolerance of the linear class ellipsoids."""
@@ -180,8 +182,8 @@ class Fitting:
             return fitted.detector
         n_quick = fitted.detector.panels[0].n_quick(self.cases.outside)
         quick = fitted.scores._replace(values=fitted.scores.values[:n_quick])
-        calibration, belief = fitted.detector.calibration.reweigh(quick, self.weights, self.counts)
-        odds = judgement(quick, belief, self.shares).log_odds
+        calibration = fitted.detector.calibration.reweigh(quick, self.weights, self.counts)
+        odds = judgement(quick, calibration.belief(quick), self.shares).log_odds
         worth = odds[fitted.judgement.log_odds > logit(WORTH_A_LOOK)]
         limit = np.quantile(np.append(worth, logit(WORTH_A_LOOK)), SHORTCUT_MISSES, method="lower")
         shortcut = Shortcut(calibration, min(float(limit), logit(WORTH_A_LOOK / 2)))
@@ -194,6 +196,5 @@ def _scores_by_row(panels: list[Panel], block: Block, *per_row: Array) -> list[A
 
 def _overlap(candidates: Array, prior: Array, n_classes: int) -> Array:
     """[given, c]: the mean probability of class c, from the features, among rows of each label."""
-    pairs = (candidates[0] * n_classes + candidates).ravel()
-    mass = np.bincount(pairs, prior.ravel(), n_classes**2).reshape(n_classes, -1)
+    mass = pair_totals(candidates[0], candidates, prior, n_classes)
     return mass / np.maximum(mass.sum(axis=1, keepdims=True), 1e-12)

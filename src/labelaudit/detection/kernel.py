@@ -7,7 +7,9 @@ from labelaudit.coding.rows import Array
 LANDMARKS = 384
 KERNEL_COLUMNS = 255
 # The kernel's width, in median squared distances between rows.
-WIDTH = 1.4
+WIDTH = 1.8
+# Slopes count as real only beyond this multiple of what shuffled labels give.
+CAUTION = 1.5
 RELEVANCE_ROUNDS = 2
 RELEVANCE_LANDMARKS = 256
 RELEVANCE_PROBES = 600
@@ -80,7 +82,7 @@ def relevance(Z: Array, codes: Array, weights: Array, blocks: Array) -> Array:
         )
         if not slopes.any():
             break
-        doubt = min(1.0, np.square(chance).sum() / np.square(slopes).sum())
+        doubt = min(1.0, CAUTION * np.square(chance).sum() / np.square(slopes).sum())
         factors = np.sqrt(factors * ((1 - doubt) * slopes / slopes.mean() + doubt))
     return factors / np.sqrt(np.average(factors**2, weights=variances))
 

@@ -12,10 +12,11 @@ from labelaudit.coding.rates import measure_rates
 from labelaudit.coding.rows import Array, Block, Rows
 from labelaudit.coding.threads import serial_blas
 from labelaudit.detection import verdicts
-from labelaudit.detection.detector import Cases, Detector, Judgement
+from labelaudit.detection.detector import Detector, Judgement
 from labelaudit.detection.exact import ExactCodes, as_given
 from labelaudit.detection.examples import Examples
 from labelaudit.detection.fitting import Fitted, Fitting
+from labelaudit.detection.panel import Cases
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,30 @@ LINEAR_CLASS_COLUMNS = 128
 CLASS_CELLS = 1 << 22
 SHARED_LINEAR_TOLERANCE = 2.0
 SHARED_KERNEL_TOLERANCE = 0.2
-CLASS_KERNEL_TOLERANCE = 0.05
+CLASS_KERNEL_TOLERANCE = 0.04
 TERM_SMOOTHING = 0.03
 # Classes after these few likeliest are represented by one from each band of ranks.
 SHORTLIST = 4
+ALL_CLASSES_UP_TO = 10
+
+
+class Cases(NamedTuple):
+    """What goes with each row into a pass."""
+
+    codes: Array
+    own: Array  # its weight in the statistics
+    parts: Array  # the part of the groups that it is in
+    outside: Array  # (n, k) probabilities from the user's model, or (n, 0)
+
+    @classmethod
+    def new(cls, codes: Array, outside: Array | None = None) -> "Cases":
+        """For rows that are in no statistics and no group."""
+        n = len(codes)
+        outside = np.empty((n, 0)) if outside is None else outside
+        return cls(codes, np.zeros(n, np.float32), np.zeros(n, np.int8), outside)
+
+    def at(self, index: Array) -> "Cases":
+        return Cases(*(values[index] for values in self))
 
 
 class Scores(NamedTuple):
@@ -27,6 +47,19 @@ class Scores(NamedTuple):
 
     values: Array  # (views, s, n), higher for a cheaper class
     candidates: Array  # (s, n)
+    bands: Array  # (n,) the candidate whose band the given class is in, or 0
+
+    def blind(self) -> "Scores":
+        """The scores with each given class outside the shortlist replaced by its band's.
+
+        A calibration needs these. Otherwise such a class meets one rival where there are many,
+        and erratic scores would seem to save bits even on pure noise.
+        """
+        rows = np.flatnonzero(self.bands)
+        values, candidates = self.values.copy(), self.candidates.copy()
+        values[:, 0, rows] = values[:, self.bands[rows], rows]
+        candidates[0, rows] = candidates[self.bands[rows], rows]
+        return Scores(values, candidates, self.bands)
 
 
 @dataclass(frozen=True)
@@ -82,18 +115,17 @@ class Panel:
     def scores(
         self,
         features: Features,
-        codes: Array,
-        own: Array,
-        outside: Array,
+        cases: Cases,
         *,
         quick: bool = False,
         shortlist: bool = True,
     ) -> Scores:
-        """Score rows. `outside` is (n, k) probabilities from the user's model, or (n, 0).
+        """Score rows.
 
         The views come in this order: outside, the quick ones, then the linear class ellipsoids
         and the rest. With `quick`, they stop after the quick ones.
         """
+        codes, own, outside = cases.codes, cases.own, cases.outside
         fit = self.additive.scores(features.additive, codes, own)
         screen = fit + outside if outside.shape[1] else fit.copy()
         if self.terms:
@@ -102,7 +134,7 @@ class Panel:
         if self.shared_kernel and not quick:
             kernel_fit = self.shared_kernel.scores([features.kernel], codes, own)
             screen += kernel_fit
-        candidates = _candidates(screen, codes, shortlist)
+        candidates, bands = _candidates(screen, codes, shortlist)
         cells = candidates + self.n_classes * np.arange(len(codes))
 
         values = [np.log(outside.take(cells) + 1e-3)] if outside.shape[1] else []
@@ -116,7 +148,7 @@ class Panel:
                 values.extend(self.class_kernel.scores(features.kernel, candidates, own))
         stacked = np.array(values, self.space.dtype)
         stacked -= stacked.mean(axis=1, keepdims=True)
-        return Scores(stacked, candidates)
+        return Scores(stacked, candidates, bands)
 
     def n_quick(self, outside: Array) -> int:
         """How many of the views are scored with `quick`."""
@@ -134,19 +166,36 @@ def _with_logarithm(fit: Array) -> list[Array]:
 
 @cache
 def rank_bands(n_classes: int) -> tuple[Array, Array]:
-    """The ranks that are scored (0 is the given class), and how many classes each stands for."""
-    if n_classes <= SHORTLIST + 3:
-        return np.arange(n_classes), np.ones(n_classes)
+    """The first rank of each band (0 is the given class), and how many classes it holds."""
+    if n_classes <= ALL_CLASSES_UP_TO:
+        return np.arange(n_classes), np.ones(n_classes, int)
     edges = list(range(SHORTLIST + 2))
     while edges[-1] < n_classes:
         edges.append(n_classes if edges[-1] * 8 > n_classes else edges[-1] * 4)
-    starts, sizes = np.array(edges[:-1]), np.diff(edges)
-    # Probability falls with rank, so a band's mean lies nearer its start than its middle.
-    return starts + (sizes - 1) // 3, sizes
+    return np.array(edges[:-1]), np.diff(edges)
 
 
-def _candidates(screen: Array, codes: Array, shortlist: bool) -> Array:
+def is_single(candidates: Array, n_classes: int) -> Array:
+    """(s, 1): whether each candidate stands for itself alone, not for a band."""
+    s = len(candidates)
+    return (np.arange(s) <= (s if s == n_classes else SHORTLIST))[:, None]
+
+
+def _candidates(screen: Array, codes: Array, shortlist: bool) -> tuple[Array, Array]:
+    """(s, n) classes to score: the given one, the shortlist, and one from each further band.
+
+    Also returns the band that each given class falls in, or 0 if it is as good as shortlisted.
+    """
+    n, k = screen.shape
+    starts, sizes = rank_bands(k)
     np.negative(screen, out=screen)
-    screen[np.arange(len(codes)), codes] = -np.inf
-    ranked = np.argsort(screen, axis=1).T
-    return np.ascontiguousarray(ranked[rank_bands(len(ranked))[0]] if shortlist else ranked)
+    given = screen[np.arange(n), codes]
+    screen[np.arange(n), codes] = -np.inf
+    ranked = np.argsort(screen, axis=1)
+    if not shortlist or len(starts) == k:
+        return np.ascontiguousarray(ranked.T), np.zeros(n, np.int8)
+    # Probability falls with rank, so a band's mean lies nearer its start than its middle.
+    candidates = np.ascontiguousarray(ranked[:, starts + (sizes - 1) // 3].T)
+    heads = np.take_along_axis(screen, ranked[:, starts[SHORTLIST + 1 :]], axis=1)
+    passed = (heads <= given[:, None]).sum(axis=1)
+    return candidates, np.where(passed > 0, SHORTLIST + passed, 0).astype(np.int8)

@@ -73,6 +73,11 @@ class Preparation:
         components = joined if self.rotation is None else joined @ self.rotation[:, :count]
         return Prepared(components, parts[0][:, self.key_numbers], terms)
 
+    def numbers(self, block: Block) -> tuple[Array]:
+        """The key number columns alone."""
+        table = dense(block[:, self.table], None)
+        return (self.scaler.scale_numbers(table, self.key_numbers, self.dtype).T,)
+
     def _parts(self, block: Block, count: int | None = None) -> tuple[list[Array], list[Block]]:
         parts = [self.scaler.transform(dense(block[:, self.table], None), self.dtype)]
         terms = []

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelaudit.coding.rows import Array, Block
+from labelaudit.coding.rows import Array, Block, Rows
 from labelaudit.detection.curves import Curves
 from labelaudit.detection.kernel import KernelMap
 from labelaudit.detection.preparation import Preparation
@@ -35,14 +35,19 @@ class Space:
     ) -> None:
         self.dtype = dtype
         self.prepare = Preparation(sample, codes, weights, embeddings, dtype)
-        prepared = self.prepare(sample if self.prepare.has_table else sample[:1000])
+        prepared = self.prepare(sample[:1000])
         Z, terms = prepared.components, prepared.terms
         self.variances = np.square(Z).mean(axis=0)
         self.n_leading = min(LEADING_COLUMNS, 1 + Z.shape[1])
-        self.curves = Curves(prepared.numbers) if prepared.numbers.shape[1] else None
+        self.curves: Curves | None = None
         bends = self.prepare.has_table or not (terms or Z.shape[1] > KERNEL_UP_TO)
         self.kernel = KernelMap(Z) if bends else None
         self.term_widths = [min(F.shape[1], TERM_CELLS // n_classes // len(terms)) for F in terms]
+
+    def learn_curves(self, rows: Rows) -> None:
+        """Place the knots. A larger sample is worth it here, as it shows more recurring values."""
+        if len(self.prepare.key_numbers):
+            self.curves = Curves(*rows.collect(self.prepare.numbers))
 
     def __call__(self, block: Block) -> "Features":
         prepared = self.prepare(block)

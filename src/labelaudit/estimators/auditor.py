@@ -13,8 +13,8 @@ from labelaudit.coding.inputs import as_rows, as_weights, is_dask
 from labelaudit.coding.labels import encode_labels
 from labelaudit.coding.rates import tolerance
 from labelaudit.coding.rows import Array, Rows
-from labelaudit.detection.detector import Cases
 from labelaudit.detection.methods import Calibrated, Findings, Labelled, Plain, entropy
+from labelaudit.detection.panel import Cases
 from labelaudit.detection.verdicts import decide, novelty_limits
 from labelaudit.estimators import checks
 
