@@ -9,7 +9,7 @@ Times are for whole sets, with all their columns.
 
 import numpy as np
 import pandas as pd
-from choosing import WIDE, load, run, seconds, show
+from measuring import WIDE, load, run, seconds, show
 from cleanlab.classification import CleanLearning
 from sklearn.base import clone
 from sklearn.decomposition import PCA

@@ -8,7 +8,7 @@ the best candidate, less that of its pick.
 
 import numpy as np
 import pandas as pd
-from choosing import WIDE, load, run, scaled, seconds, show
+from measuring import WIDE, load, run, scaled, seconds, show
 from hdbscan.validity import validity_index
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn import datasets, metrics

@@ -9,7 +9,7 @@ for scores that see 20% of them moved to a random other class.
 
 import numpy as np
 import pandas as pd
-from choosing import load, run, seconds, show
+from measuring import load, run, seconds, show
 from scipy.stats import kendalltau, rankdata
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA

@@ -23,7 +23,7 @@ from labelaudit.detection.verdicts import WORTH_A_LOOK, Evidence
 
 # Sample sizes in examples: a fixed number, or so many for each class if that is more.
 CALIBRATION_ROWS, CALIBRATION_PER_CLASS = 6000, 20
-STATISTICS_ROWS, STATISTICS_PER_CLASS = 40_000, 200
+STATISTICS_ROWS, STATISTICS_PER_CLASS = 1 << 15, 200
 # Up to this many examples, float64 costs nothing that can be felt.
 FLOAT64_ROWS = 300
 # The first round tries both; the second takes their mean, weighted as the calibration did.
@@ -178,16 +178,15 @@ class Fitting:
 
     def _for_many(self, fitted: _Round, n_rows: int) -> Detector:
         """The detector, with a shortcut if there are enough rows to repay calibrating one."""
-        if n_rows < 3 * len(self.order):
+        if n_rows < 2 * len(self.order):
             return fitted.detector
         n_quick = fitted.detector.panels[0].n_quick(self.cases.outside)
         quick = fitted.scores._replace(values=fitted.scores.values[:n_quick])
         calibration = fitted.detector.calibration.reweigh(quick, self.weights, self.counts)
-        odds = judgement(quick, calibration.belief(quick), self.shares).log_odds
-        worth = odds[fitted.judgement.log_odds > logit(WORTH_A_LOOK)]
-        limit = np.quantile(np.append(worth, logit(WORTH_A_LOOK)), SHORTCUT_MISSES, method="lower")
-        shortcut = Shortcut(calibration, min(float(limit), logit(WORTH_A_LOOK / 2)))
-        return replace(fitted.detector, shortcut=shortcut)
+        odds, bar = judgement(quick, calibration.belief(quick), self.shares)[0], logit(WORTH_A_LOOK)
+        worth = np.append(odds[fitted.judgement.log_odds > bar], bar)
+        limit = min(np.quantile(worth, SHORTCUT_MISSES, method="lower"), bar)
+        return replace(fitted.detector, shortcut=Shortcut(calibration, float(limit)))
 
 
 def _scores_by_row(panels: list[Panel], block: Block, *per_row: Array) -> list[Array]:

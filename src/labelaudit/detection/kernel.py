@@ -1,10 +1,11 @@
 """Features in which a curved class is an ellipsoid, and the column weights they suggest."""
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from labelaudit.coding.rows import Array
 
-LANDMARKS = 384
+LANDMARKS = 383
 KERNEL_COLUMNS = 255
 # The kernel's width, in median squared distances between rows.
 WIDTH = 1.8
@@ -27,35 +28,39 @@ class Similarity:
         apart = distances[::4][distances[::4] > 1e-9]
         self.width = WIDTH * float(np.median(apart)) if len(apart) else 1.0
         self.among_landmarks = np.exp(-distances / self.width)
-        self.slopes = np.ascontiguousarray(landmarks.T * (2 / self.width))
-        self.heights = (squares / self.width).astype(landmarks.dtype)
+        # With 1 and |z|² as two more columns of z, the whole exponent is one product.
+        form = np.vstack([2 * exact.T, -squares, -np.ones(len(exact))]) / self.width
+        self.form = np.pad(form, ((0, 0), (1, 0))).astype(landmarks.dtype)
 
     def __call__(self, Z: Array) -> Array:
-        exponent = Z @ self.slopes
-        exponent -= self.heights
-        exponent -= np.einsum("ij,ij->i", Z, Z)[:, None] / self.width
+        """(n, 1 + landmarks): a column of ones, then the similarities."""
+        squares = np.einsum("ij,ij->i", Z, Z)
+        exponent = np.column_stack([Z, np.ones_like(squares), squares]) @ self.form
         # The floor keeps later products away from slow subnormal numbers.
         return np.exp(np.maximum(exponent, -20, out=exponent), out=exponent)
 
 
 class KernelMap:
-    """Nyström features of the Gaussian kernel, strongest first, with a mean square length of 1."""
+    """Nyström features of the Gaussian kernel, strongest first, with a mean square length of 1.
 
-    def __init__(self, sample: Array) -> None:
+    They are `similarities(Z) @ directions`, after a first feature that is constant.
+    """
+
+    def __init__(self, sample: Array, constant: float) -> None:
         self.similarity = Similarity(sample[:LANDMARKS].copy())
         among = self.similarity.among_landmarks
         mean = among.mean(axis=0)
         values, vectors = np.linalg.eigh(among - mean - mean[:, None] + mean.mean())
         kept = np.flatnonzero(values > 1e-4)[::-1][:KERNEL_COLUMNS]
-        self.n_columns = len(kept)
         scale = np.sqrt(values[kept] * values[kept].sum() / len(among))
-        self.directions = (vectors[:, kept] / scale).astype(sample.dtype)
-        self.mean = mean.astype(sample.dtype)
+        self.directions = block_diag(constant, vectors[:, kept] / scale).astype(sample.dtype)
+        self.mean = np.append(0, mean).astype(sample.dtype)
 
-    def __call__(self, Z: Array) -> Array:
+    def similarities(self, Z: Array) -> Array:
+        """A 1, then each row's centred similarity to every landmark."""
         near = self.similarity(Z)
         near -= self.mean
-        return near @ self.directions
+        return near
 
 
 def relevance(Z: Array, codes: Array, weights: Array, blocks: Array) -> Array:
@@ -90,12 +95,12 @@ def relevance(Z: Array, codes: Array, weights: Array, blocks: Array) -> Array:
 def _squared_slopes(Z: Array, targets: Array, weights: Array) -> list[Array]:
     """Mean squared gradients of a kernel ridge fit, for each half of the targets."""
     similarity = Similarity(Z[:RELEVANCE_LANDMARKS])
-    near = similarity(Z)
-    root = np.sqrt(weights)[:, None]
-    centred = (near - np.average(near, axis=0, weights=weights)) * root
+    near = similarity(Z)[:, 1:]
+    root = np.sqrt(weights).astype(Z.dtype)[:, None]
+    centred = (near - (weights / weights.sum()).astype(Z.dtype) @ near) * root
     normal = centred.T @ centred + 0.5 * similarity.among_landmarks
-    normal[np.diag_indices_from(normal)] += 1e-6
-    fit = np.linalg.solve(normal, centred.T @ (targets * root)).astype(Z.dtype)
+    normal[np.diag_indices_from(normal)] += 1e-6 + 1e-5 * normal.diagonal()
+    fit = np.linalg.solve(normal, centred.T @ (targets * root).astype(Z.dtype)).astype(Z.dtype)
     probes, near = Z[-RELEVANCE_PROBES:], near[-RELEVANCE_PROBES:]
     squares = [
         np.square(near @ (c[:, None] * similarity.landmarks) - (near @ c)[:, None] * probes).mean(0)

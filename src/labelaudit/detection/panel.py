@@ -89,7 +89,7 @@ class Panel:
         if space.term_widths:
             self.terms = TermFrequencies(k, sum(space.term_widths), TERM_SMOOTHING)
         if space.kernel is not None:
-            width = 1 + space.kernel.n_columns
+            width = space.kernel.directions.shape[1]
             self.shared_kernel = SharedEllipsoid(k, SHARED_KERNEL_TOLERANCE * np.eye(width))
             self.class_kernel = ClassEllipsoids(k, min(width, most), [CLASS_KERNEL_TOLERANCE])
 
@@ -110,6 +110,8 @@ class Panel:
     def finish(self) -> "Panel":
         for view in self._views():
             view.finish(self.space.dtype)
+        if self.shared_kernel and self.space.kernel:
+            self.shared_kernel.absorb(self.space.kernel.directions)
         return self
 
     def scores(
@@ -122,8 +124,8 @@ class Panel:
     ) -> Scores:
         """Score rows.
 
-        The views come in this order: outside, the quick ones, then the linear class ellipsoids
-        and the rest. With `quick`, they stop after the quick ones.
+        The views come in this order: outside, the quick ones, then the class ellipsoids, linear
+        first. With `quick`, they stop after the quick ones.
         """
         codes, own, outside = cases.codes, cases.own, cases.outside
         fit = self.additive.scores(features.additive, codes, own)
@@ -131,8 +133,8 @@ class Panel:
         if self.terms:
             saved = self.terms.scores(features.terms, codes, own)
             screen += np.exp(0.2 * (saved - saved.max(axis=1, keepdims=True)))
-        if self.shared_kernel and not quick:
-            kernel_fit = self.shared_kernel.scores([features.kernel], codes, own)
+        if self.shared_kernel:
+            kernel_fit = self.shared_kernel.scores([features.similarities], codes, own)
             screen += kernel_fit
         candidates, bands = _candidates(screen, codes, shortlist)
         cells = candidates + self.n_classes * np.arange(len(codes))
@@ -141,10 +143,11 @@ class Panel:
         values += _with_logarithm(fit.take(cells))
         if self.terms:
             values.append(saved.take(cells))
+        if self.shared_kernel:
+            values += _with_logarithm(kernel_fit.take(cells))
         if not quick:
             values.extend(self.linear.scores(features.linear, candidates, own))
             if self.class_kernel:
-                values += _with_logarithm(kernel_fit.take(cells))
                 values.extend(self.class_kernel.scores(features.kernel, candidates, own))
         stacked = np.array(values, self.space.dtype)
         stacked -= stacked.mean(axis=1, keepdims=True)
@@ -152,7 +155,7 @@ class Panel:
 
     def n_quick(self, outside: Array) -> int:
         """How many of the views are scored with `quick`."""
-        return bool(outside.shape[1]) + 2 + bool(self.terms)
+        return bool(outside.shape[1]) + 2 + bool(self.terms) + 2 * bool(self.shared_kernel)
 
     def _views(self) -> list[Any]:
         views = (self.additive, self.linear, self.terms, self.shared_kernel, self.class_kernel)

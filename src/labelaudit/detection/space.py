@@ -41,7 +41,7 @@ class Space:
         self.n_leading = min(LEADING_COLUMNS, 1 + Z.shape[1])
         self.curves: Curves | None = None
         bends = self.prepare.has_table or not (terms or Z.shape[1] > KERNEL_UP_TO)
-        self.kernel = KernelMap(Z) if bends else None
+        self.kernel = KernelMap(Z, CONSTANT) if bends else None
         self.term_widths = [min(F.shape[1], TERM_CELLS // n_classes // len(terms)) for F in terms]
 
     def learn_curves(self, rows: Rows) -> None:
@@ -81,9 +81,14 @@ class Features:
         return [self.linear] if curves is None else [self.linear, curves(self._numbers)]
 
     @cached_property
+    def similarities(self) -> Array:
+        assert self.space.kernel is not None
+        return self.space.kernel.similarities(self.linear[:, 1:])
+
+    @cached_property
     def kernel(self) -> Array:
         assert self.space.kernel is not None
-        return _with_constant(self.space.kernel(self.linear[:, 1:]))
+        return self.similarities @ self.space.kernel.directions
 
     @cached_property
     def terms(self) -> Block:

@@ -45,6 +45,10 @@ class SharedEllipsoid:
         self.fit: Array = (root @ (root.T @ self.sums.T)).astype(dtype)
         del self.gram, self.sums, self.penalty
 
+    def absorb(self, directions: Array) -> None:
+        """From now on take the features before their product with `directions`, and so save it."""
+        self.root, self.fit = directions @ self.root, directions @ self.fit
+
     def scores(self, parts: Sequence[Block], codes: Array, own: Array) -> Array:
         """(n, k) fitted class indicators."""
         fitted = _product(parts, self.fit)
@@ -96,7 +100,7 @@ class ClassEllipsoids:
         for code, span in runs(flat[order]):
             chosen = F.take(members[span], axis=0)
             for q, root, tolerance in zip(found, self.factors[code], self.tolerances, strict=True):
-                q[span] = square_lengths(chosen @ root)
+                q[span] = _square_image(chosen, root)
                 if root.shape[1] < self.n_columns:
                     q[span] = (lengths[span] - q[span]) / tolerance
         q = np.empty_like(found)
@@ -150,6 +154,14 @@ class TermFrequencies:
 
 def square_lengths(Z: Array) -> Array:
     return np.einsum("ij,ij->i", Z, Z)
+
+
+def _square_image(Z: Array, root: Array) -> Array:
+    """|z·root|² for each row. A large square root is triangular, so a quarter can be skipped."""
+    half = len(root) // 2
+    if root.shape[1] < len(root) or half < 48 or len(Z) < 64:
+        return square_lengths(Z @ root)
+    return square_lengths(Z[:, :half] @ root[:half, :half]) + square_lengths(Z @ root[:, half:])
 
 
 def inverse_root(gram: Array, penalty: Array) -> Array:

@@ -1,4 +1,4 @@
-"""What the clustering, representation and cleaning benchmarks share."""
+"""What the benchmarks share."""
 
 import argparse
 import time
@@ -48,6 +48,12 @@ def scaled(X):
         return scale(X)
     X -= X.mean(axis=0)
     return X / np.sqrt(X.var(axis=0).sum())
+
+
+def flip(y, share, rng):
+    """Class numbers with a share moved to a random other class, and which were moved."""
+    wrong, k = rng.permutation(len(y)) < share * len(y), y.max() + 1
+    return (y + wrong * rng.integers(1, k, len(y))) % k, wrong
 
 
 def seconds(func, *args, threads=(1, None)):
