@@ -9,8 +9,8 @@ Times are for whole sets, with all their columns.
 
 import numpy as np
 import pandas as pd
-from measuring import WIDE, load, run, seconds, show
 from cleanlab.classification import CleanLearning
+from measuring import WIDE, load, run, seconds, show
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier

@@ -8,8 +8,8 @@ the best candidate, less that of its pick.
 
 import numpy as np
 import pandas as pd
-from measuring import WIDE, load, run, scaled, seconds, show
 from hdbscan.validity import validity_index
+from measuring import WIDE, load, run, scaled, seconds, show
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn import datasets, metrics
 from sklearn.cluster import HDBSCAN, KMeans

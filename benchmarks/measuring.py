@@ -1,8 +1,10 @@
 """What the benchmarks share."""
 
 import argparse
+import multiprocessing
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +67,11 @@ def seconds(func, *args, threads=(1, None)):
             func(*args)
             times.append(time.perf_counter() - start)
     return min(times)
+
+
+def in_new_process(func, *args):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(func, *args).result()
 
 
 def show(table, digits=3):

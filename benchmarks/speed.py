@@ -3,7 +3,7 @@
     python benchmarks/speed.py FOLDER [--part peers|growth|memory|blas]
 
 FOLDER holds NAME.npz files with `X` and `y_true`. Sets are grown by resampling with jitter, and a
-tenth of the labels are then moved. cleanlab runs on one thread and on all, and its best time counts.
+tenth of the labels are then moved. cleanlab runs on one thread and on all; its best time counts.
 """
 
 import argparse

@@ -8,19 +8,17 @@ each draw of the flips with knowledge of the truth.
 """
 
 import argparse
-import multiprocessing
 import resource
 import sys
 import tempfile
 import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measuring import seconds, show
 from joblib import Memory
+from measuring import in_new_process, seconds, show
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -184,11 +182,6 @@ def measure_audit(path):
 
 def measure_reading(path):
     return seconds(pd.read_csv, path)
-
-
-def in_new_process(func, *args):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(func, *args).result()
 
 
 def large_files(quick):

@@ -2,17 +2,17 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import Any
 
 import dask
 import numpy as np
+from dask.array.utils import meta_from_array
+from scipy import sparse
 
 from labelaudit.coding.rows import A, Array, Block, R, Rows, merged, stack
 from labelaudit.coding.threads import serial_blas, working_alone
 
 MERGE_FAN_IN = 8
-KEPT_PARTS = 4
 
 
 class DaskRows(Rows):
@@ -41,7 +41,9 @@ class DaskRows(Rows):
         if np.isnan(X.shape).any():
             X = X.copy().compute_chunk_sizes()
         X = X.rechunk({1: -1})
-        return cls(list(X.to_delayed().ravel()), X.chunks[0], X.shape[1], names)
+        rows = cls(list(X.to_delayed().ravel()), X.chunks[0], X.shape[1], names)
+        rows.is_sparse = sparse.issparse(meta_from_array(X))
+        return rows
 
     def accumulate(self, start: Callable[[], A], *per_row: Array) -> A:
         totals = self._on_parts(Rows.accumulate, start, per_row)
@@ -58,24 +60,15 @@ class DaskRows(Rows):
 
     def on_sample(self, positions: Array, func: Callable[[Block], R]) -> R:
         ascending, order = np.unique(positions, return_inverse=True)
-        pieces = [part[inside] for part, inside in self._locate(ascending)]
-        sample = dask.delayed(stack)(pieces, order)
-        return dask.delayed(_call)(_shared(func), sample).compute()
+        return dask.delayed(_call)(_shared(func), self._take(ascending)[order]).compute()
 
     def select(self, ascending: Array) -> Rows:
-        if len(ascending) == self.shape[0]:
-            return self
-        found = self._locate(ascending)
-        blocks, lengths = [part[i] for part, i in found], [len(i) for _, i in found]
-        return DaskRows(blocks, lengths, self.shape[1], self.names)
-
-    def kept(self) -> Rows:
-        cuts = np.unique(
-            np.searchsorted(self.starts, np.linspace(0, self.shape[0], KEPT_PARTS + 1))
+        return DaskRows(
+            [self._take(ascending).persist()], [len(ascending)], self.shape[1], self.names
         )
-        blocks = [dask.delayed(stack)(self.parts[a:b], slice(None)) for a, b in pairwise(cuts)]
-        lengths = np.diff(self.starts[cuts]).tolist()
-        return DaskRows(dask.persist(*blocks), lengths, self.shape[1], self.names)
+
+    def _take(self, ascending: Array) -> Any:
+        return dask.delayed(stack)([part[inside] for part, inside in self._locate(ascending)])
 
     def _on_parts(self, method: Any, job: Any, per_row: Sequence[Array]) -> list[Any]:
         shared = _shared(job)

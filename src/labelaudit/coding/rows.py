@@ -19,9 +19,14 @@ Array = NDArray[Any]
 Block = Any  # a two-dimensional numpy array or a CSR matrix
 R = TypeVar("R")
 
-# Enough rows for efficient products, few enough for the intermediate results to stay in cache.
-BLOCK_ROWS = 2048
+# Threads hand the GIL over at every numpy call, so large blocks are quicker. Past `NARROW`
+# columns a block is still a small share of the rows, to keep its intermediate results small.
+BLOCK_ROWS = (2048, 8192)
+BLOCK_SHARE = 1 / 40
 BLOCK_CELLS = 1 << 22
+NARROW = 128
+# From this many rows on, two blocks on two threads are quicker than one.
+SPLIT_ROWS = 800
 
 
 class Accumulator(Protocol):
@@ -88,18 +93,19 @@ class Rows:
     def on_sample(self, positions: Array, func: Callable[[Block], R]) -> R:
         """Call `func` on the rows at `positions`, in that order, wherever the rows are kept."""
         ascending, order = np.unique(positions, return_inverse=True)
-        pieces = [part[inside] for part, inside in self._locate(ascending)]
-        return func(stack(pieces, order))
+        return func(self._take(ascending)[order])
 
     def select(self, ascending: Array) -> "Rows":
-        """Some of the rows, read only when a pass reaches them."""
-        if len(ascending) == self.shape[0]:
-            return self
-        return Rows([_Selection(*found) for found in self._locate(ascending)], self.names)
+        """Some of the rows, as one part: its blocks, and so its rounding, ignore the chunking.
 
-    def kept(self) -> "Rows":
-        """The same rows, made quick to pass over many times. For samples, which fit in memory."""
-        return self
+        For samples. Under Dask they gather on one worker; here they are read when needed.
+        """
+        if len(self.parts) == 1 and len(ascending) == self.shape[0]:
+            return self
+        return Rows([_Selection(self, ascending)], self.names)
+
+    def _take(self, ascending: Array) -> Block:
+        return stack([part[inside] for part, inside in self._locate(ascending)])
 
     def _locate(self, ascending: Array) -> list[tuple[Any, Array]]:
         cuts = np.searchsorted(ascending, self.starts)
@@ -112,25 +118,29 @@ class Rows:
     def _spans(self) -> list[tuple[Any, slice, slice]]:
         """Each block's part, its place in that part, and its place among all rows."""
         spans = []
+        most = np.clip(self.shape[0] * BLOCK_SHARE, *BLOCK_ROWS)
         for part, start in zip(self.parts, self.starts, strict=False):
             n, d = part.shape
             width = getattr(part, "nnz", n * d) / max(n, 1)
-            size = int(np.clip(BLOCK_CELLS / max(width, 1), 64, BLOCK_ROWS))
-            cuts = np.linspace(0, n, -(-n // size) + 1).astype(int)
+            size = int(
+                np.clip(BLOCK_CELLS / max(width, 1), 64, most if width > NARROW else BLOCK_ROWS[1])
+            )
+            count = -(-n // size)
+            cuts = np.linspace(0, n, count + (count % 2 if n >= SPLIT_ROWS else 0) + 1).astype(int)
             for low, high in pairwise(cuts):
                 spans.append((part, slice(low, high), slice(start + low, start + high)))
         return spans
 
 
 class _Selection:
-    def __init__(self, part: Any, positions: Array) -> None:
-        self.part, self.positions = part, positions
-        self.shape = (len(positions), part.shape[1])
-        if hasattr(part, "nnz"):
-            self.nnz = part.nnz * len(positions) / part.shape[0]
+    def __init__(self, rows: Rows, positions: Array) -> None:
+        self.rows, self.positions = rows, positions
+        self.shape = (len(positions), rows.shape[1])
+        if rows.is_sparse:
+            self.nnz = sum(part.nnz for part in rows.parts) * len(positions) / rows.shape[0]
 
     def __getitem__(self, index: slice | Array) -> Block:
-        return self.part[self.positions[index]]
+        return self.rows._take(self.positions[index])
 
 
 def merged(first: A, *others: A) -> A:
@@ -140,15 +150,11 @@ def merged(first: A, *others: A) -> A:
     return first
 
 
-def stack(pieces: Sequence[Block], order: Array | slice) -> Block:
-    """Join blocks, and put their rows in `order`."""
+def stack(pieces: Sequence[Block]) -> Block:
+    """Join blocks of rows."""
     if len(pieces) == 1:
-        whole = pieces[0]
-    elif sparse.issparse(pieces[0]):
-        whole = sparse.vstack(pieces, format="csr")
-    else:
-        whole = np.concatenate(pieces)
-    return whole[order]
+        return pieces[0]
+    return sparse.vstack(pieces, format="csr") if sparse.issparse(pieces[0]) else np.vstack(pieces)
 
 
 def dense(block: Block, dtype: Any = np.float64) -> Array:

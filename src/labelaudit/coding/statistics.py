@@ -30,6 +30,9 @@ class Gram:
         self._n_waiting = 0
 
     def add(self, Z: Array) -> None:
+        if len(Z) >= self.n_columns:
+            self._sum(Z.T @ Z)
+            return
         self._waiting.append(Z)
         self._n_waiting += len(Z)
         if self._n_waiting >= self.n_columns:
@@ -37,23 +40,22 @@ class Gram:
 
     def merge(self, other: "Gram") -> None:
         if other._summed is not None:
-            self._summed = other._summed + (0 if self._summed is None else self._summed)
+            self._sum(other._summed)
         for Z in other._waiting:
             self.add(Z)
 
     def matrix(self) -> Array:
         """The (d, d) matrix, in float64."""
-        if self._summed is None:
-            self._summed = np.zeros((self.n_columns, self.n_columns))
-        if self._waiting:
+        if self._waiting or self._summed is None:
             Z = self._rows()
-            self._summed += Z.T @ Z
+            self._sum(Z.T @ Z)
             self._waiting, self._n_waiting = [], 0
+        assert self._summed is not None
         return self._summed
 
     def few_rows(self) -> Array | None:
         """Z in float64, if it still has fewer rows than columns."""
-        return self._rows().astype(np.float64) if self._summed is None else None
+        return self._rows() if self._summed is None else None
 
     def smaller_side(self) -> Array:
         """ZᵀZ or ZZᵀ, whichever is smaller. Their non-zero eigenvalues are the same."""
@@ -69,10 +71,15 @@ class Gram:
         vectors, singular, _ = np.linalg.svd(Z.T, full_matrices=False)
         return singular**2, vectors
 
+    def _sum(self, product: Array) -> None:
+        if self._summed is None:
+            self._summed = product.astype(np.float64)
+        else:
+            self._summed += product
+
     def _rows(self) -> Array:
-        if len(self._waiting) == 1:
-            return self._waiting[0]
-        return np.concatenate(self._waiting or [np.empty((0, self.n_columns))])
+        # In float64, so that the sum does not depend on which rows waited together.
+        return np.concatenate([np.empty((0, self.n_columns)), *self._waiting])
 
 
 class ClassStatistics:

@@ -6,7 +6,8 @@ import numpy as np
 
 from labelaudit.coding.rows import Array
 
-KNOTS = 33
+# A number's scaling is a table with this many steps on each side of the median.
+STEPS = 48
 # Values this many spreads from the centre all look alike.
 FARTHEST = 30.0
 
@@ -23,57 +24,79 @@ class ColumnScaler:
     def __init__(self, sample: Array) -> None:
         ordered = np.sort(sample.T, axis=1)
         present = (~np.isnan(ordered)).sum(axis=1)
-        steps = (np.diff(ordered, axis=1) > 0).sum(axis=1)
-        self.numbers, self.flags = np.flatnonzero(steps > 1), np.flatnonzero(steps == 1)
+        rises = (np.diff(ordered, axis=1) > 0).sum(axis=1)
+        self.numbers, self.flags = np.flatnonzero(rises > 1), np.flatnonzero(rises == 1)
         self.gaps = np.flatnonzero((present > 0) & (present < len(sample)))
         self.gap_shares = 1 - present[self.gaps] / len(sample)
-        self.curves = [_curve(ordered[j, : present[j]]) for j in self.numbers]
-        self.flag_means = np.nanmean(ordered[self.flags], axis=1)
-        self.flag_steps = ordered[self.flags, present[self.flags] - 1] - ordered[self.flags, 0]
+        found = np.array([_table(ordered[j, : present[j]]) for j in self.numbers])
+        found = found.reshape(len(self.numbers), 2 * STEPS + 4)
+        self.medians, self.units, self.paces = found[:, :3, None].transpose(1, 0, 2)
+        self.heights = found[:, 3:].ravel()
+        self.slopes = np.diff(self.heights, append=0)
+        self.flag_means = np.nanmean(ordered[self.flags], axis=1, keepdims=True)
+        steps = ordered[self.flags, present[self.flags] - 1] - ordered[self.flags, 0]
+        self.flag_steps = steps[:, None]
         self.n_columns = len(self.numbers) + len(self.flags) + len(self.gaps)
 
     def transform(self, X: Array, dtype: Any) -> Array:
         """The numbers first, then the two-valued columns, then the marks of gaps."""
-        X = np.asfortranarray(X)
         scaled: Array = np.empty((self.n_columns, len(X)), dtype)
         numbers, flags, gaps = np.split(scaled, np.cumsum([len(self.numbers), len(self.flags)]))
         numbers[:] = self.scale_numbers(X, np.arange(len(numbers)), dtype)
-        # A large offset must come off in the data's own precision.
-        exact = np.result_type(X.dtype, dtype)
-        centred = X.T[self.flags].astype(exact, copy=False)
-        centred -= self.flag_means.astype(exact)[:, None]
-        centred /= self.flag_steps.astype(exact)[:, None]
-        np.clip(centred, -2, 2, out=flags, casting="same_kind")
+        centred = _in_units(X.T[self.flags], self.flag_means, self.flag_steps, dtype)
+        np.clip(centred, -2, 2, out=flags)
         np.copyto(flags, 0, where=np.isnan(flags))
         gaps[:] = np.isnan(X.T[self.gaps]) - self.gap_shares[:, None]
         return scaled.T
 
     def scale_numbers(self, X: Array, which: Array, dtype: Any) -> Array:
         """Some of the number columns, each as a row."""
-        scaled: Array = np.empty((len(which), len(X)), dtype)
-        for out, j in zip(scaled, which, strict=True):
-            out[:] = np.interp(X[:, self.numbers[j]], *self.curves[j])
-        np.copyto(scaled, 0, where=np.isnan(scaled))
-        return scaled
+        values = _in_units(X.T[self.numbers[which]], self.medians[which], self.units[which], dtype)
+        gaps = np.isnan(values)
+        place = np.log(np.abs(values) + 1)
+        place *= self.paces[which].astype(dtype)
+        place = np.copysign(np.fmin(place, STEPS, out=place), values, out=place)
+        below = np.floor(place)
+        place -= below
+        cells = below.astype(np.intp) + (which * (2 * STEPS + 1) + STEPS)[:, None]
+        place *= self.slopes.astype(dtype).take(cells)
+        place += self.heights.astype(dtype).take(cells)
+        np.copyto(place, 0, where=gaps)
+        return place
 
 
-def _curve(ordered: Array) -> tuple[Array, Array]:
-    """The scaling of one column, as points to interpolate between."""
-    n = len(ordered)
+def _in_units(columns: Array, origins: Array, units: Array, dtype: Any) -> Array:
+    """(columns − origins)/units. `columns` is a copy, and may be overwritten."""
+    # A large offset must come off in the data's own precision.
+    exact = np.result_type(columns.dtype, dtype)
+    columns = columns.astype(exact, copy=False)
+    with np.errstate(over="ignore"):
+        columns -= origins.astype(exact)
+        columns /= units.astype(exact)
+        return columns.astype(dtype, copy=False)
+
+
+def _table(ordered: Array) -> Array:
+    """One column's median, unit and pace, then its scaled value at each step.
+
+    Steps are even in log(1 + |x − median|/unit), so a value's step is found without a search.
+    """
     tame = np.clip(ordered, *_bulk(ordered))
-    centre, spread = tame.mean(), tame.std()
-    reach = centre + spread * np.sinh(np.linspace(-1, 1, 17) * np.arcsinh(FARTHEST))
-    quantiles = ordered[np.linspace(0, n - 1, KNOTS).astype(int)]
-    knots = np.unique(np.append(np.clip(quantiles, reach[0], reach[-1]), reach))
-    ranks = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, side="right")
+    centre, spread, median = tame.mean(), tame.std(), ordered[len(ordered) // 2]
+    distances = np.abs(ordered[ordered != median] - median)
+    unit = np.partition(distances, len(distances) // 4)[len(distances) // 4]
+    pace = STEPS / np.log1p(min(FARTHEST * spread, 3 * distances.max()) / unit)
+    steps = np.arange(-STEPS, STEPS + 1)
+    knots = median + unit * np.sign(steps) * np.expm1(np.abs(steps) / pace)
+    starts = np.flatnonzero(np.append(True, np.diff(ordered) > 0))
+    ranks = np.interp(knots, ordered[starts], starts + np.append(starts[1:], len(ordered)))
 
     def standardised(heights: Array) -> Array:
         values = np.interp(ordered, knots, heights)
         return (heights - values.mean()) / (values.std() or 1)
 
-    return knots, standardised(
-        standardised(ranks) + standardised(np.arcsinh((knots - centre) / spread))
-    )
+    heights = standardised(ranks) + standardised(np.arcsinh((knots - centre) / spread))
+    return np.concatenate([[median, unit, pace], standardised(heights)])
 
 
 def _bulk(ordered: Array) -> tuple[float, float]:

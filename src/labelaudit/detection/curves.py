@@ -6,6 +6,8 @@ from scipy.linalg import block_diag
 
 from labelaudit.coding.rows import Array, Block
 
+# Numbers are rounded to this many cells, so that their knots are found without a search.
+CELLS = 1 << 14
 QUANTILE_KNOTS = 9
 # Knots at recurring values: in one column, and in all.
 COLUMN_KNOTS, VALUE_KNOTS = 160, 480
@@ -23,45 +25,53 @@ class Curves:
     """
 
     def __init__(self, numbers: Array) -> None:
-        columns = [np.unique(column, return_counts=True) for column in numbers.T]
-        recurring = [_recurs(counts) for _, counts in columns]
-        room = _fair_share([len(v) for (v, _), r in zip(columns, recurring, strict=True) if r])
-        self.knots, precisions = [], [np.empty((0, 0))]
-        for column, (values, counts), recurs in zip(numbers.T, columns, recurring, strict=True):
-            # Quantiles of the distinct values reach into a tail that a common value would hide.
-            levels = np.linspace(0, 1, QUANTILE_KNOTS)
-            marks = np.unique([np.quantile(v, levels, method="lower") for v in (column, values)])
-            marks = marks if len(marks) > 1 else np.append(marks, marks + 1)
-            common = values[np.argsort(-counts, kind="stable")[: room * recurs]]
-            knots = np.union1d(marks, common).astype(np.float64)
-            along = np.interp(knots, marks, np.linspace(0, 1, len(marks)))
-            walk = (1 - np.abs(along[:, None] - along)) * RISE**2 / (2 * len(columns))
-            precisions.append(
-                np.linalg.inv(walk + np.diag(JUMP**2 * np.isin(knots, common) + 1e-4))
-            )
-            self.knots.append(knots)
+        self.lowest = numbers.min(axis=0)
+        self.scales = (CELLS - 1) / np.maximum(numbers.max(axis=0) - self.lowest, 1e-6)
+        cells = self._cells(numbers)
+        tallies = [np.bincount(column, minlength=CELLS) for column in cells.T]
+        room = _fair_share([np.count_nonzero(tally) for tally in tallies if _recurs(tally)])
+        places, precisions, start = [], [], 0
+        for tally in tallies:
+            knots, covariance = _knots(tally, room * _recurs(tally), len(tallies))
+            place = np.interp(np.arange(CELLS), knots, np.arange(len(knots)))
+            places.append(start + np.minimum(place, len(knots) - 1.001))
+            precisions.append(np.linalg.inv(covariance))
+            start += len(knots)
+        self.places = np.concatenate(places).astype(numbers.dtype)
         self.penalty = block_diag(*precisions)
 
     def __call__(self, numbers: Array) -> Block:
         n, width = numbers.shape
-        indices = np.empty((n, width, 2), np.int32)
-        shares = np.empty((n, width, 2), numbers.dtype)
-        start = 0
-        for j, knots in enumerate(self.knots):
-            place = np.interp(numbers[:, j], knots, np.arange(start, start + len(knots)))
-            start += len(knots)
-            indices[:, j, 0] = below = np.minimum(place.astype(np.int32), start - 2)
-            shares[:, j, 1] = place - below
-        indices[:, :, 1] = indices[:, :, 0] + 1
-        shares[:, :, 0] = 1 - shares[:, :, 1]
+        place = self.places.take(self._cells(numbers) + CELLS * np.arange(width))
+        below = np.floor(place)
+        place -= below
+        indices = np.hstack([below, below + 1]).astype(np.int32).ravel()
         rows = np.arange(n + 1, dtype=np.int32) * (2 * width)
-        return sparse.csr_array((shares.ravel(), indices.ravel(), rows), (n, len(self.penalty)))
+        shares = np.hstack([1 - place, place]).ravel()
+        return sparse.csr_array((shares, indices, rows), (n, len(self.penalty)))
+
+    def _cells(self, numbers: Array) -> Array:
+        return np.clip((numbers - self.lowest) * self.scales + 0.5, 0, CELLS - 1).astype(np.intp)
+
+
+def _knots(tally: Array, n_values: int, n_curves: int) -> tuple[Array, Array]:
+    """The cells that get a knot, and the prior covariance of the curve's heights there."""
+    filled, levels = np.flatnonzero(tally), np.linspace(0, 1, QUANTILE_KNOTS)
+    of_rows = np.searchsorted(np.cumsum(tally), levels * (tally.sum() - 1), side="right")
+    # Quantiles of the distinct values reach into a tail that a common value would hide.
+    of_values = filled[(levels * (len(filled) - 1)).astype(int)]
+    marks = np.unique([*of_rows, *of_values, 0, CELLS - 1])
+    common = filled[np.argsort(-tally[filled], kind="stable")[:n_values]]
+    knots = np.union1d(marks, common)
+    along = np.interp(knots, marks, np.linspace(0, 1, len(marks)))
+    walk = (1 - np.abs(along[:, None] - along)) * RISE**2 / (2 * n_curves)
+    return knots, walk + np.diag(JUMP**2 * np.isin(knots, common) + 1e-4)
 
 
 def _recurs(counts: Array) -> bool:
     """Whether values that could have a knot each make up most of a column."""
-    commonest = np.sort(counts)[-COLUMN_KNOTS:]
-    return bool(commonest[commonest > 1].sum() > counts.sum() / 2)
+    commonest = np.sort(counts[counts > 1])[-COLUMN_KNOTS:]
+    return bool(commonest.sum() > counts.sum() / 2)
 
 
 def _fair_share(needs: list[int]) -> int:

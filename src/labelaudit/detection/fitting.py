@@ -151,7 +151,7 @@ class Fitting:
         chosen, factors = chosen[by_row], factors[by_row]
         positions = self.examples.positions[chosen]
         if within is None:
-            rows = self.rows.select(positions).kept()
+            rows = self.rows.select(positions)
         else:
             rows = within.rows.select(np.searchsorted(within.positions, positions))
         weights, own = self.examples.weights[chosen] * factors, self.examples.own[chosen] * factors

@@ -27,6 +27,7 @@ class Similarity:
         distances = np.maximum(squares[:, None] + squares - 2 * exact @ exact.T, 0)
         apart = distances[::4][distances[::4] > 1e-9]
         self.width = WIDTH * float(np.median(apart)) if len(apart) else 1.0
+        self.longest = squares.max()
         self.among_landmarks = np.exp(-distances / self.width)
         # With 1 and |z|² as two more columns of z, the whole exponent is one product.
         form = np.vstack([2 * exact.T, -squares, -np.ones(len(exact))]) / self.width
@@ -36,14 +37,16 @@ class Similarity:
         """(n, 1 + landmarks): a column of ones, then the similarities."""
         squares = np.einsum("ij,ij->i", Z, Z)
         exponent = np.column_stack([Z, np.ones_like(squares), squares]) @ self.form
-        # The floor keeps later products away from slow subnormal numbers.
-        return np.exp(np.maximum(exponent, -20, out=exponent), out=exponent)
+        # A floor keeps later products away from slow subnormal numbers.
+        if 2 * (squares.max(initial=0) + self.longest) > 40 * self.width:
+            np.maximum(exponent, -40, out=exponent)
+        return np.exp(exponent, out=exponent)
 
 
 class KernelMap:
     """Nyström features of the Gaussian kernel, strongest first, with a mean square length of 1.
 
-    They are `similarities(Z) @ directions`, after a first feature that is constant.
+    They are `similarity(Z) @ directions`, after a first feature that is constant.
     """
 
     def __init__(self, sample: Array, constant: float) -> None:
@@ -53,14 +56,9 @@ class KernelMap:
         values, vectors = np.linalg.eigh(among - mean - mean[:, None] + mean.mean())
         kept = np.flatnonzero(values > 1e-4)[::-1][:KERNEL_COLUMNS]
         scale = np.sqrt(values[kept] * values[kept].sum() / len(among))
-        self.directions = block_diag(constant, vectors[:, kept] / scale).astype(sample.dtype)
-        self.mean = np.append(0, mean).astype(sample.dtype)
-
-    def similarities(self, Z: Array) -> Array:
-        """A 1, then each row's centred similarity to every landmark."""
-        near = self.similarity(Z)
-        near -= self.mean
-        return near
+        directions = block_diag(constant, vectors[:, kept] / scale)
+        directions[0] -= mean @ directions[1:]  # the column of ones also does the centring
+        self.directions = directions.astype(sample.dtype)
 
 
 def relevance(Z: Array, codes: Array, weights: Array, blocks: Array) -> Array:

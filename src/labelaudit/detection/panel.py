@@ -191,12 +191,12 @@ def _candidates(screen: Array, codes: Array, shortlist: bool) -> tuple[Array, Ar
     """
     n, k = screen.shape
     starts, sizes = rank_bands(k)
+    if not shortlist or len(starts) == k:
+        return (codes + np.arange(k)[:, None]) % k, np.zeros(n, np.int8)
     np.negative(screen, out=screen)
     given = screen[np.arange(n), codes]
     screen[np.arange(n), codes] = -np.inf
     ranked = np.argsort(screen, axis=1)
-    if not shortlist or len(starts) == k:
-        return np.ascontiguousarray(ranked.T), np.zeros(n, np.int8)
     # Probability falls with rank, so a band's mean lies nearer its start than its middle.
     candidates = np.ascontiguousarray(ranked[:, starts + (sizes - 1) // 3].T)
     heads = np.take_along_axis(screen, ranked[:, starts[SHORTLIST + 1 :]], axis=1)

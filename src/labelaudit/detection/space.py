@@ -83,7 +83,7 @@ class Features:
     @cached_property
     def similarities(self) -> Array:
         assert self.space.kernel is not None
-        return self.space.kernel.similarities(self.linear[:, 1:])
+        return self.space.kernel.similarity(self.linear[:, 1:])
 
     @cached_property
     def kernel(self) -> Array:
