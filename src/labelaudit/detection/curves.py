@@ -29,7 +29,7 @@ class Curves:
         self.scales = (CELLS - 1) / np.maximum(numbers.max(axis=0) - self.lowest, 1e-6)
         cells = self._cells(numbers)
         tallies = [np.bincount(column, minlength=CELLS) for column in cells.T]
-        room = _fair_share([np.count_nonzero(tally) for tally in tallies if _recurs(tally)])
+        room = _fair_share([int((tally > 0).sum()) for tally in tallies if _recurs(tally)])
         places, precisions, start = [], [], 0
         for tally in tallies:
             knots, covariance = _knots(tally, room * _recurs(tally), len(tallies))
