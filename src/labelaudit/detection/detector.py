@@ -11,6 +11,9 @@ from labelaudit.detection.noise import Belief
 from labelaudit.detection.panel import Cases, Panel, Scores, is_single
 from labelaudit.detection.space import Features
 
+# Rows times classes that are scored at once when every class is wanted.
+SCORED_CELLS = 1 << 20
+
 
 class Judgement(NamedTuple):
     """What the features and the noise model say about each row."""
@@ -66,14 +69,19 @@ class Detector:
             found.fill(unsettled, closer)
         return found
 
-    def probabilities(self, block: Block) -> tuple[Array]:
+    def probabilities(self, block: Block) -> Array:
         """(n, k) probabilities of the true class, from the features alone."""
+        step = max(1, SCORED_CELLS // len(self.shares))
+        starts = range(0, block.shape[0], step)
+        return np.vstack([self._probabilities(block[start : start + step]) for start in starts])
+
+    def _probabilities(self, block: Block) -> Array:
         panel, cases = self.panels[0], Cases.new(np.zeros(block.shape[0], int))
         features = panel.space(block)
         scores = panel.scores(features, cases, shortlist=False)
         found = np.empty(scores.candidates.shape[::-1])
         np.put_along_axis(found, scores.candidates.T, self.calibration.belief(scores).prior.T, 1)
-        return (found / found.sum(axis=1, keepdims=True),)
+        return found / found.sum(axis=1, keepdims=True)
 
     def _judge(self, calibration: Calibration, scores: Scores, codes: Array) -> Judgement:
         belief = calibration.belief(scores)

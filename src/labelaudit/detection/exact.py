@@ -1,14 +1,13 @@
 """Plain ΔR and each row's best exact move, for the auditor."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from labelaudit.coding.inputs import check_cells
 from labelaudit.coding.moves import Moves
 from labelaudit.coding.rates import Rates
-from labelaudit.coding.rows import Array, Block, Rows, dense
+from labelaudit.coding.rows import Array, Block, Rows
 from labelaudit.coding.statistics import ClassStatistics
 
 # Every class's code is held at once, to classify new rows.
@@ -63,11 +62,6 @@ class ExactCodes:
         gains[labelled] = (staying - cheapest[labelled]) / self.total
         cheapest[labelled] = np.minimum(cheapest[labelled], staying)
         return gains, cheapest, costs
-
-
-def as_given(names: Sequence[str] | None, block: Block) -> Array:
-    check_cells(block, names)
-    return dense(block)
 
 
 class _Gathering:

@@ -120,6 +120,11 @@ def _find_blocks(sample: Block) -> list[Any]:
     n, d = sample.shape
     if sparse.issparse(sample) and d > NARROW:
         rare = np.bincount(sample.indices, minlength=d) < 0.9 * n
+        # A mostly empty column in large units, such as an amount, would drown the others.
+        peaks = np.zeros(d)
+        np.fmax.at(peaks, sample.indices, np.abs(sample.data))
+        large = np.argsort(-peaks)[:EMBEDDING_COLUMNS]
+        rare[large[peaks[large] > 20 * np.median(peaks[peaks > 0] if peaks.any() else 0)]] = False
         if rare.mean() > 0.5:
             return [slice(None) if rare.all() else np.flatnonzero(rare)]
     if d < EMBEDDING_COLUMNS:

@@ -1,6 +1,7 @@
 """The estimator that finds wrong labels."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +14,10 @@ from labelaudit.coding.inputs import as_rows, as_weights, is_dask
 from labelaudit.coding.labels import encode_labels
 from labelaudit.coding.rates import tolerance
 from labelaudit.coding.rows import Array, Rows
-from labelaudit.detection.methods import Calibrated, Findings, Labelled, Plain, entropy
+from labelaudit.detection.calibrated import Calibrated
+from labelaudit.detection.findings import Findings, Labelled, entropy
 from labelaudit.detection.panel import Cases
+from labelaudit.detection.plain import Plain
 from labelaudit.detection.verdicts import decide, novelty_limits
 from labelaudit.estimators import checks
 
@@ -187,13 +190,15 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> Array:
         """The class that codes each row most cheaply."""
         rows = self._rows(X)
-        found = self._method.judge(rows, Cases.new(np.full(rows.shape[0], -1)))
-        return self.classes_[found.judgement.alternative]
+        of_block = partial(self._method.probabilities, rows.names)
+        (codes,) = rows.collect(lambda block: [of_block(block).argmax(axis=1)])
+        return self.classes_[codes]
 
     def predict_proba(self, X: Any) -> Array:
         """(n, k) probabilities of each row's true class, in the order of `classes_`."""
         rows = self._rows(X)
-        return self._method.probabilities(rows)
+        of_block = partial(self._method.probabilities, rows.names)
+        return rows.collect(lambda block: [of_block(block)])[0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Held-out rate reduction: bits per row of the labels that the features explain.
@@ -221,7 +226,8 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         no constant: distances between those rows say how alike the auditor finds them.
         """
         rows = self._rows(X)
-        return self._method.prepare(rows, full)
+        of_block = partial(self._method.prepare, full, rows.names)
+        return rows.collect(lambda block: [of_block(block)])[0]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
