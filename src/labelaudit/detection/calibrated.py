@@ -71,17 +71,13 @@ class Calibrated:
         return _checked(self.detector.probabilities, names, block)
 
     def score(self, rows: Rows, codes: Array, weights: Array) -> float:
+        names, lifts = rows.names, self.detector.calibration.noise_matrix().T / self.shares[:, None]
         # A class that the fit never saw has no code of its own, and saves nothing.
-        lifts = np.pad(
-            (self.detector.calibration.noise_matrix() / self.shares).T,
-            ((0, 1), (0, 0)),
-            constant_values=1,
-        )
+        lifts = np.vstack([lifts, np.ones(len(lifts))])
 
         def saved(block: Block, given: Array) -> tuple[Array]:
             return (np.log2((self.probabilities(names, block) * lifts[given]).sum(axis=1)),)
 
-        names = rows.names
         return float(np.average(rows.collect(saved, codes)[0], weights=weights * (codes >= 0)))
 
     def prepare(self, full: bool, names: Sequence[str] | None, block: Block) -> Array:

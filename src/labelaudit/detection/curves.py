@@ -11,6 +11,8 @@ CELLS = 1 << 14
 QUANTILE_KNOTS = 9
 # Knots at recurring values: in one column, and in all.
 COLUMN_KNOTS, VALUE_KNOTS = 160, 480
+# A value recurs if this many rows have it.
+RECURRING = 20
 # Prior spreads: of the whole rise of all curves together, and of a jump at one recurring value.
 RISE = 4.0
 JUMP = 1.5
@@ -70,7 +72,7 @@ def _knots(tally: Array, n_values: int, n_curves: int) -> tuple[Array, Array]:
 
 def _recurs(counts: Array) -> bool:
     """Whether values that could have a knot each make up most of a column."""
-    commonest = np.sort(counts[counts > 1])[-COLUMN_KNOTS:]
+    commonest = np.sort(counts[counts >= RECURRING])[-COLUMN_KNOTS:]
     return bool(commonest.sum() > counts.sum() / 2)
 
 

@@ -28,6 +28,7 @@ STATISTICS_ROWS, STATISTICS_PER_CLASS = 1 << 15, 200
 FLOAT64_ROWS = 300
 # The first round tries both; the second takes their mean, weighted as the calibration did.
 TOLERANCES = (0.3, 3.0)
+STIFFNESS, MAX_STIFFNESS = 3.0, 30.0
 # The share of rows worth a look that the quick views may settle by mistake.
 SHORTCUT_MISSES = 0.005
 
@@ -100,7 +101,7 @@ class Fitting:
         trust, tolerance, overlap, evidence = self._first_round(layout)
         trust[np.isin(large.examples, self.examples.of_row[trusted])] = 1
 
-        layout = replace(layout, tolerances=(tolerance,))
+        layout = replace(layout, tolerances=(tolerance,), stiffness=self._stiffness(evidence))
         last = self._round(layout, large, trust)
         informed = detector = last.detector
         if self.n_parts > 1:
@@ -144,6 +145,12 @@ class Fitting:
         overlap = _overlap(candidates, first.belief.prior * self.weights, len(self.counts))
         evidence = Evidence(candidates[0], self.weights, first.judgement.saved)
         return expit(-log_odds), tolerance, overlap, evidence
+
+    def _stiffness(self, evidence: Evidence) -> float:
+        """A ridge fit needs more tolerance the less of the labels it can explain."""
+        explained = np.average(evidence.saved, weights=evidence.weights)
+        ratio = -self.shares @ np.log(self.shares) / max(explained, 1e-9) - 1
+        return float(np.clip(STIFFNESS * ratio, 1, MAX_STIFFNESS))
 
     def _sample(self, size: int, within: _Sample | None) -> _Sample:
         chosen, factors = self.examples.sample(size)

@@ -69,6 +69,7 @@ class Layout:
     space: Space
     n_classes: int
     tolerances: tuple[float, ...]  # of the linear class ellipsoids
+    stiffness: float = 1.0  # a factor on the tolerances of the shared ellipsoids
 
 
 class Panel:
@@ -82,7 +83,7 @@ class Panel:
         self.space, self.n_classes = space, k = layout.space, layout.n_classes
         width, most = 1 + len(space.variances), int(np.sqrt(CLASS_CELLS / k))
         curves = [] if space.curves is None else [space.curves.penalty]
-        penalty = SHARED_LINEAR_TOLERANCE * block_diag(np.eye(width), *curves)
+        penalty = layout.stiffness * SHARED_LINEAR_TOLERANCE * block_diag(np.eye(width), *curves)
         self.additive = SharedEllipsoid(k, penalty)
         self.linear = ClassEllipsoids(k, min(width, LINEAR_CLASS_COLUMNS, most), layout.tolerances)
         self.terms = self.shared_kernel = self.class_kernel = None
@@ -90,7 +91,8 @@ class Panel:
             self.terms = TermFrequencies(k, sum(space.term_widths), TERM_SMOOTHING)
         if space.kernel is not None:
             width = space.kernel.directions.shape[1]
-            self.shared_kernel = SharedEllipsoid(k, SHARED_KERNEL_TOLERANCE * np.eye(width))
+            penalty = layout.stiffness * SHARED_KERNEL_TOLERANCE * np.eye(width)
+            self.shared_kernel = SharedEllipsoid(k, penalty)
             self.class_kernel = ClassEllipsoids(k, min(width, most), [CLASS_KERNEL_TOLERANCE])
 
     def add(self, block: Block, codes: Array, weights: Array) -> None:
