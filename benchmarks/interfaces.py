@@ -32,6 +32,7 @@ from speed import cross_validated
 import labelaudit as la
 
 SIZES = (200, 10_000, 100_000)
+SLOW_PEERS = ("peer: silhouette_score", "peer: cleanlab, boosting")
 
 
 def make_data(n):
@@ -61,7 +62,7 @@ def array_calls(X, y):
         "net_rate_samples": partial(la.net_rate_samples, X, y),
         "net_rate_clusters": partial(la.net_rate_clusters, X, y),
         "RateReductionScorer, KMeans": partial(la.RateReductionScorer(), clusterer, X),
-        "peer: silhouette_score": partial(silhouette_score, X, y) if len(X) < 50_000 else None,
+        "peer: silhouette_score": partial(silhouette_score, X, y),
         "held_out_rate_reduction": partial(la.held_out_rate_reduction, X, y),
         "peer: 5-fold logistic probe": partial(cross_val_score, model, X, y),
         "auditor.fit": partial(la.RateReductionAuditor().fit, X, y),
@@ -139,9 +140,15 @@ def time_calls(n):
     X, y, table = make_data(n)
     with tempfile.TemporaryDirectory() as folder:
         calls = array_calls(X, y) | table_calls(table, Path(folder))
-        # Small calls are timed twice, so that a first call's imports do not count.
-        threads = (None, None) if n == SIZES[0] else (None,)
-        return {name: call and seconds(call, threads=threads) for name, call in calls.items()}
+        times = {}
+        for name, call in calls.items():
+            if name in SLOW_PEERS and n == SIZES[-1]:
+                continue
+            # Peers get their better thread count. A second small call leaves out the imports.
+            peer = name.startswith("peer") and "read_" not in name
+            threads = (1, None) if peer else (None, None) if n == SIZES[0] else (None,)
+            times[name] = seconds(call, threads=threads)
+        return times
 
 
 def main():
@@ -154,7 +161,7 @@ def main():
         "peer: import cleanlab": ("-c", "import cleanlab"),
     }
     show(pd.Series({name: seconds(python, *arguments) for name, arguments in starts.items()}))
-    times = pd.DataFrame({f"{n:,} rows": time_calls(n) for n in SIZES}, dtype=float)
+    times = pd.DataFrame({f"{n:,} rows": time_calls(n) for n in SIZES})
     show(times.assign(growth=times.iloc[:, 2] / times.iloc[:, 1]))
 
 

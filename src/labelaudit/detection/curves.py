@@ -15,7 +15,7 @@ COLUMN_KNOTS, VALUE_KNOTS = 160, 480
 RECURRING = 20
 # Prior spreads: of the whole rise of all curves together, and of a jump at one recurring value.
 RISE = 4.0
-JUMP = 1.5
+JUMP = 2.5
 
 
 class Curves:
