@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labelaudit.tables.formats import delimited, file, table, text
+from labelaudit.tables.formats.cells import Cells
 from labelaudit.tables.source import open_table
 
 HEADER = ["code", "name", "label"]
@@ -211,3 +212,31 @@ def test_a_file_that_changes_between_passes_is_refused(opened, monkeypatch):
     source.path.write_text("code,name,label\n1,2,3\n")
     with pytest.raises(ValueError, match="has changed"):
         cells(source)
+
+
+@given(
+    st.lists(
+        st.from_regex(r"-?[0-9]{0,9}\.?[0-9]{0,6}", fullmatch=True) | st.text("01.-", max_size=3),
+        min_size=1,
+        max_size=4,
+    )
+)
+def test_packed_numbers_are_exactly_what_float_reads(texts):
+    found = Cells({"x": np.array(texts, dtype="S")}).frame(numbers=["x"])["x"]
+    try:
+        expected = np.array([float(cell or "nan") for cell in texts])
+    except ValueError:
+        assert found.tolist() == texts
+    else:
+        assert found.to_numpy().tobytes() == expected.tobytes()
+
+
+def test_blocks_parsed_side_by_side_keep_their_order_and_lines(opened, monkeypatch):
+    rows = [[f"r{number}", "cat"] for number in range(60)]
+    rows[23][1], rows[41][0] = "two\nlines", "long" * 20
+    source = opened(written([["id", "label"], *rows]))
+    for size in range(1, 60, 7):
+        monkeypatch.setattr(delimited, "BLOCK_CHARS", size)
+        again = open_table(source.path)
+        assert cells(again) == rows
+        assert again.places([0, 23, 24, 59]).tolist() == [2, 25, 27, 62]

@@ -16,6 +16,7 @@ PACKED_BYTES = 32
 PACKED = f"S{PACKED_BYTES}"
 # Integers from here on have more digits than a float.
 EXACT_INTEGERS = 2.0**53
+EXACT_DIGITS = 15
 
 
 class Cells:
@@ -90,11 +91,37 @@ def _decoded(packed: Array) -> Array:
 
 def _plain_numbers(packed: Array) -> Array | None:
     """Floats, with NaN for empty cells; None unless every other cell is like 12 or -1.5e3."""
-    if packed.tobytes().translate(None, b"\x000123456789.+-eE"):
+    unusual = packed.tobytes().translate(None, b"\x000123456789.-")
+    if unusual.translate(None, b"+eE"):
         return None
+    if not unusual and packed.itemsize <= EXACT_DIGITS:
+        return _short_decimals(packed)
     filled, numbers = packed != b"", np.full(len(packed), np.nan)
     try:
         numbers[filled] = packed[filled].astype(float)
     except ValueError:
         return None
     return None if (np.abs(numbers) >= EXACT_INTEGERS).any() else numbers
+
+
+def _short_decimals(packed: Array) -> Array | None:
+    """`_plain_numbers` for short cells of digits, points and minus signs, a character at a time.
+
+    The digits and the power of ten are both exact, so their quotient is rounded as `float` would.
+    """
+    chars = np.ascontiguousarray(packed[:, None].view(np.uint8).T)
+    points, digits, filled = chars == ord("."), chars >= ord("0"), chars[0] != 0
+    misplaced = (chars[1:] == ord("-")).any() or (points.sum(axis=0, dtype=np.uint8) > 1).any()
+    if misplaced or (filled != digits.any(axis=0)).any():
+        return None
+    numbers, decimals = np.zeros(len(packed)), np.zeros(len(packed), np.uint8)
+    past_point = np.zeros(len(packed), bool)
+    for char, is_digit, is_point in zip(chars, digits, points, strict=True):
+        numbers *= 1 + np.uint8(9) * is_digit
+        numbers += (char & 15) * is_digit
+        past_point |= is_point
+        decimals += is_digit & past_point
+    numbers /= (10 ** np.arange(EXACT_DIGITS, dtype=np.int64)).astype(float)[decimals]
+    numbers *= 1 - np.int8(2) * (chars[0] == ord("-"))
+    numbers[~filled] = np.nan
+    return numbers
