@@ -15,10 +15,11 @@ from sklearn.base import clone
 
 from labelaudit.coding.rows import Array, Block
 from labelaudit.extras import require
+from labelaudit.tables.hashing import matrix_keys
 from labelaudit.tables.roles import Column
 from labelaudit.tables.shares import ClassShares
 from labelaudit.tables.text import Vocabulary, in_batches
-from labelaudit.tables.values import distinct_texts, fold, read_vector
+from labelaudit.tables.values import distinct_texts, fold_all, read_vector
 
 # A category with more values than this keeps only some of them as 0/1 columns.
 MAX_ONE_HOT = 48
@@ -119,7 +120,7 @@ class CategoryEncoder(Encoder):
     def __init__(self, column: Column, sample: pd.DataFrame) -> None:
         self.name = column.name
         places, texts = distinct_texts(sample[self.name])
-        merged, spellings = pd.factorize(np.array([fold(text) for text in texts], dtype=object))
+        merged, spellings = pd.factorize(fold_all(texts))
         counts = np.bincount(merged[places], minlength=len(spellings))
         order = np.argsort(-counts, kind="stable")[: max(1, np.count_nonzero(counts > 1))]
         self.levels = pd.Index(spellings[order], dtype=object)
@@ -135,7 +136,7 @@ class CategoryEncoder(Encoder):
 
     def read(self, chunk: pd.DataFrame) -> tuple[Array, Array]:
         places, texts = distinct_texts(chunk[self.name])
-        spellings = np.array([fold(text) for text in texts], dtype=object)
+        spellings = fold_all(texts)
         hashes = pd.util.hash_array(spellings, categorize=False)
         return self.levels.get_indexer(spellings)[places], hashes[places]
 
@@ -250,15 +251,3 @@ class OwnEncoder(Encoder):
             },
             index=chunk.index,
         )
-
-
-def matrix_keys(block: Block) -> Array:
-    """A hash of each row. It is in whole numbers, as rounding would tell equal rows apart."""
-    salts = pd.util.hash_array(np.arange(1, block.shape[1] + 1)) | np.uint64(1)
-    cells = np.asarray(block.data if sparse.issparse(block) else block)
-    cells = cells.astype(np.result_type(cells.dtype, np.float32), copy=False) + 0
-    bits = cells.view(f"u{cells.itemsize}").astype(np.uint64)
-    bits ^= bits >> np.uint64(32)
-    if not sparse.issparse(block):
-        return bits @ salts
-    return np.diff(np.append(np.uint64(0), np.cumsum(bits * salts[block.indices]))[block.indptr])

@@ -26,8 +26,8 @@ from labelaudit.tables.encoders import (
     OwnEncoder,
     SentenceEncoder,
     TextEncoder,
-    matrix_keys,
 )
+from labelaudit.tables.hashing import combined_keys, matrix_keys, mix
 from labelaudit.tables.roles import Column
 from labelaudit.tables.shares import spikiness
 from labelaudit.tables.source import Table
@@ -103,12 +103,12 @@ class Layout:
     def encode(self, chunk: pd.DataFrame, *extra: Block) -> tuple[Block, Array]:
         """A chunk's features, and a hash of each row's values."""
         read = [encoder.read(chunk) for encoder in (*self.plain, *self.blocks)]
-        keys = reduce(_mix, (keys for _, keys in read), np.zeros(len(chunk), np.uint64))
+        keys = combined_keys((keys for _, keys in read), len(chunk))
         table = np.empty((len(chunk), sum(e.width for e in self.plain)), np.float32, order="F")
         for encoder, (values, _) in zip(self.plain, read, strict=False):
             encoder.write(values, table[:, self.spans[encoder]], keys)
         own = list(map(_in_memory, extra))
-        keys = reduce(_mix, map(matrix_keys, own), keys)
+        keys = reduce(mix, map(matrix_keys, own), keys)
         blocks = [*(block for block, _ in read[len(self.plain) :]), *own]
         parts = [part for part in (table, *blocks) if part.shape[1]]
         if any(map(sparse.issparse, parts)):
@@ -119,7 +119,7 @@ class Layout:
         """Give class shares to the categories of many values, and to the most code-like numbers."""
         read = {encoder: encoder.read(sample) for encoder in self.plain}
         hashes = [*(keys for _, keys in read.values()), *(e.keys(sample) for e in self.blocks)]
-        keys = reduce(_mix, hashes, np.zeros(len(sample), np.uint64))
+        keys = combined_keys(hashes, len(sample))
         for encoder in self.singles:
             if isinstance(encoder, CategoryEncoder) and len(encoder.levels) > MAX_ONE_HOT:
                 encoder.add_shares(read[encoder][0], codes, keys)
@@ -132,11 +132,6 @@ class Layout:
             if scores[number] > MIN_SPIKINESS and room > 0:
                 number.add_shares(read[number][0], codes, keys)
                 room -= number.width - 1
-
-
-def _mix(keys: Array, more: Array) -> Array:
-    keys = (keys ^ more) * np.uint64(0x9E3779B97F4A7C15)
-    return keys ^ (keys >> np.uint64(29))
 
 
 def _as_sparse(block: Block) -> Block:

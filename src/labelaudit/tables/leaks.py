@@ -16,7 +16,7 @@ from labelaudit.coding.labels import MISSING
 from labelaudit.coding.rows import Array, Block
 from labelaudit.tables.labels import Labels
 from labelaudit.tables.roles import MOSTLY, Column, name_words
-from labelaudit.tables.values import distinct_texts, fold
+from labelaudit.tables.values import distinct_texts, fold, fold_all
 
 COPY = "copy of label"
 
@@ -74,7 +74,7 @@ class LeakCheck:
         """Counts by value and class, and the values; no table if values seldom repeat."""
         if numbers is None:
             codes, texts = distinct_texts(cells)
-            merged, values = pd.factorize(np.array([fold(text) for text in texts], dtype=object))
+            merged, values = pd.factorize(fold_all(texts))
             codes = merged[codes]
         else:
             codes, values = pd.factorize(numbers, use_na_sentinel=False)

@@ -15,6 +15,7 @@ from labelaudit.coding.labels import MISSING
 from labelaudit.coding.rows import Array, Block, dense
 from labelaudit.tables.encoders import CategoryEncoder, DateEncoder, NumberEncoder, TextEncoder
 from labelaudit.tables.encoding import Layout
+from labelaudit.tables.values import one_line
 
 CLAUSES = 2
 WORDS = 3
@@ -175,15 +176,11 @@ class _Categories:
 
     def say(self, block: Array, given: Array, other: Array) -> list[str]:
         cases = list(zip(self._bins(block).tolist(), given.tolist(), other.tolist(), strict=True))
-        said = {
-            (
-                level,
-                a,
-                b,
-            ): f"{self.facts[level]} ({_shares(self.shares[:, level], self.names, a, b)})"
-            for level, a, b in set(cases)
-        }
+        said = {case: self._compare(*case) for case in set(cases)}
         return [said[case] for case in cases]
+
+    def _compare(self, level: int, given: int, other: int) -> str:
+        return f"{self.facts[level]} ({_shares(self.shares[:, level], self.names, given, other)})"
 
     def _bins(self, block: Array) -> Array:
         hot = block[:, : self.n_hot]
@@ -279,5 +276,4 @@ def _shares(shares: Array, names: list[str], given: int, other: int) -> str:
 
 
 def _short(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= MAX_NAME else text[: MAX_NAME - 1] + "…"
+    return one_line(text, MAX_NAME)

@@ -6,10 +6,10 @@ are really codes.
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import sparse
 
 from labelaudit.coding.labels import MISSING
 from labelaudit.coding.rows import Array
+from labelaudit.coding.statistics import class_sums
 from labelaudit.detection.curves import COLUMN_KNOTS
 
 FOLDS = 8
@@ -84,10 +84,8 @@ def _targets(codes: Array) -> Array:
 
 
 def _totals(cells: Array, n_cells: int, targets: Array) -> tuple[Array, Array]:
-    members = sparse.csr_matrix(
-        (np.ones(len(cells)), (cells, np.arange(len(cells)))), (n_cells, len(cells))
-    )
-    return members @ targets, members.getnnz(axis=1)[:, None]
+    sums = class_sums(targets, cells, n_cells, np.ones(len(cells)))
+    return sums, np.bincount(cells, minlength=n_cells)[:, None]
 
 
 def _folds(keys: Array) -> Array:

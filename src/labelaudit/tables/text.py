@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.preprocessing import normalize
+from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 
 from labelaudit.coding.rows import Array
+from labelaudit.tables.hashing import run_keys
 from labelaudit.tables.values import encodable
 
 MAX_TERMS = 20_000  # of each of the three kinds
@@ -72,9 +73,8 @@ class Tokens:
         """A hash of each text's words, in order."""
         starts = np.searchsorted(self.owners, np.arange(self.n_texts + 1))
         places = np.arange(len(self.owners)) - starts[self.owners]
-        salts = pd.util.hash_array(np.arange(1, places.max(initial=0) + 2)) | np.uint64(1)
-        hashes = pd.util.hash_array(self.words, categorize=False)[self.numbers] * salts[places]
-        return np.diff(np.append(np.uint64(0), np.cumsum(hashes))[starts])
+        hashes = pd.util.hash_array(self.words, categorize=False)[self.numbers]
+        return run_keys(hashes, places, starts)
 
 
 def in_batches(texts: list[str]) -> Iterator[Tokens]:
@@ -119,7 +119,8 @@ class Vocabulary:
         for part, weights in zip(parts, self.weights, strict=True):
             part.sort_indices()  # or rounding would depend on the other texts in the chunk
             part.data = (1 + np.log(part.data)) * weights[part.indices]
-        return sparse.hstack([normalize(p, copy=False) if p.nnz else p for p in parts], "csr")
+            inplace_csr_row_normalize_l2(part)
+        return sparse.hstack(parts, "csr")
 
     def _term_counts(self, tokens: Tokens) -> list[Any]:
         terms = self.words.get_indexer(tokens.words)[tokens.numbers]

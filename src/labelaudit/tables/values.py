@@ -53,6 +53,16 @@ def encodable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
+def shorten(text: str, length: int) -> str:
+    """`text`, ending in an ellipsis if it had to be cut."""
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def one_line(text: str, length: int) -> str:
+    """`text` on one line of at most `length` characters."""
+    return shorten(" ".join(text.split()), length)
+
+
 def is_list(cell: Any) -> bool:
     return isinstance(cell, list | tuple | np.ndarray)
 
@@ -65,6 +75,10 @@ def distinct_texts(column: pd.Series) -> tuple[Array, list[str]]:
         codes, values = pd.factorize(np.array([_as_text(v) for v in column.tolist()], dtype=object))
     texts = [value if type(value) is str else _as_text(value) for value in values.tolist()]
     return np.where(codes < 0, len(texts), codes), [*texts, ""]
+
+
+def fold_all(texts: list[str]) -> Array:
+    return np.array([fold(text) for text in texts], dtype=object)
 
 
 def _as_text(cell: Any) -> str:

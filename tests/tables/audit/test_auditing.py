@@ -227,7 +227,7 @@ def test_chunks_and_spilling_do_not_change_the_result(pets, monkeypatch, with_te
     chunked = audit(frame, "label")
     last = chunked._fit.encoded.rows.parts[-1]
     assert not (last.data if with_text else last).flags.writeable
-    assert_same(chunked, whole, atol=0.01)
+    assert_same(chunked, whole, atol=1e-4)
 
 
 def test_numbered_columns_are_one_embedding_beside_the_others():
