@@ -1,7 +1,10 @@
 """The command line, from a raw file to a corrected one."""
 
+import html
 import json
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -181,3 +184,14 @@ def test_help_loads_nothing_heavy():
     assert "--label" in done.stdout
     assert "click" in loaded
     assert not loaded & {"numpy", "pandas", "sklearn", "rich"}
+
+
+@pytest.mark.parametrize(("sep", "spelt"), [(":", ":"), ("\t", "tab")])
+def test_the_page_and_the_terminal_repeat_the_reading_options(run, frame, sep, spelt):
+    frame.to_csv("data.csv", index=False, sep=sep, encoding="cp949")
+    reading = ("--encoding", "cp949", "--sep", sep)
+    _, out, _ = run(*AUDIT, *reading, "--report", "page.html", "--sheet", "review.csv")
+    shown = re.search('<pre id="command">(.*)</pre>', Path("page.html").read_text("utf-8"))[1]
+    for command in (html.unescape(shown), out.splitlines()[-1]):
+        assert shlex.split(command)[-4:] == ["--encoding", "cp949", "--sep", spelt]
+    assert run(*shlex.split(out.splitlines()[-1])[1:])[0] == 0

@@ -3,11 +3,12 @@
 The rest of the package is imported inside the commands, so that `--help` answers at once.
 """
 
+import gc
 import json
-import shlex
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -93,11 +94,13 @@ def audit_command(file: Path, label: str, **options: Any) -> int:
 
     FILE is CSV, TSV, xlsx, Parquet, JSON Lines, or a folder of Parquet parts.
     """
-    _check_audit_targets(file, options)
+    with _importing():
+        _check_audit_targets(file, options)
     with progress_bar(options["quiet"]) as progress:
         progress("Starting", None)
-        from labelaudit.tables.auditing import audit
-        from labelaudit.tables.source import open_table
+        with _importing():
+            from labelaudit.tables.auditing import audit
+            from labelaudit.tables.source import open_table
 
         table = open_table(file, expect=label, progress=progress, **_reading(options))
         if options["images"]:
@@ -128,7 +131,8 @@ def apply_command(file: Path, decisions: tuple[Path, ...], output: Path, **optio
     """
     log = options["log"] or output.absolute().with_suffix(".changes.csv")
     with progress_bar(options["quiet"]) as progress:
-        from labelaudit.tables.corrections import apply_decisions
+        with _importing():
+            from labelaudit.tables.corrections import apply_decisions
 
         _, changes = apply_decisions(
             file, decisions, output=output, log=log, progress=progress, **_reading(options)
@@ -141,6 +145,17 @@ def apply_command(file: Path, decisions: tuple[Path, ...], output: Path, **optio
         say(f"Wrote {output}: {counts['relabelled']:,} relabelled, {dropped:,} dropped.")
         say(f"The changes are listed in {options['log'] or log.name}.")
     return 0
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Keep the garbage collector from searching modules, while they load and again at exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _reading(options: dict[str, Any]) -> dict[str, Any]:
@@ -222,12 +237,10 @@ def _afterword(file: Path, summary: dict[str, Any], options: dict[str, Any]) -> 
         )
     lines = [f"Wrote {path}" for path in summary["written"].values()]
     if options["sheet"]:
-        fixed = file.absolute().with_stem(f"{file.absolute().stem}-fixed").name
-        words = ["labelaudit", "apply", str(file), str(options["sheet"]), "--output", fixed]
-        for name in ("encoding", "sep", "worksheet"):
-            words += [f"--{name}", options[name]] if options[name] else []
+        from labelaudit.tables.review import apply_command_line
+
         lines.append("Fill in the sheet's decision column (keep, accept, drop or a label), then:")
-        lines.append(f"  {shlex.join(words)}")
+        lines.append(f"  {apply_command_line(file, options['sheet'], _reading(options))}")
     elif summary["flagged"] and not options["report"]:
         lines.append("To review these rows, add --report review.html or --sheet review.csv")
     return [*paragraphs, "\n".join(lines)] if lines else paragraphs

@@ -3,7 +3,7 @@
 from typing import Any
 
 from labelaudit.extras import require
-from labelaudit.report.overview import shorten
+from labelaudit.tables.values import one_line
 
 
 class Display:
@@ -23,5 +23,5 @@ class Display:
 
 def plain(label: Any) -> str:
     """A label as text that matplotlib neither reads as mathematics nor leaves out of a legend."""
-    text = shorten(" ".join(str(label).split()), 32).replace("$", r"\$")
+    text = one_line(str(label), 32).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text

@@ -47,8 +47,3 @@ def confused_first(pairs: Array, n_classes: int) -> Array:
     """
     named = np.concatenate([pairs.ravel(), np.arange(n_classes)])
     return named[np.sort(np.unique(named, return_index=True)[1])]
-
-
-def shorten(text: str, length: int) -> str:
-    """`text`, ending in an ellipsis if it had to be cut."""
-    return text if len(text) <= length else text[: length - 1] + "…"

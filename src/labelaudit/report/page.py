@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import re
-import shlex
 from importlib.resources import files
 from numbers import Integral
 from pathlib import Path
@@ -17,7 +16,9 @@ from labelaudit.report import overview
 from labelaudit.report.queue import SIMILAR, Queue, as_bytes, as_json, choose_columns
 from labelaudit.report.row_map import map_audit
 from labelaudit.tables.atomic import StrPath, atomic_path, check_output
-from labelaudit.tables.review import label_text, row_keys
+from labelaudit.tables.review import apply_command_line, label_text, row_keys
+from labelaudit.tables.source import Table
+from labelaudit.tables.values import shorten
 
 if TYPE_CHECKING:
     from labelaudit.tables.result import Audit
@@ -100,7 +101,7 @@ def _check(queue: Queue, n_wanted: int, room: float, max_megabytes: float) -> No
         folders = " and ".join(dict.fromkeys(str(f.resolve()) for f in thumbnails.folders))
         raise ValueError(
             f"No cell of {queue.images!r} names a local image file that can be read. The first "
-            f"is {overview.shorten(thumbnails.unread[0], 200)!r}; looked in {folders}."
+            f"is {shorten(thumbnails.unread[0], 200)!r}; looked in {folders}."
         )
 
 
@@ -149,7 +150,7 @@ def _left_out(queue: Queue, n_wanted: int, top: int | None, hidden: list[str]) -
             "For the next ones, audit again with your decisions, or write a review sheet."
         )
     if hidden:
-        names = ", ".join(overview.shorten(name, 40) for name in hidden[:8])
+        names = ", ".join(shorten(name, 40) for name in hidden[:8])
         more = f" and {len(hidden) - 8:,} more" if len(hidden) > 8 else ""
         said.append(f"Columns not shown with the rows: {names}{more}.")
     if queue.images and (unread := sum(row["image"] is None for row in queue.rows.values())):
@@ -176,14 +177,14 @@ def _render(
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"commas": "{:,}".format, "percent": _percent, "cut": overview.shorten}
+    environment.filters |= {"commas": "{:,}".format, "percent": _percent, "cut": shorten}
     page = environment.from_string(_asset("page.html")).render(
         summary=summary,
         data=data,
         json=as_json(data),
         left_out=left_out,
         ranked_classes=sorted(enumerate(summary["classes"]), key=lambda c: -c[1]["flagged"]),
-        command=_command(table.path, data["download"]),
+        command=_command(table, data["download"]),
         max_listed=MAX_LISTED,
         version=__version__,
         style=style,
@@ -193,12 +194,11 @@ def _render(
     return as_bytes(page)
 
 
-def _command(source: Path | None, download: str) -> str:
+def _command(table: Table, download: str) -> str:
     """How to apply the downloaded decisions."""
-    if source is None:
+    if table.path is None:
         return f'fixed, changes = result.apply("{download}")'
-    fixed = f"{source.stem}-fixed{source.suffix}"
-    return shlex.join(["labelaudit", "apply", source.name, download, "--output", fixed])
+    return apply_command_line(Path(table.path.name), download, table.read_options)
 
 
 def _policy(style: str, script: str) -> str:

@@ -9,9 +9,10 @@ import pandas as pd
 from jinja2.utils import htmlsafe_json_dumps
 
 from labelaudit.coding.rows import Array
-from labelaudit.report.overview import levels, shorten
+from labelaudit.report.overview import levels
 from labelaudit.report.thumbnails import Thumbnails
 from labelaudit.tables.review import label_text, row_keys
+from labelaudit.tables.values import is_list, shorten
 
 if TYPE_CHECKING:
     from labelaudit.tables.result import Audit
@@ -149,7 +150,7 @@ def _cell_text(cell: Any) -> str:
     if isinstance(cell, float | np.floating) and cell == cell:
         number = float(cell)
         return f"{number:.0f}" if number.is_integer() and abs(number) < 1e16 else f"{number:.7g}"
-    if isinstance(cell, list | tuple | np.ndarray):
+    if is_list(cell):
         return ", ".join(map(_cell_text, cell[:CHARS]))
     if isinstance(cell, pd.Timestamp):
         return str(cell).removesuffix(" 00:00:00")

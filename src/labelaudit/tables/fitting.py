@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.metrics import average_precision_score
 
 from labelaudit.coding.labels import MISSING
 from labelaudit.coding.rows import Array, Block
@@ -58,6 +57,8 @@ class Fit:
 
     def self_check(self, share: float, random_state: int | None) -> dict[str, Any]:
         """Move `share` of the labels to a random other class, refit, and count those found."""
+        from sklearn.metrics import average_precision_score  # slow to import
+
         if not 0 < share < 0.5:
             raise ValueError(f"share must be above 0 and below 0.5, got {share}.")
         rng = np.random.default_rng(random_state)

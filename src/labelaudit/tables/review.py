@@ -1,8 +1,10 @@
 """The review sheet, and the key that ties each of its rows to the data."""
 
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from labelaudit.tables.export import check_export, write_frame
 from labelaudit.tables.fingerprint import fingerprint, hash_text
 from labelaudit.tables.formats.table import unique_names
 from labelaudit.tables.source import Table, open_table
+from labelaudit.tables.values import is_list
 
 VERSION = 1
 ACTIONS = ("keep", "accept", "drop")
@@ -120,9 +123,21 @@ def check_sheet(path: StrPath, *, inputs: Iterable[StrPath | None] = ()) -> None
         )
 
 
+def apply_command_line(source: Path, decisions: StrPath, read_options: Mapping[str, Any]) -> str:
+    """The shell command that applies `decisions` to a file that was opened with these options."""
+    whole = source.absolute()
+    fixed = f"{whole.stem}-fixed{whole.suffix}"
+    words = ["labelaudit", "apply", str(source), str(decisions), "--output", fixed]
+    for name, option in (("encoding", "--encoding"), ("sep", "--sep"), ("sheet", "--worksheet")):
+        if value := read_options.get(name):
+            # A shell takes a pasted tab for a key press.
+            words += [option, "tab" if (name, value) == ("sep", "\t") else value]
+    return shlex.join(words)
+
+
 def _shown(cells: pd.Series) -> Any:
-    def shorten(cell: Any) -> Any:
-        if isinstance(cell, list | tuple | np.ndarray):
+    def show(cell: Any) -> Any:
+        if is_list(cell):
             items = [
                 f"{x:.3g}" if isinstance(x, float | np.floating) else str(x)
                 for x in cell[:SHOWN_ITEMS]
@@ -135,7 +150,7 @@ def _shown(cells: pd.Series) -> Any:
 
     if cells.dtype.kind != "O":
         return cells.array
-    return np.fromiter(map(shorten, cells.tolist()), dtype=object)
+    return np.fromiter(map(show, cells.tolist()), dtype=object)
 
 
 def _lay_out(frame: pd.DataFrame, sheet: Any) -> None:

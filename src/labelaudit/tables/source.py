@@ -60,6 +60,20 @@ def open_table(
             return expect(name)
         return expect is not None and name.casefold() == str(expect).strip().casefold()
 
+    table = _file_table(path, progress, encoding, sep, sheet, is_expected)
+    asked = {"encoding": encoding, "sep": sep, "sheet": sheet}
+    table.read_options = {name: value for name, value in asked.items() if value}
+    return table
+
+
+def _file_table(
+    path: Path,
+    progress: Progress | None,
+    encoding: str | None,
+    sep: str | None,
+    sheet: str | None,
+    is_expected: Callable[[str], bool],
+) -> Table:
     suffix = path.suffix.lower()
     if path.is_dir() or suffix in ParquetTable.suffixes:
         return ParquetTable(path, progress)
