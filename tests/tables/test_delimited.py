@@ -231,7 +231,7 @@ def test_packed_numbers_are_exactly_what_float_reads(texts):
         assert found.to_numpy().tobytes() == expected.tobytes()
 
 
-def test_blocks_parsed_side_by_side_keep_their_order_and_lines(opened, monkeypatch):
+def test_rows_keep_their_lines_at_any_block_size(opened, monkeypatch):
     rows = [[f"r{number}", "cat"] for number in range(60)]
     rows[23][1], rows[41][0] = "two\nlines", "long" * 20
     source = opened(written([["id", "label"], *rows]))

@@ -6,8 +6,7 @@ import re
 import shutil
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from functools import partial
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -15,7 +14,6 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.coding.rows import Array
-from labelaudit.coding.threads import parallel_map
 from labelaudit.tables.formats.cells import Cells, best_dtypes, stored
 from labelaudit.tables.formats.table import Edits, Progress, unique_names
 from labelaudit.tables.formats.text import (
@@ -29,9 +27,6 @@ from labelaudit.tables.formats.text import (
 )
 
 SEPARATORS = "\t;,|"
-BLOCKS_AT_ONCE = 2
-# Past this many columns blocks grow, and two at once would take too much memory.
-WIDE_COLUMNS = 2000
 
 
 class Record(NamedTuple):
@@ -98,35 +93,24 @@ class DelimitedTable(TextTable):
         return lines
 
     def _read(self) -> Iterator[tuple[Cells, Array, float]]:
+        size = int(np.clip(4000 * len(self.columns), BLOCK_CHARS, 8 * BLOCK_CHARS))
+        line = self._top_lines + 1
+        dtypes: list[Any] = []
         with self._open() as file:
             for _ in range(self._top_lines):
                 file.readline()
-            for block, starts in self._parse(file):
-                used = block.filled_rows()
+            while text := file.read(size) + self._line(file):
+                if not dtypes:
+                    sample = islice(self._records(_split(text[:500_000])), 2000)
+                    dtypes = best_dtypes([record.cells for record in sample], len(self.columns))
+                block = self._parse_simple(text, dtypes)
+                if block is None:
+                    block, starts = self._parse_any(text, file, line, dtypes)
+                else:
+                    starts = line + np.arange(len(block) + 1)
+                line, used = int(starts[-1]), block.filled_rows()
                 block = block if len(used) == len(block) else block.take(used)
                 yield block, starts[used], self._share(file)
-
-    def _parse(self, file: TextIO) -> Iterator[tuple[Cells, Array]]:
-        """Yield blocks of rows with their first lines. Simple blocks are parsed side by side."""
-        size = int(np.clip(4000 * len(self.columns), BLOCK_CHARS, 8 * BLOCK_CHARS))
-        source = iter(lambda: file.read(size) + self._line(file), "")
-        line, at_once = self._top_lines + 1, 1
-        dtypes: list[Any] = []
-        while texts := list(islice(source, at_once)):
-            if not dtypes:
-                sample = islice(self._records(_split(texts[0][:500_000])), 2000)
-                dtypes = best_dtypes([record.cells for record in sample], len(self.columns))
-            blocks = parallel_map(partial(self._parse_simple, dtypes=dtypes), texts)
-            simple: list[Any] = list(takewhile(lambda block: block is not None, blocks))
-            for block in simple:
-                yield block, line + np.arange(len(block))
-                line += len(block)
-            # A block that is not simple may end inside a cell, so those after it go with it.
-            if rest := "".join(texts[len(simple) :]):
-                block, starts = self._parse_any(rest, file, line, dtypes)
-                line = int(starts[-1])
-                yield block, starts
-            at_once = 1 if rest or len(self.columns) > WIDE_COLUMNS else BLOCKS_AT_ONCE
 
     def _parse_simple(self, text: str, dtypes: list[Any]) -> Cells | None:
         """Parse a block in which every line is a row that fits the header, or return None."""
@@ -137,14 +121,13 @@ class DelimitedTable(TextTable):
         if len(text) > MAX_CELL_CHARS and max(map(len, text.split("\n"))) > MAX_CELL_CHARS:
             return None
         width, names = len(self.columns), range(self._fields)
-        tried = dtypes.copy()  # another thread may find a long cell meanwhile
         # pandas lets the first row be of any length, so that row is a blank one.
         top = self.sep.join(f"c{at}" for at in names) + "\n\n"
         try:
             chunk = pd.read_csv(
                 io.BytesIO((top + text).encode()),
                 sep=self.sep,
-                dtype={**dict.fromkeys(names, object), **dict(enumerate(tried))},
+                dtype={**dict.fromkeys(names, object), **dict(enumerate(dtypes))},
                 na_filter=False,
                 skip_blank_lines=False,
                 skipinitialspace=self.spaced,
@@ -156,7 +139,7 @@ class DelimitedTable(TextTable):
             return None
         if (chunk.iloc[:, width:] != "").any(axis=None):
             return None
-        columns = [stored(chunk[f"c{at}"], dtype) for at, dtype in enumerate(tried)]
+        columns = [stored(chunk[f"c{at}"], dtype) for at, dtype in enumerate(dtypes)]
         if too_long := [at for at, cells in enumerate(columns) if cells is None]:
             for at in too_long:
                 dtypes[at] = object
