@@ -152,6 +152,9 @@ def _unspaced(digits: str) -> str:
 
 def _cast(column: pd.Series) -> Array | None:
     """The quick way, for a column of plain numbers and empty cells; None if it has others."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and len(column.cat.categories) < len(column):
+        distinct = _cast(pd.Series(column.cat.categories))
+        return None if distinct is None else np.append(distinct, np.nan)[column.array.codes]
     try:
         if not holds_numbers(column):
             if (empty := column == "").any():
