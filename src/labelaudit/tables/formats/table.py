@@ -159,6 +159,13 @@ def plain_columns(chunk: pd.DataFrame) -> pd.DataFrame:
     return chunk.astype(dict.fromkeys(chunk.select_dtypes("category").columns, object))
 
 
+def renamed(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The frame under other column names, without a copy of its cells."""
+    frame = frame.copy(deep=False)
+    frame.columns = pd.Index(names)
+    return frame
+
+
 def typed_column(values: Iterable[Any]) -> pd.Series:
     """Python values as a column of their common type. Gaps do not turn integers into floats."""
     cells = pd.Series(np.fromiter(values, dtype=object), dtype=object)
