@@ -141,6 +141,20 @@ def test_probabilities_from_another_model_are_one_more_view():
     assert auditor.predict_proba(X).max() < 0.7
 
 
+def test_probabilities_that_repeat_the_labels_are_warned_of():
+    X, y = load_iris(return_X_y=True)
+    with pytest.warns(UserWarning, match="cross_val_predict"):
+        RateReductionAuditor().fit(X, y, pred_probs=np.eye(3)[y])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lone_error_at_the_edge_of_its_true_class_is_flagged(seed):
+    y = np.arange(600) % 3
+    X = np.random.default_rng(seed).standard_normal((600, 2)) + np.outer(y, [10, 0])
+    X[0, 0], y[0] = 2.5, 1
+    assert np.flatnonzero(RateReductionAuditor().fit(X, y).flagged_).tolist() == [0]
+
+
 def test_rows_of_zero_weight_teach_nothing_but_are_judged(digits):
     X, y, wrong, _, auditor = digits
     weighted = RateReductionAuditor().fit(X, y, sample_weight=np.arange(len(y)) < 1200)

@@ -34,8 +34,8 @@ def as_rows(X: Any) -> Rows:
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
         if X.dtype.kind not in "biuf":
             X = X.astype(np.float64, casting="unsafe" if X.dtype == object else "safe")
-    except ValueError as error:
-        if "string" not in str(error):
+    except (ValueError, np.exceptions.DTypePromotionError) as error:
+        if isinstance(error, ValueError) and "string" not in str(error):
             raise
         raise ValueError(
             f"X must hold only numbers ({error}). For a table with categories, dates or text, "

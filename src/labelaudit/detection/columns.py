@@ -82,7 +82,9 @@ def _table(ordered: Array) -> Array:
     Steps are even in log(1 + |x − median|/unit), so a value's step is found without a search.
     """
     tame = np.clip(ordered, *_bulk(ordered))
-    centre, spread, median = tame.mean(), tame.std(), ordered[len(ordered) // 2]
+    # Squares of very large or small numbers would leave the range of a float.
+    size = np.abs(tame).max()
+    centre, spread, median = tame.mean(), size * (tame / size).std(), ordered[len(ordered) // 2]
     distances = np.abs(ordered[ordered != median] - median)
     unit = np.partition(distances, len(distances) // 4)[len(distances) // 4]
     pace = STEPS / np.log1p(min(FARTHEST * spread, 3 * distances.max()) / unit)

@@ -148,7 +148,7 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         weights, trusted = as_weights(sample_weight, n), checks.as_mask(trusted, n)
         too_rare = checks.check_classes(classes, codes, weights)
         seed = self._seed()
-        cases = Cases.new(codes, checks.as_probabilities(pred_probs, n, classes))
+        cases = Cases.new(codes, checks.as_probabilities(pred_probs, codes, classes))
         cases = cases._replace(parts=checks.as_parts(groups, n, seed))
         judged = (codes >= 0) & ~too_rare[codes] & ~trusted
 
@@ -180,7 +180,7 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         rows = self._rows(X)
         n, k = rows.shape[0], len(self.classes_)
         codes = self._classes.encode(y, n)
-        cases = Cases.new(codes, checks.as_probabilities(pred_probs, n, self._classes))
+        cases = Cases.new(codes, checks.as_probabilities(pred_probs, codes, self._classes))
         findings = self._method.judge(rows, cases)
         findings.judgement.log_odds[codes == k] = np.inf
         return self._results(

@@ -82,10 +82,10 @@ def as_parts(groups: Any, n_rows: int, seed: int) -> Array:
     return (np.random.default_rng(seed).permutation(n_groups) % GROUP_PARTS).astype(np.int8)[codes]
 
 
-def as_probabilities(pred_probs: Any, n_rows: int, classes: Classes) -> Array | None:
+def as_probabilities(pred_probs: Any, codes: Array, classes: Classes) -> Array | None:
     if pred_probs is None:
         return None
-    labels = classes.values.tolist()
+    n_rows, labels = len(codes), classes.values.tolist()
     if isinstance(pred_probs, pd.DataFrame) and set(pred_probs.columns) == set(labels):
         pred_probs = pred_probs.loc[:, pred_probs.columns[pred_probs.columns.get_indexer(labels)]]
     found = np.asarray(pred_probs, dtype=np.float32)
@@ -96,6 +96,13 @@ def as_probabilities(pred_probs: Any, n_rows: int, classes: Classes) -> Array | 
         )
     if not (found.min() >= 0 and np.abs(found.sum(axis=1) - 1).max() < 0.05):
         raise ValueError("pred_probs must hold probabilities: at least 0, each row adding up to 1.")
+    labelled = codes >= 0
+    if labelled.sum() >= 50 and (found.argmax(axis=1) == codes)[labelled].all():
+        warnings.warn(
+            "pred_probs agree with every label. If the model was trained on these rows, they hide "
+            "all wrong labels: use cross_val_predict.",
+            stacklevel=3,
+        )
     return found
 
 

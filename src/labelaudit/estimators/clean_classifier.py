@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn import get_config
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
@@ -9,7 +10,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from labelaudit.coding.inputs import as_weights
+from labelaudit.coding.inputs import as_weights, check_cells
 from labelaudit.coding.rows import Array
 from labelaudit.estimators.cleaning import Cleaner
 from labelaudit.estimators.frames import take_rows
@@ -81,6 +82,7 @@ class CleanClassifier(ClassifierMixin, MetaEstimatorMixin, Cleaner):
         it was requested.
         """
         self._check_estimator()
+        self._check_gaps(X)
         audit_params, params = self._split(params)
         cleaned = self._clean(X, y, ["drop", "relabel", "weight"], audit_params)
         n = len(self.cleaned_)
@@ -155,6 +157,14 @@ class CleanClassifier(ClassifierMixin, MetaEstimatorMixin, Cleaner):
                 f"policy='weight' needs sample_weight, which {type(self.estimator).__name__}.fit "
                 "does not name. Use policy='drop', or wrap only the last step of a pipeline."
             )
+
+    def _check_gaps(self, X: Any) -> None:
+        """Refuse the NaN that the estimator would, even if cleaning would drop those rows."""
+        # The tags of a pipeline or another wrapper do not show that it imputes.
+        wraps = any("__" in name for name in self.estimator.get_params())
+        allowed = wraps or get_tags(self.estimator).input_tags.allow_nan
+        if not allowed and isinstance(X, np.ndarray) and X.ndim == 2:
+            check_cells(X, None)
 
     def _split(self, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """The auditor's fit parameters, and the estimator's."""

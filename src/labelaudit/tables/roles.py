@@ -77,9 +77,11 @@ def name_words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
-def find_role(column: pd.Series, *, day_first: bool | None, asked: str | None = None) -> Column:
+def find_role(
+    column: pd.Series, *, day_first: bool | None, asked: str | None = None, decimal: str = "."
+) -> Column:
     """The role of a column, from a sample indexed by row position, or the one that was `asked`."""
-    found = _find(column, day_first, asked)
+    found = _find(column, day_first, asked, decimal)
     if asked is None:
         return found
     if found.role != asked:
@@ -87,14 +89,14 @@ def find_role(column: pd.Series, *, day_first: bool | None, asked: str | None = 
     return Column(found.name, asked, f"as asked; {found.why}", found.style)
 
 
-def _find(column: pd.Series, day_first: bool | None, asked: str | None) -> Column:
+def _find(column: pd.Series, day_first: bool | None, asked: str | None, decimal: str) -> Column:
     name = str(column.name)
     if asked in (None, "number") and holds_numbers(column):
         return _number_column(name, NumberStyle().read(column), column.index, NumberStyle(), asked)
     if asked in (None, "embedding") and (found := _embedding(column)):
         return found
     cells = Cells(column)
-    if asked in (None, "number") and (found := _written_number(cells, asked)):
+    if asked in (None, "number") and (found := _written_number(cells, asked, decimal)):
         return found
     if asked in (None, "date") and (found := _date(cells, day_first, asked)):
         return found
@@ -110,8 +112,8 @@ def _embedding(column: pd.Series) -> Column | None:
     return Column(str(column.name), "embedding", f"lists of {lengths[0]} numbers", lengths[0])
 
 
-def _written_number(cells: Cells, asked: str | None) -> Column | None:
-    style = NumberStyle.of(list(cells.probe.values()))
+def _written_number(cells: Cells, asked: str | None, decimal: str) -> Column | None:
+    style = NumberStyle.of(list(cells.probe.values()), decimal)
     words = [text for text in cells.probe.values() if np.isnan(style.read_cell(text))]
     n_numbers = len(cells.probe) - len(words)
     if n_numbers == 0:

@@ -67,11 +67,16 @@ class Selection:
         self, sample: pd.DataFrame, label: str, labels: Labels, day_first: bool | None
     ) -> tuple[list[Column], list[str]]:
         """Every column's role, in the table's order, and notes for the caller."""
-        found = {
-            name: find_role(sample[name], day_first=day_first, asked=self.asked.get(name))
-            for name in self.names
-            if name not in self.settled
-        }
+
+        def find(name: str, decimal: str = ".") -> Column:
+            asked = self.asked.get(name)
+            return find_role(sample[name], day_first=day_first, asked=asked, decimal=decimal)
+
+        found = {name: find(name) for name in self.names if name not in self.settled}
+        # Beside a column of 12,5, a column of 2.668 is in thousands.
+        styles = {name: column.style for name, column in found.items() if column.role == "number"}
+        if any(style.decimal == "," for style in styles.values()):
+            found |= {name: find(name, ",") for name, style in styles.items() if style.either}
         for name in self.declared & found.keys() - self.asked.keys():
             if found[name].role == "number":
                 found[name] = Column(name, "category", "numbers stored as categories")

@@ -5,6 +5,7 @@ import json
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,9 @@ import pandas as pd
 
 from labelaudit.coding.labels import MISSING
 from labelaudit.coding.rows import Array
+from labelaudit.detection.verdicts import TOO_RARE
 from labelaudit.tables.fitting import Fit
+from labelaudit.tables.labels import Labels
 
 if TYPE_CHECKING:
     from labelaudit.tables.result import Audit
@@ -28,12 +31,29 @@ CONFUSED_SHARE, CONFUSED_ROWS = 0.1, 5
 def label_notes(fit: Fit) -> list[str]:
     merged = [" = ".join(map(repr, names)) for names in fit.labels.spellings if len(names) > 1]
     notes = [f"Merged label spellings: {_some(merged, 3, '; ')}."] if merged else []
+    notes += _odd_labels(fit.labels)
     if pending := np.count_nonzero(fit.settled & (fit.codes == MISSING)):
         notes.append(
             f"Earlier decisions drop or relabel {pending:,} rows, but have not been applied to "
             "this table. Those rows are left out of the check."
         )
     return notes
+
+
+def _odd_labels(labels: Labels) -> list[str]:
+    """Labels that stay classes of their own, as written, but may be slips of the hand."""
+    sizes = np.bincount(labels.codes[labels.codes != MISSING], minlength=len(labels.names))
+    common = [name for name, size in zip(labels.names, sizes, strict=True) if size > TOO_RARE]
+    rare = [name for name, size in zip(labels.names, sizes, strict=True) if size <= TOO_RARE]
+    rare[:3] = [
+        repr(name)
+        + "".join(f" (a typo for {like!r}?)" for like in get_close_matches(name, common, 1, 0.75))
+        for name in rare[:3]
+    ]
+    known = set(labels.names)
+    twins = [f"{n[:-2]!r} and {n!r}" for n in labels.names if n[-2:] == ".0" and n[:-2] in known]
+    notes = [f"Too rare to check, so never flagged: {_some(rare, 3, ', ')}."] if rare else []
+    return notes + ([f"Separate classes, as written: {_some(twins, 3, '; ')}."] if twins else [])
 
 
 def class_table(fit: Fit, suggested: Array) -> pd.DataFrame:
@@ -112,7 +132,9 @@ def _verdict(auditor: Any) -> str:
         return "These columns cannot check these labels, so few flags do not mean few mistakes."
     share = auditor.explained_bits_ / auditor.label_bits_
     strength = "strong" if share >= 0.5 else "fair" if share >= 0.2 else "weak"
-    return f"The columns explain {share:.0%} of the information in the labels: a {strength} check."
+    caution = "" if strength == "strong" else " Many flagged rows may be right."
+    explained = f"The columns explain {share:.0%} of the information in the labels"
+    return f"{explained}: a {strength} check.{caution}"
 
 
 def as_text(summary: dict[str, Any], worst: pd.DataFrame) -> str:

@@ -104,17 +104,21 @@ class NumberStyle:
 
     decimal: str = "."
     unit: str | None = None
+    either: bool = False  # the cells would do with either mark
 
     @classmethod
-    def of(cls, texts: list[str]) -> "NumberStyle":
-        """The style that reads most of these folded cells; a point where both marks would do."""
+    def of(cls, texts: list[str], usual: str = ".") -> "NumberStyle":
+        """The style that reads most of these folded cells; the `usual` mark where both would do."""
         found = [match for text in texts if (match := _NUMBER.fullmatch(text))]
         fits = {
             mark: sum(bool(pattern.fullmatch(_unspaced(match["digits"]))) for match in found)
             for mark, pattern in _DIGITS.items()
         }
         units = Counter(match["unit"] for match in found if match["unit"])
-        return cls("," if fits[","] > fits["."] else ".", min(units) if len(units) == 1 else None)
+        marked = any(mark in match["digits"] for match in found for mark in _DIGITS)
+        either = marked and fits["."] == fits[","]
+        decimal = usual if either else max(fits, key=fits.__getitem__)
+        return cls(decimal, min(units) if len(units) == 1 else None, either)
 
     def read(self, column: pd.Series) -> Array:
         """The column as floats, with NaN for whatever is not a finite number."""

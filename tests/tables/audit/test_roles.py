@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from labelaudit import audit
 from labelaudit.tables.per_row import read_columns
 from labelaudit.tables.selection import Selection, draw_sample
 from labelaudit.tables.source import open_table
@@ -178,3 +179,20 @@ def test_an_asked_role_overrules_the_checks(classes):
         decide(frame, word="number")
     with pytest.raises(ValueError, match="Choose from number"):
         decide(frame, word="numeric")
+
+
+def test_thousands_follow_the_decimal_comma_of_another_column():
+    prices = np.random.default_rng(0).integers(200, 3000, 60)
+    frame = pd.DataFrame({"price": [f"{p:,}".replace(",", ".") for p in prices]})
+    frame = frame.assign(width=[f"{i % 7},5" for i in range(60)], label=["a", "b"] * 30)
+    why = audit(frame, "label").columns.set_index("column")["why"]
+    assert f"from {prices.min()} to {prices.max()}" in why["price"]
+
+
+@pytest.mark.filterwarnings("ignore:Classes with")
+def test_labels_that_may_be_slips_are_named():
+    labels = ["Adelie"] * 20 + ["Adleie"] + ["1"] * 10 + ["1.0"] * 9
+    frame = pd.DataFrame({"x": np.random.default_rng(0).random(40), "label": labels})
+    notes = " ".join(audit(frame, "label").notes)
+    assert "'Adleie' (a typo for 'Adelie'?)" in notes
+    assert "'1' and '1.0'" in notes

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import shutil
+import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -165,6 +166,12 @@ class DelimitedTable(TextTable):
                     f"{self.name}, line {starts[-1]}: {extent(cells)} cells, but the header has "
                     f"{width}. Put quotes around cells that hold {self.sep!r}, or name the "
                     "separator."
+                )
+            if len(raw) > 2 and width > 1 and {r.count(self.sep) for r in raw} == {width - 1}:
+                warnings.warn(
+                    f"{self.name}, line {starts[-1]}: a quoted cell runs over {len(raw)} lines "
+                    "that each look like a row. If they are rows, remove the stray quote.",
+                    stacklevel=2,
                 )
             rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
             starts.append(starts[-1] + len(raw))
