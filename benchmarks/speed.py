@@ -151,13 +151,14 @@ def blas(folder):
         squares = panel.linear.n_columns**2 + r**2
         candidates = len(panel.scores(space(X[:1]), Cases.new(y[:1])).candidates)
         start = partial(Panel, Layout(space, k, (1.0,)))
+        # A Gram matrix is half a product, and a triangular root three quarters of one.
         passes = {
             "statistics": (
                 mapping + m**2 + r**2 + squares,
                 partial(data.accumulate, start, y, np.ones(n)),
             ),
             "scoring": (
-                mapping + 2 * (k * (m + r) + candidates * squares),
+                mapping + 2 * (k * (m + r) + candidates * 0.75 * squares),
                 partial(data.collect, detector.judge_block, *Cases.new(y)),
             ),
         }

@@ -67,6 +67,9 @@ class DaskRows(Rows):
             [self._take(ascending).persist()], [len(ascending)], self.shape[1], self.names
         )
 
+    def converted(self, func: Callable[[Block], Any]) -> Rows:
+        return self
+
     def _take(self, ascending: Array) -> Any:
         return dask.delayed(stack)([part[inside] for part, inside in self._locate(ascending)])
 

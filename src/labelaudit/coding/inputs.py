@@ -41,6 +41,9 @@ def as_rows(X: Any) -> Rows:
             f"X must hold only numbers ({error}). For a table with categories, dates or text, "
             "use labelaudit.audit(table, label)."
         ) from None
+    if sparse.issparse(X) and not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
     return Rows([X], names)
 
 

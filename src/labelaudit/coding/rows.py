@@ -104,6 +104,14 @@ class Rows:
             return self
         return Rows([_Selection(self, ascending)], self.names)
 
+    def converted(self, func: Callable[[Block], Any]) -> "Rows":
+        """For a sample that is passed over often: its blocks as `func` gives them, made once.
+
+        This is only a saving. Passes must still take plain blocks, which Dask keeps giving.
+        """
+        spans = self._spans()
+        return _Converted(self, parallel_map(lambda span: func(span[0][span[1]]), spans), spans)
+
     def _take(self, ascending: Array) -> Block:
         return stack([part[inside] for part, inside in self._locate(ascending)])
 
@@ -115,7 +123,7 @@ class Rows:
             if high > low
         ]
 
-    def _spans(self) -> list[tuple[Any, slice, slice]]:
+    def _spans(self) -> list[tuple[Any, Any, slice]]:
         """Each block's part, its place in that part, and its place among all rows."""
         spans = []
         most = np.clip(self.shape[0] * BLOCK_SHARE, *BLOCK_ROWS)
@@ -130,6 +138,15 @@ class Rows:
             for low, high in pairwise(cuts):
                 spans.append((part, slice(low, high), slice(start + low, start + high)))
         return spans
+
+
+class _Converted(Rows):
+    def __init__(self, rows: Rows, blocks: list[Any], spans: list[tuple[Any, Any, slice]]) -> None:
+        super().__init__(rows.parts, rows.names)
+        self.spans = [(blocks, i, overall) for i, (_, _, overall) in enumerate(spans)]
+
+    def _spans(self) -> list[tuple[Any, Any, slice]]:
+        return self.spans
 
 
 class _Selection:

@@ -109,11 +109,12 @@ class SparseReducer:
 
     def terms(self, X: Block) -> Block:
         """Rows of unit length, with the commonest columns first."""
-        X = sparse.csr_array(X, dtype=np.float64, copy=True)
-        np.nan_to_num(X.data, copy=False)
-        lengths = np.sqrt(X.power(2).sum(axis=1))
-        X.data /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(X.indptr))
-        return X[:, self.columns].astype(self.dtype)
+        cells = np.nan_to_num(X.data.astype(np.float64), copy=False)
+        row = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+        lengths = np.sqrt(np.bincount(row, cells * cells, X.shape[0]))
+        cells /= np.where(lengths > 0, lengths, 1)[row]
+        unit = sparse.csr_array((cells.astype(self.dtype), X.indices, X.indptr), X.shape)
+        return unit[:, self.columns]
 
     def transform(self, terms: Block, count: int | None) -> Array:
         return terms[:, : self.n_recurring] @ self.directions[:, :count] - self.shift[:count]

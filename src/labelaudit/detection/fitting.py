@@ -91,6 +91,9 @@ class Fitting:
         )
         self.space = self.small.rows.on_sample(first, learn_space)
         self.space.learn_curves(self.large.rows)
+        self.small = replace(self.small, rows=self.small.rows.converted(self.space))
+        if len(self.large.examples) == len(self.order):
+            self.large = self.small
 
     def run(self, trusted: Array, eps: float | None) -> Fitted:
         """`eps`, if given, fixes the tolerance of the linear class ellipsoids."""

@@ -59,12 +59,9 @@ class Preparation:
         self.reducers = [(block, _reducer(sample[:, block], dtype)) for block in blocks]
         self.rotation: Array | None = None
         self.key_numbers = np.empty(0, int)
+        self.table_share = 0.0  # of the prepared variance
         if self.scaler.n_columns or len(blocks) > 1:
             self._balance(self._parts(sample)[0], codes, weights)
-
-    @property
-    def has_table(self) -> bool:
-        return self.scaler.n_columns > 0
 
     def __call__(self, block: Block, count: int | None = None) -> Prepared:
         """Prepare rows; with `count`, only so many leading components."""
@@ -100,7 +97,9 @@ class Preparation:
         owners[: widths[0]] = np.arange(widths[0])
         learned = relevance(Z, codes, weights, np.unique(owners, return_inverse=True)[1])
         learned = learned.astype(self.dtype)
-        self.rotation = (factors * learned)[:, None] * leading_directions(Z * learned, COMPONENTS)
+        Z *= learned
+        self.rotation = (factors * learned)[:, None] * leading_directions(Z, COMPONENTS)
+        self.table_share = float(np.square(Z[:, : widths[0]]).sum() / np.square(Z).sum())
         self.key_numbers = np.argsort(-learned[: len(self.scaler.numbers)])[:KEY_NUMBERS]
 
 

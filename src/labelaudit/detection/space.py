@@ -15,6 +15,8 @@ from labelaudit.detection.preparation import Preparation
 LEADING_COLUMNS = 32
 # In a dense block with more components than this, class ellipsoids bend enough without a kernel.
 KERNEL_UP_TO = 128
+# Beside such a block or sparse terms, table columns bring one if they carry this much variance.
+KERNEL_TABLE_SHARE = 0.1
 # The term counts of all classes hold at most this many numbers; rare terms give way first.
 TERM_CELLS = 1 << 23
 # The constant column that lets an ellipsoid through the origin see a class's mean.
@@ -40,7 +42,8 @@ class Space:
         self.variances = np.square(Z).mean(axis=0)
         self.n_leading = min(LEADING_COLUMNS, 1 + Z.shape[1])
         self.curves: Curves | None = None
-        bends = self.prepare.has_table or not (terms or Z.shape[1] > KERNEL_UP_TO)
+        wide = terms or Z.shape[1] > KERNEL_UP_TO
+        bends = not wide or self.prepare.table_share > KERNEL_TABLE_SHARE
         self.kernel = KernelMap(Z, CONSTANT) if bends else None
         self.term_widths = [min(F.shape[1], TERM_CELLS // n_classes // len(terms)) for F in terms]
 
@@ -50,6 +53,8 @@ class Space:
             self.curves = Curves(*rows.collect(self.prepare.numbers))
 
     def __call__(self, block: Block) -> "Features":
+        if isinstance(block, Features):
+            return block
         prepared = self.prepare(block)
         return Features(self, _with_constant(prepared.components), prepared.numbers, prepared.terms)
 
