@@ -27,12 +27,6 @@ class _Resized:
         self.inverse = 1 / (1 + abs(self.scale) * values)
         self.fixed = _length(values, self.size, precision) - _length(values, count, precision)
 
-    def change(self, quadratic: Array) -> Array:
-        """Bits added to the class's length, given zᵀA⁻¹z."""
-        # Rounding can take the factor to 0 for a row alone in its direction under a tiny ε.
-        update = np.maximum(self.scale * quadratic, np.finfo(quadratic.dtype).eps - 1)
-        return self.fixed + 0.5 * BITS * self.size * np.log1p(update)
-
 
 def _length(values: Array, size: float, precision: float) -> float:
     return 0.5 * BITS * size * float(np.log1p(precision / size * values).sum()) if size else 0.0
@@ -47,6 +41,10 @@ class Moves:
         pairs = [(values, m) for (values, _), m in zip(spectra, statistics.counts, strict=True)]
         self.joined = [_Resized(values, m, precision, 1) for values, m in pairs]
         self.left = [_Resized(values, m, precision, -1) for values, m in pairs]
+        self._joining, self._leaving = (
+            np.array([(r.scale, r.size, r.fixed) for r in side]).T
+            for side in (self.joined, self.left)
+        )
         d = statistics.sums.shape[1]
         self.forms = None
         if len(spectra) >= MANY_CLASSES and d <= FEW_COLUMNS:
@@ -62,12 +60,7 @@ class Moves:
     def joining(self, Z: Array) -> Array:
         """(k, n) bits that each class would grow by if it took in each row."""
         quadratic = self._by_class(Z) if self.forms is None else self._by_pairs(Z, self.forms)
-        scale, size, fixed = np.array([(j.scale, j.size, j.fixed) for j in self.joined], Z.dtype).T
-        quadratic *= scale[:, None]
-        costs = np.log1p(np.maximum(quadratic, 0, out=quadratic), out=quadratic)
-        costs *= 0.5 * BITS * size[:, None]
-        costs += fixed[:, None]
-        return costs
+        return _change(quadratic, self._joining[:, :, None])
 
     def _by_pairs(self, Z: Array, forms: Array) -> Array:
         columns = np.ascontiguousarray(Z.T)
@@ -90,12 +83,24 @@ class Moves:
 
     def leaving(self, Z: Array, codes: Array) -> Array:
         """(n,) bits that each row's own class would shrink by without it; 0 if not one of these."""
-        savings = np.zeros(len(Z))
-        order = np.argsort(codes, kind="stable")
+        order = np.flatnonzero((codes >= 0) & (codes < len(self.vectors)))
+        order = order[np.argsort(codes[order], kind="stable")]
+        members, quadratic = Z[order].astype(np.float64), np.empty(len(order))
         for code, span in runs(codes[order]):
-            if 0 <= code < len(self.vectors):
-                members, left = order[span], self.left[code]
-                savings[members] = -left.change(
-                    np.square(Z[members] @ self.vectors[code]) @ left.inverse
-                )
+            quadratic[span] = (
+                np.square(members[span] @ self.vectors[code]) @ self.left[code].inverse
+            )
+        savings = np.zeros(len(Z))
+        savings[order] = -_change(quadratic, self._leaving[:, codes[order]])
         return savings
+
+
+def _change(quadratic: Array, terms: Array) -> Array:
+    """Bits added to a class's length, given zᵀA⁻¹z, which is overwritten."""
+    scale, size, fixed = terms.astype(quadratic.dtype)
+    quadratic *= scale
+    # Rounding can take the factor to 0 for a row alone in its direction under a tiny ε.
+    np.log1p(np.maximum(quadratic, np.finfo(quadratic.dtype).eps - 1, out=quadratic), out=quadratic)
+    quadratic *= 0.5 * BITS * size
+    quadratic += fixed
+    return quadratic

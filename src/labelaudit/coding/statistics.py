@@ -33,7 +33,7 @@ class Gram:
         if len(Z) >= self.n_columns:
             self._sum(Z.T @ Z)
             return
-        self._waiting.append(Z)
+        self._waiting.append(Z.copy())  # a view would keep its whole block alive
         self._n_waiting += len(Z)
         if self._n_waiting >= self.n_columns:
             self.matrix()
@@ -96,14 +96,13 @@ class ClassStatistics:
     def add(self, Z: Array, codes: Array, weights: Array | None = None) -> None:
         used = np.flatnonzero(codes >= 0 if weights is None else (codes >= 0) & (weights > 0))
         order = used[np.argsort(codes[used], kind="stable")]
-        root = np.ones(len(order)) if weights is None else np.sqrt(weights[order])
-        root = root.astype(Z.dtype)
+        shares = np.ones(len(order)) if weights is None else weights[order]
+        members = Z[order]
+        self.sums += class_sums(members, codes[order], len(self.counts), shares)
+        if weights is not None:
+            members *= np.sqrt(shares).astype(Z.dtype)[:, None]
         for code, span in runs(codes[order]):
-            members = Z[order[span]]
-            if weights is not None:
-                members *= root[span, None]
-            self.sums[code] += root[span] @ members
-            self.grams[code].add(members)
+            self.grams[code].add(members[span])
         self.counts += np.bincount(
             codes[used], None if weights is None else weights[used], len(self.counts)
         )

@@ -159,7 +159,7 @@ def square_lengths(Z: Array) -> Array:
 def _square_image(Z: Array, root: Array) -> Array:
     """|z·root|² for each row. A large square root is triangular, so a quarter can be skipped."""
     half = len(root) // 2
-    if root.shape[1] < len(root) or half < 48 or len(Z) < 64:
+    if root.shape[1] < len(root) or half < 48 or len(Z) < 512:
         return square_lengths(Z @ root)
     return square_lengths(Z[:, :half] @ root[:half, :half]) + square_lengths(Z @ root[:, half:])
 
