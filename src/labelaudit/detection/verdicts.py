@@ -12,8 +12,8 @@ LIKELY_WRONG = 0.65
 # Any row more likely wrong than right is flagged. So is one above this suspicion that is cheaper
 # in another class: people err on ambiguous rows, where a model of random flips is too trusting.
 WORTH_A_LOOK = 0.1
-# In nearly clean data suspicion stays low, so these odds from the features alone are enough too.
-PLAINLY_CHEAPER = 4.0
+# In nearly clean data suspicion stays low, so these odds from the features alone lower that bar.
+PLAINLY_CHEAPER, LOWER_BAR = 4.0, 0.02
 # Leaving one row out of a class this small leaves too little to judge it by.
 TOO_RARE = 2
 # Features can check labels if they explain this share of the bits, by this many standard errors.
@@ -69,8 +69,8 @@ def doubtful(found: Judgement, codes: Array, shares: Array) -> Array:
     log_shares = np.log(shares).astype(np.float32)
     commoner = log_shares[found.alternative] - log_shares[np.clip(codes, 0, len(shares) - 1)]
     margin = found.preference - np.maximum(commoner, 0)
-    suspect = (margin > 0) & (found.log_odds > logit(WORTH_A_LOOK))
-    return (found.log_odds > 0) | suspect | (margin > np.log(PLAINLY_CHEAPER))
+    bar = np.where(margin > np.log(PLAINLY_CHEAPER), LOWER_BAR, WORTH_A_LOOK)
+    return (found.log_odds > 0) | ((margin > 0) & (found.log_odds > logit(bar)))
 
 
 def explained_bits(evidence: Evidence, label_bits: float) -> tuple[float, bool]:
