@@ -4,6 +4,8 @@ One ellipsoid wastes most of its room on a crescent or a ring, so cutting such a
 pieces would save bits. The arc gives the uncut cluster that saving. Lengths are in nats.
 """
 
+import math
+
 import numpy as np
 
 from labelaudit.coding.rows import Array
@@ -38,7 +40,7 @@ class Arc:
         self.radius, self.thickness = radii.mean(), radii.var() + self.blur
         self.sweep = np.mean(angles**2) + self.blur / (self.radius**2 + self.blur)
         # A whole ring is cheaper with every angle equally likely.
-        self.closed = self.sweep > 2 * np.pi / np.e
+        self.closed = self.sweep > 2 * np.pi / math.e
         self.saved = self._constant() - np.mean(np.log(radii**2 + self.blur)) / 2
 
     def savings(self, Y: Array) -> Array:
@@ -56,7 +58,7 @@ class Arc:
         return (U - self.hub) @ self.rounding @ np.array([1, 1j])
 
     def _constant(self) -> float:
-        sweep = min(self.sweep, 2 * np.pi / np.e)
+        sweep = min(self.sweep, 2 * np.pi / math.e)
         return np.linalg.slogdet(self.rounding)[1] - np.log(self.thickness * sweep) / 2
 
 
