@@ -97,15 +97,13 @@ class ClassStatistics:
         used = np.flatnonzero(codes >= 0 if weights is None else (codes >= 0) & (weights > 0))
         order = used[np.argsort(codes[used], kind="stable")]
         shares = np.ones(len(order)) if weights is None else weights[order]
-        members = Z[order]
-        self.sums += class_sums(members, codes[order], len(self.counts), shares)
+        members, ascending = Z[order], codes[order]
+        self.sums += class_sums(members, ascending, len(self.counts), shares)
         if weights is not None:
             members *= np.sqrt(shares).astype(Z.dtype)[:, None]
-        for code, span in runs(codes[order]):
+        for code, span in runs(ascending):
             self.grams[code].add(members[span])
-        self.counts += np.bincount(
-            codes[used], None if weights is None else weights[used], len(self.counts)
-        )
+        self.counts += np.bincount(ascending, shares, len(self.counts))
 
     def merge(self, other: "ClassStatistics") -> None:
         self.counts += other.counts

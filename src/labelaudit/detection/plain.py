@@ -14,6 +14,7 @@ from labelaudit.detection import verdicts
 from labelaudit.detection.detector import Judgement
 from labelaudit.detection.exact import ExactCodes
 from labelaudit.detection.findings import Findings, Labelled
+from labelaudit.detection.noise import pair_totals
 from labelaudit.detection.panel import Cases
 
 
@@ -24,14 +25,12 @@ class Plain:
         rows, codes, k = data.rows, data.cases.codes, data.n_classes
         if data.cases.parts.any() or data.cases.outside.shape[1]:
             raise ValueError("groups and pred_probs need method='calibrated'.")
-        prepare = partial(_as_given, rows.names)
+        inside, prepare = data.inside, partial(_as_given, rows.names)
         self.exact = ExactCodes(rows, codes, data.weights, k, eps, prepare, rows.shape[1])
-        findings = self._judge(rows, codes, data.inside)
+        findings = self._judge(rows, codes, inside)
         found, self.shares = findings.judgement, self.exact.shares
-        inside = data.inside
         cheapest = np.where(found.log_odds > 0, found.alternative, codes)[inside]
-        pairs = np.bincount(cheapest * k + codes[inside], data.weights[inside], k * k)
-        counts = pairs.reshape(k, k) + 1e-12 * np.eye(k)
+        counts = pair_totals(cheapest, codes[inside], data.weights[inside], k) + 1e-12 * np.eye(k)
         self.noise_matrix = counts / counts.sum(axis=1, keepdims=True)
         self.overlap = (counts / counts.sum(axis=0)).T
         # The information between a row's label and its cheapest class without it.
