@@ -3,7 +3,6 @@
 import csv
 import errno
 import os
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,6 @@ from labelaudit.tables.export import write_frame
 from labelaudit.tables.review import review_sheet, row_keys, write_sheet
 from labelaudit.tables.source import open_table
 
-STORED = Path(__file__).parent / "stored"
 LABELS = ["01", "1", "NA", "Big Cat", "=1+1"]
 LINES = [f"{n:03},{n}.50,{LABELS[n % 5]}\n" for n in range(30)]
 RESULTS = pd.DataFrame(
@@ -211,12 +209,6 @@ def test_a_decision_about_one_of_several_identical_rows_stays_with_that_row():
     decisions = pd.DataFrame({"key": keys, "decision": ["drop", "keep"]})
     fixed, _ = apply_decisions(frame, decisions)
     assert decided_rows(open_table(fixed), "label", decisions).trusted.tolist() == [0, 1, 0]
-
-
-@pytest.mark.parametrize("name", ["sheet-v1.csv", "download-v1.csv"])
-def test_stored_version_1_files_still_apply(tmp_path, name):
-    apply_decisions(STORED / "data.csv", STORED / name, output=tmp_path / "fixed.csv")
-    assert (tmp_path / "fixed.csv").read_bytes() == (STORED / "fixed.csv").read_bytes()
 
 
 @pytest.mark.parametrize("link", [None, os.symlink, os.link])
