@@ -20,7 +20,7 @@ from measuring import flip, in_new_process, seconds, show
 from sklearn.metrics import average_precision_score
 
 import labelaudit
-from labelaudit.coding.rows import Rows
+from labelaudit.core.rows import Rows
 
 SLICE = 200_000
 CAP = 2 * 10**9

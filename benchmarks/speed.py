@@ -134,7 +134,7 @@ def memory(folder):
 
 def blas(folder):
     """The operations that the hot passes need, per second, beside one large float32 product."""
-    from labelaudit.coding.rows import Rows
+    from labelaudit.core.rows import Rows
     from labelaudit.detection.panel import Cases, Layout, Panel
 
     A = np.ones((3000, 3000), np.float32)

@@ -99,8 +99,8 @@ def audit_command(file: Path, label: str, **options: Any) -> int:
     with progress_bar(options["quiet"]) as progress:
         progress("Starting", None)
         with _importing():
-            from labelaudit.tables.auditing import audit
-            from labelaudit.tables.source import open_table
+            from labelaudit.auditing.pipeline import audit
+            from labelaudit.io.source import open_table
 
         table = open_table(file, expect=label, progress=progress, **_reading(options))
         if options["images"]:
@@ -132,7 +132,7 @@ def apply_command(file: Path, decisions: tuple[Path, ...], output: Path, **optio
     log = options["log"] or output.absolute().with_suffix(".changes.csv")
     with progress_bar(options["quiet"]) as progress:
         with _importing():
-            from labelaudit.tables.corrections import apply_decisions
+            from labelaudit.review.corrections import apply_decisions
 
         _, changes = apply_decisions(
             file, decisions, output=output, log=log, progress=progress, **_reading(options)
@@ -164,10 +164,10 @@ def _reading(options: dict[str, Any]) -> dict[str, Any]:
 
 def _check_audit_targets(file: Path, options: dict[str, Any]) -> None:
     """Refuse now what would otherwise fail after the audit."""
-    from labelaudit.extras import require
-    from labelaudit.tables.atomic import check_output
-    from labelaudit.tables.export import check_export
-    from labelaudit.tables.review import check_sheet
+    from labelaudit.core.extras import require
+    from labelaudit.io.atomic import check_output
+    from labelaudit.io.export import check_export
+    from labelaudit.review.sheets import check_sheet
 
     if options["top"] and not (options["sheet"] or options["report"]):
         raise click.UsageError("--top needs --sheet or --report.")
@@ -213,7 +213,7 @@ def _load_matrix(path: Path | None) -> Any:
 
 
 def _write_results(result: Any, options: dict[str, Any], progress: Any) -> dict[str, str]:
-    from labelaudit.tables.export import write_frame
+    from labelaudit.io.export import write_frame
 
     writers = {
         "output": lambda path: write_frame(result.rows, path),
@@ -237,7 +237,7 @@ def _afterword(file: Path, summary: dict[str, Any], options: dict[str, Any]) -> 
         )
     lines = [f"Wrote {path}" for path in summary["written"].values()]
     if options["sheet"]:
-        from labelaudit.tables.review import apply_command_line
+        from labelaudit.review.sheets import apply_command_line
 
         lines.append("Fill in the sheet's decision column (keep, accept, drop or a label), then:")
         lines.append(f"  {apply_command_line(file, options['sheet'], _reading(options))}")

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from labelaudit.coding.inputs import check_cells
-from labelaudit.coding.rows import Array, Block, Rows
-from labelaudit.coding.threads import serial_blas
+from labelaudit.core.rows import Array, Block, Rows
+from labelaudit.core.threads import serial_blas
+from labelaudit.core.validation import check_cells
 from labelaudit.detection import verdicts
 from labelaudit.detection.detector import Detector, Judgement
 from labelaudit.detection.exact import ExactCodes

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.special import expit, softmax
 
-from labelaudit.coding.rows import Array
+from labelaudit.core.rows import Array
 from labelaudit.detection.noise import Belief, NoiseModel, pair_totals
 from labelaudit.detection.panel import Scores, is_single
 

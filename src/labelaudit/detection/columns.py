@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from labelaudit.coding.rows import Array
+from labelaudit.core.rows import Array
 
 # A number's scaling is a table with this many steps on each side of the median.
 STEPS = 48

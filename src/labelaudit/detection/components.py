@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelaudit.coding.rows import Array, Block
+from labelaudit.core.rows import Array, Block
 
 # Up to this side an exact eigendecomposition is as quick as a randomised one.
 EXACT_SIDE = 1024

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag
 
-from labelaudit.coding.rows import Array, Block
+from labelaudit.core.rows import Array, Block
 
 # Numbers are rounded to this many cells, so that their knots are found without a search.
 CELLS = 1 << 14

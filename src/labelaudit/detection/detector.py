@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelaudit.coding.rows import Array, Block
+from labelaudit.core.rows import Array, Block
 from labelaudit.detection.calibration import Calibration
 from labelaudit.detection.noise import Belief
 from labelaudit.detection.panel import Cases, Panel, Scores, is_single

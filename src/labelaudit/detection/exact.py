@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from labelaudit.coding.moves import Moves
-from labelaudit.coding.rates import Rates
-from labelaudit.coding.rows import Array, Block, Rows
-from labelaudit.coding.statistics import ClassStatistics
+from labelaudit.core.rows import Array, Block, Rows
+from labelaudit.core.statistics import ClassStatistics
+from labelaudit.metrics.moves import Moves
+from labelaudit.metrics.rates import Rates
 
 # Every class's code is held at once, to classify new rows.
 MAX_CELLS = 1 << 28

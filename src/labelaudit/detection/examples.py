@@ -10,8 +10,8 @@ from functools import cache, partial
 import numpy as np
 from scipy import sparse
 
-from labelaudit.coding.inputs import check_cells
-from labelaudit.coding.rows import Array, Block, Rows
+from labelaudit.core.rows import Array, Block, Rows
+from labelaudit.core.validation import check_cells
 
 # When this share of distinct rows carry more than one label, identical rows are not copies but
 # separate cases that the columns are too coarse to tell apart. They may vouch for each other.

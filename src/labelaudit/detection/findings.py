@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from labelaudit.coding.rows import Array, Rows
+from labelaudit.core.rows import Array, Rows
 from labelaudit.detection.detector import Judgement
 from labelaudit.detection.panel import Cases
 

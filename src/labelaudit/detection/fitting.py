@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from labelaudit.coding.rows import Array, Block, Rows
-from labelaudit.coding.threads import parallel_map
+from labelaudit.core.rows import Array, Block, Rows
+from labelaudit.core.threads import parallel_map
 from labelaudit.detection.calibration import calibrate
 from labelaudit.detection.detector import Detector, Judgement, Shortcut, judgement, score
 from labelaudit.detection.examples import Examples

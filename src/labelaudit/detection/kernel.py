@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import block_diag
 
-from labelaudit.coding.rows import Array
+from labelaudit.core.rows import Array
 
 LANDMARKS = 383
 KERNEL_COLUMNS = 255

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelaudit.coding.rows import Array
+from labelaudit.core.rows import Array
 from labelaudit.detection.panel import Scores, is_single, rank_bands
 
 

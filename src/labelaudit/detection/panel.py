@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
-from labelaudit.coding.rows import Array, Block
+from labelaudit.core.rows import Array, Block
 from labelaudit.detection.space import Features, Space
 from labelaudit.detection.views import ClassEllipsoids, SharedEllipsoid, TermFrequencies
 

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, softmax
 
-from labelaudit.coding.inputs import check_cells
-from labelaudit.coding.rates import measure_rates
-from labelaudit.coding.rows import Array, Block, Rows, dense
+from labelaudit.core.rows import Array, Block, Rows, dense
+from labelaudit.core.validation import check_cells
 from labelaudit.detection import verdicts
 from labelaudit.detection.detector import Judgement
 from labelaudit.detection.exact import ExactCodes
 from labelaudit.detection.findings import Findings, Labelled
 from labelaudit.detection.noise import pair_totals
 from labelaudit.detection.panel import Cases
+from labelaudit.metrics.rates import measure_rates
 
 
 class Plain:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from labelaudit.coding.rows import Array, Block, dense
+from labelaudit.core.rows import Array, Block, dense
 from labelaudit.detection.columns import ColumnScaler
 from labelaudit.detection.components import (
     DenseReducer,

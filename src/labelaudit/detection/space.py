@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelaudit.coding.rows import Array, Block, Rows
+from labelaudit.core.rows import Array, Block, Rows
 from labelaudit.detection.curves import Curves
 from labelaudit.detection.kernel import KernelMap
 from labelaudit.detection.preparation import Preparation

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from labelaudit.coding.rows import Array
+from labelaudit.core.rows import Array
 from labelaudit.detection.detector import Judgement
 
 LIKELY_WRONG = 0.65

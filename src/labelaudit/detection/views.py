@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from labelaudit.coding.rows import Array, Block, dense
-from labelaudit.coding.statistics import ClassStatistics, Gram, class_sums, runs
-from labelaudit.coding.threads import parallel_map
+from labelaudit.core.rows import Array, Block, dense
+from labelaudit.core.statistics import ClassStatistics, Gram, class_sums, runs
+from labelaudit.core.threads import parallel_map
 
 
 class SharedEllipsoid:

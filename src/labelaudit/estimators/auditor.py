@@ -10,16 +10,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Bunch, Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from labelaudit.coding.inputs import as_rows, as_weights, is_dask
-from labelaudit.coding.labels import encode_labels
-from labelaudit.coding.rates import tolerance
-from labelaudit.coding.rows import Array, Rows
+from labelaudit.core.rows import Array, Rows
+from labelaudit.core.validation import as_rows, as_weights, is_dask
 from labelaudit.detection.calibrated import Calibrated
 from labelaudit.detection.findings import Findings, Labelled, entropy
 from labelaudit.detection.panel import Cases
 from labelaudit.detection.plain import Plain
 from labelaudit.detection.verdicts import decide, novelty_limits
 from labelaudit.estimators import checks
+from labelaudit.metrics.rates import tolerance
+from labelaudit.targets.classes import encode_labels
 
 _METHODS: dict[str, type[Calibrated | Plain]] = {"calibrated": Calibrated, "plain": Plain}
 

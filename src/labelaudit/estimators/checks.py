@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelaudit.coding.labels import Classes, encode_labels
-from labelaudit.coding.rows import Array
+from labelaudit.core.rows import Array
 from labelaudit.detection.verdicts import TOO_RARE
+from labelaudit.targets.classes import Classes, encode_labels
 
 # The noise matrix has a cell for every pair of classes.
 MAX_CLASSES = 5000

@@ -10,10 +10,10 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from labelaudit.coding.inputs import as_weights, check_cells
-from labelaudit.coding.rows import Array
+from labelaudit.core.rows import Array
+from labelaudit.core.validation import as_weights, check_cells
 from labelaudit.estimators.cleaning import Cleaner
-from labelaudit.estimators.frames import take_rows
+from labelaudit.estimators.pipeline_input import take_rows
 
 _AUDITOR = "auditor__"
 _ANSWERS = ("predict", "predict_proba", "predict_log_proba", "decision_function")

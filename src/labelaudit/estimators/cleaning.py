@@ -10,12 +10,12 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from labelaudit.coding.inputs import as_weights
-from labelaudit.coding.labels import MISSING, encode_labels
-from labelaudit.coding.rows import Array
-from labelaudit.coding.statistics import runs
+from labelaudit.core.rows import Array
+from labelaudit.core.statistics import runs
+from labelaudit.core.validation import as_weights
 from labelaudit.estimators.auditor import RateReductionAuditor
-from labelaudit.estimators.frames import as_numbers, take_rows
+from labelaudit.estimators.pipeline_input import as_numbers, take_rows
+from labelaudit.targets.classes import MISSING, encode_labels
 
 _REMEDY = "Put the step that encodes it before the cleaning, in a Pipeline."
 

@@ -9,12 +9,12 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from labelaudit.coding.held_out import held_out_rate_reduction, require_two_classes
-from labelaudit.coding.inputs import as_rows, as_weights, is_dask
-from labelaudit.coding.labels import MISSING, encode_labels
-from labelaudit.coding.net_rate import net_rate_reduction, net_rate_samples
-from labelaudit.coding.rates import measure_rates, tolerance
-from labelaudit.estimators.frames import as_numbers, take_rows
+from labelaudit.core.validation import as_rows, as_weights, is_dask
+from labelaudit.estimators.pipeline_input import as_numbers, take_rows
+from labelaudit.metrics.clustering.net_rate import net_rate_reduction, net_rate_samples
+from labelaudit.metrics.held_out import held_out_rate_reduction, require_two_classes
+from labelaudit.metrics.rates import measure_rates, tolerance
+from labelaudit.targets.classes import MISSING, encode_labels
 
 _REMEDY = "Give RateReductionScorer(reference=...) a transformer that turns X into numbers."
 

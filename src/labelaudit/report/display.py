@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from labelaudit.extras import require
-from labelaudit.tables.values import one_line
+from labelaudit.core.extras import require
+from labelaudit.core.strings import one_line
 
 
 class Display:

@@ -12,16 +12,16 @@ import jinja2
 import numpy as np
 
 from labelaudit import __version__
+from labelaudit.core.strings import shorten
+from labelaudit.io.atomic import StrPath, atomic_path, check_output
+from labelaudit.io.source import Table
 from labelaudit.report import overview
 from labelaudit.report.queue import SIMILAR, Queue, as_bytes, as_json, choose_columns
 from labelaudit.report.row_map import map_audit
-from labelaudit.tables.atomic import StrPath, atomic_path, check_output
-from labelaudit.tables.review import apply_command_line, label_text, row_keys
-from labelaudit.tables.source import Table
-from labelaudit.tables.values import shorten
+from labelaudit.review.sheets import apply_command_line, label_text, row_keys
 
 if TYPE_CHECKING:
-    from labelaudit.tables.result import Audit
+    from labelaudit.auditing.result import Audit
 
 # In this order they make one script.
 SCRIPTS = ("base.js", "decisions.js", "charts.js", "item.js", "review.js", "main.js")

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from labelaudit.coding.inputs import as_rows
-from labelaudit.coding.labels import Classes
-from labelaudit.coding.rows import Array, Rows
-from labelaudit.extras import require
+from labelaudit.core.extras import require
+from labelaudit.core.rows import Array, Rows
+from labelaudit.core.validation import as_rows
 from labelaudit.report import overview
 from labelaudit.report.display import Display, plain
 from labelaudit.report.row_map import RowMap, map_audit, map_rows
+from labelaudit.targets.classes import Classes
 
 if TYPE_CHECKING:
-    from labelaudit.tables.result import Audit
+    from labelaudit.auditing.result import Audit
 
 LEVEL_COLOURS = ("#c3cad4", "#6fb3e6", "#0b4f86")
 # Past this many classes, numbers and names no longer fit.

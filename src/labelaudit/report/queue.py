@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from jinja2.utils import htmlsafe_json_dumps
 
-from labelaudit.coding.rows import Array
+from labelaudit.core.rows import Array
+from labelaudit.core.strings import is_list, shorten
 from labelaudit.report.overview import levels
 from labelaudit.report.thumbnails import Thumbnails
-from labelaudit.tables.review import label_text, row_keys
-from labelaudit.tables.values import is_list, shorten
+from labelaudit.review.sheets import label_text, row_keys
 
 if TYPE_CHECKING:
-    from labelaudit.tables.result import Audit
+    from labelaudit.auditing.result import Audit
 
 SIMILAR, CANDIDATES = 3, 12
 MAX_COLUMNS = 40

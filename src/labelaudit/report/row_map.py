@@ -10,11 +10,11 @@ from scipy.special import expit
 from sklearn.manifold import TSNE
 from sklearn.utils.extmath import randomized_svd
 
-from labelaudit.coding.rows import Array
-from labelaudit.coding.threads import serial_blas
+from labelaudit.core.rows import Array
+from labelaudit.core.threads import serial_blas
 
 if TYPE_CHECKING:
-    from labelaudit.tables.result import Audit
+    from labelaudit.auditing.result import Audit
 
 MAX_ROWS = 5000
 MAX_FLAGGED = 300

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from labelaudit.extras import require
+from labelaudit.core.extras import require
 
 # Formats that Pillow decodes itself: for some others it would start another program.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM")

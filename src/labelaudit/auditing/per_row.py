@@ -1,0 +1,129 @@
+"""Gather what the auditor needs for each row beside its features, from columns or from arrays."""
+
+from functools import partial
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from labelaudit.auditing.label_column import Labels, Piece, compact, join, read_labels
+from labelaudit.core.rows import Array
+from labelaudit.core.strings import fold
+from labelaudit.core.validation import is_dask
+from labelaudit.encoding.values import NumberStyle
+from labelaudit.io.source import Table
+from labelaudit.targets.classes import MISSING, encode_labels
+
+
+def read_columns(
+    table: Table, label: str, groups: Any, weights: Any, *, merge_labels: bool
+) -> tuple[Labels, Array | None, Array | None]:
+    """The labels, groups and weights, in one pass. The last two are column names or arrays."""
+    names = [label, *(name for name in (groups, weights) if isinstance(name, str))]
+    chunks = table.map(partial(_compact_columns, names), columns=list(dict.fromkeys(names)))
+    if table.n_rows == 0:
+        raise ValueError(f"{table.name} has no rows.")
+    pieces = {name: [chunk[i] for chunk in chunks] for i, name in enumerate(names)}
+    if isinstance(groups, str):
+        groups = _alone_if_missing(join(pieces[groups])[0])
+    elif groups is not None:
+        groups = aligned(table, groups, "groups")
+        groups = _alone_if_missing(encode_labels(groups, table.n_rows, "groups")[1])
+    if isinstance(weights, str):
+        weights = _read_weights(weights, *join(pieces[weights]))
+    elif weights is not None:
+        weights = np.asarray(aligned(table, weights, "sample_weight"))
+    return read_labels(pieces[label], merge=merge_labels), groups, weights
+
+
+def _compact_columns(names: list[str], chunk: pd.DataFrame) -> list[Piece]:
+    return [compact(chunk[name]) for name in names]
+
+
+def _alone_if_missing(groups: Array) -> Array:
+    return np.where(groups == MISSING, groups.max() + 1 + np.arange(len(groups)), groups)
+
+
+def _read_weights(name: str, codes: Array, values: pd.Series) -> Array:
+    style = NumberStyle.of([fold(value) for value in values.iloc[:1000]])
+    weights = np.append(style.read(values), np.nan)[codes]
+    if np.isnan(weights).any():
+        position = np.isnan(weights).argmax()
+        raise ValueError(f"The weight column {name!r} has no number at position {position}.")
+    return weights
+
+
+def aligned(table: Table, values: Any, name: str) -> Any:
+    """`values`, once it is clear that they have one entry for each row, in the table's order."""
+    length = values.shape[0] if hasattr(values, "shape") and values.shape else len(values)
+    if not is_dask(values) and length != table.n_rows:
+        raise ValueError(f"{name} has {length:,} rows, but {table.name} has {table.n_rows:,}.")
+    frame = getattr(table, "frame", None)
+    if isinstance(values, pd.Series | pd.DataFrame) and isinstance(frame, pd.DataFrame):
+        theirs, ours = values.index, frame.index
+        plain = theirs.equals(pd.RangeIndex(len(theirs)))
+        if not plain and not theirs.equals(ours) and theirs.isin(ours).all():
+            raise ValueError(
+                f"{name} has the table's index in another order. Reorder it with "
+                ".loc[table.index], or pass an array."
+            )
+    return values
+
+
+def read_features(table: Table, features: Any) -> Any:
+    """The caller's matrix in a form that can be cut into chunks, without a copy if possible."""
+    features = aligned(table, features, "features")
+    if is_dask(features):
+        if hasattr(features, "to_dask_array"):
+            features = features.to_dask_array(lengths=True)
+        if np.isnan(features.shape).any():
+            features = features.copy().compute_chunk_sizes()
+        aligned(table, range(features.shape[0]), "features")
+    else:
+        features = features.tocsr() if sparse.issparse(features) else np.asarray(features)
+    if features.ndim != 2 or not features.shape[1]:
+        raise ValueError(f"features must be a matrix with a row per row, not {features.shape}.")
+    if features.dtype.kind in "biuf":
+        return features
+    try:
+        return features.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"features must hold only numbers ({error}).") from None
+
+
+def read_probabilities(table: Table, labels: Labels, pred_probs: Any) -> Array:
+    """A column for each class, from columns named after labels or in the labels' sorted order."""
+    frame = nw.from_native(aligned(table, pred_probs, "pred_probs"), pass_through=True)
+    numbers = {str(s): n for n, spellings in enumerate(labels.spellings) for s in spellings}
+    probabilities = np.asarray(frame.to_numpy() if isinstance(frame, nw.DataFrame) else pred_probs)
+    unnamed = isinstance(getattr(pred_probs, "columns", None), pd.RangeIndex)
+    if not isinstance(frame, nw.DataFrame) or (unnamed and set(numbers) != _names(frame)):
+        _require_clear_order(table, labels)
+        return probabilities
+    numbers = {fold(name): number for name, number in numbers.items()} | numbers
+    columns = [numbers.get(str(name), numbers.get(fold(name), MISSING)) for name in frame.columns]
+    if set(columns) != set(range(len(labels.values))):
+        raise ValueError(
+            f"The columns of pred_probs must be named after the classes {labels.names[:8]}, "
+            f"but are {frame.columns[:8]}."
+        )
+    return probabilities @ np.eye(len(labels.values))[columns]
+
+
+def _names(frame: nw.DataFrame[Any]) -> set[str]:
+    return set(map(str, frame.columns))
+
+
+def _require_clear_order(table: Table, labels: Labels) -> None:
+    """The caller's model may have seen the labels as numbers, or with their spelling tidied."""
+    names = labels.names
+    orders = [sorted(names, key=fold)] if any(len(s) > 1 for s in labels.spellings) else []
+    if table.path is not None and not np.isnan(NumberStyle().read(pd.Series(names))).any():
+        orders.append(sorted(names, key=NumberStyle().read_cell))
+    if any(order != names for order in orders):
+        raise ValueError(
+            "These labels can be sorted in more than one way, so the order of the columns of "
+            "pred_probs is unclear. Pass a DataFrame whose columns are named after the labels."
+        )

@@ -1,0 +1,290 @@
+"""What an audit of a table found."""
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.auditing import summary
+from labelaudit.auditing.neighbours import find_conflicts, identical_conflicts, nearest
+from labelaudit.auditing.table_fit import Fit
+from labelaudit.core.rows import Array
+from labelaudit.encoding.reasons import Reasons
+from labelaudit.encoding.roles import Column
+from labelaudit.io.atomic import StrPath
+from labelaudit.io.source import Table
+from labelaudit.review import sheets as review
+from labelaudit.review.corrections import Corrected, apply_decisions
+from labelaudit.targets.classes import MISSING
+
+# Reasons are made for so many cells of features at a time.
+_BATCH_CELLS = 4_000_000
+
+
+class Audit:
+    """The result of `audit`. Print it for a summary.
+
+    A position is a row's number in the table, from 0. Tables of rows come in the input's frame
+    library, with its index; tables of classes, pairs and columns are pandas.
+
+    Attributes
+    ----------
+    name, label : str
+        The table, and the column that was checked.
+    n_rows : int
+    notes : list of str
+        What you should know before you trust the result.
+    given, suggested : ndarray of shape (n_rows,)
+        Each row's class, as a row number of `classes`. `given` is -1 without a label.
+    auditor : RateReductionAuditor
+        Fitted to the encoded columns.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        label: str,
+        fit: Fit,
+        columns: list[Column],
+        sample: Array,
+        notes: list[str],
+    ) -> None:
+        self.table, self.name, self.label, self.n_rows = table, table.name, label, table.n_rows
+        self.auditor = fit.auditor
+        self.given = fit.labels.codes
+        self.suggested = fit.labels.numbers(fit.auditor.suggested_labels_)
+        self.suggested = np.where(fit.settled & (self.given != MISSING), self.given, self.suggested)
+        self.notes = [*summary.label_notes(fit), *notes]
+        self._fit, self._columns, self._sample = fit, columns, sample
+
+    @cached_property
+    def rows(self) -> Any:
+        """The result for every row, in the input's order."""
+        return self.table.like(self.results())
+
+    @cached_property
+    def flagged(self) -> Any:
+        """The rows that are worth a look, with their data, worst first."""
+        return self._with_data(self.worst())
+
+    def top(self, n: int) -> Any:
+        """The `n` most suspicious rows, flagged or not, with their data."""
+        return self._with_data(self.worst(n))
+
+    def above(self, suspicion: float) -> Any:
+        """The rows with at least this suspicion, with their data, worst first."""
+        if not 0 <= suspicion <= 1:
+            raise ValueError(f"suspicion runs from 0 to 1, got {suspicion}.")
+        positions = self.worst(self.n_rows)
+        return self._with_data(positions[self.auditor.suspicion_[positions] >= suspicion])
+
+    @cached_property
+    def outliers(self) -> Any:
+        """The rows that fit no class, strangest first. `novelty` is their extra cost in bits."""
+        positions = np.flatnonzero(self.auditor.outliers_)
+        positions = positions[np.argsort(-self.auditor.novelty_[positions], kind="stable")]
+        return self._with_data(positions, explain=False, novelty=self.auditor.novelty_[positions])
+
+    @cached_property
+    def unlabelled(self) -> Any:
+        """The rows without a label, with a suggestion and its `confidence`, surest first."""
+        positions = np.flatnonzero(self.given == MISSING)
+        positions = positions[np.argsort(-self.auditor.confidence_[positions], kind="stable")]
+        return self._with_data(positions, confidence=self.auditor.confidence_[positions])
+
+    @cached_property
+    def conflicts(self) -> Any:
+        """Identical and near-identical rows with different labels, together by `group`."""
+        found = find_conflicts(self._fit)
+        group, match = found["group"].to_numpy(), found["match"].to_numpy()
+        return self._with_data(found.index.to_numpy(), explain=False, group=group, match=match)
+
+    @cached_property
+    def classes(self) -> pd.DataFrame:
+        """For each class: its rows, flags, suggestions, coding rate and spellings."""
+        return summary.class_table(self._fit, self.suggested)
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame:
+        """The pairs of classes that are confused or look like one class, closest first."""
+        return summary.pair_table(self._fit, self.suggested)
+
+    @cached_property
+    def columns(self) -> pd.DataFrame:
+        """For each column: its role, whether it was used, and why."""
+        found = [(c.name, c.role, c.used, c.why) for c in self._columns]
+        return pd.DataFrame(found, columns=["column", "role", "used", "why"])
+
+    def worst(self, n: int | None = None) -> Array:
+        """The positions of the `n` most suspicious rows, or of the flagged ones, worst first."""
+        ranking = self.auditor.ranking_
+        if n is None:
+            return ranking[self.auditor.flagged_[ranking]]
+        if n < 0:
+            raise ValueError(f"The number of rows cannot be negative, got {n}.")
+        return ranking[self._fit.open[ranking]][:n]
+
+    def results(self, positions: Any = None) -> pd.DataFrame:
+        """The columns of `rows` in pandas, indexed by position.
+
+        Rows asked for by position all get an `alternative_label`, the best class other than the
+        given one, and a reason for it.
+        """
+        if positions is None:
+            return self._results(np.arange(self.n_rows), explain=False)
+        positions = self._checked(positions)
+        alternatives = self._fit.labels.decode(self._alternatives[positions]).set_axis(positions)
+        return self._results(positions, explain=True).assign(alternative_label=alternatives)
+
+    def data(self, positions: Any) -> pd.DataFrame:
+        """The cells of the rows at `positions`, in pandas."""
+        return self.table.take(self._checked(positions))
+
+    def features(self, positions: Any, *, full: bool = False) -> Array:
+        """The prepared features of the rows at `positions`: the leading ones, or all."""
+        return self._fit.encoded.rows.on_sample(
+            self._checked(positions), self._fit.preparer(full=full)
+        )
+
+    def similar(self, positions: Any, n: int = 3) -> pd.DataFrame:
+        """Each row's `n` most similar rows in its given class, and in its best other class.
+
+        One pass over the table serves all `positions`, so ask for them together. The columns are
+        `position`, `side` ("given" or "suggested"), `neighbour` (a position), `label`, `distance`.
+        """
+        if n < 1:
+            raise ValueError(f"n must be at least 1, got {n}.")
+        positions, fit = self._checked(positions), self._fit
+        wanted = np.column_stack([self.given[positions], self._alternatives[positions]]).ravel()
+        asked = np.flatnonzero(wanted != MISSING)
+        found, distances = nearest(fit, positions[asked // 2], wanted[asked], fit.codes, n)
+        exists = found >= 0
+        asked = asked[exists.nonzero()[0]]
+        return pd.DataFrame(
+            {
+                "position": positions[asked // 2],
+                "side": np.array(["given", "suggested"])[asked % 2],
+                "neighbour": found[exists],
+                "label": fit.labels.decode(wanted[asked]),
+                "distance": distances[exists],
+            }
+        )
+
+    def self_check(self, *, share: float = 0.05, random_state: int | None = 0) -> dict[str, Any]:
+        """Plant wrong labels in a copy of these labels, audit again, and report how many are found.
+
+        The keys are `planted`, `recovered`, `recall`, and, among the `rows` that were planted or
+        not flagged before, `flagged`, `precision` and `average_precision`. Random mistakes are
+        easier to find than people's, so read the figures as an upper limit.
+        """
+        return self._fit.self_check(share, random_state)
+
+    def summary(self) -> dict[str, Any]:
+        """The overall results, as plain values that `json.dumps` takes."""
+        conflicting = identical_conflicts(self._fit.encoded.keys, self._fit.codes)
+        return summary.overview(self, self._fit, int(conflicting.sum()))
+
+    def review_sheet(self, top: int | None = None) -> pd.DataFrame:
+        """The flagged or `top` rows, with an empty `decision` column to fill in for `apply`."""
+        return review.review_sheet(self.table, self.label, self._for_review(top))
+
+    def write_sheet(self, path: StrPath, *, top: int | None = None) -> None:
+        """Write `review_sheet` as CSV, TSV or xlsx."""
+        review.write_sheet(path, self.table, self.label, self._for_review(top))
+
+    def apply(
+        self, decisions: Any, *, output: StrPath | None = None, log: StrPath | None = None
+    ) -> Corrected:
+        """The corrected `table` and its `changes`, from edited sheets or the page's downloads.
+
+        The audited table stays as it is. `output` is where to write the corrected copy of a file,
+        and `log` where to write the changes.
+        """
+        return apply_decisions(self.table, decisions, output=output, log=log)
+
+    def to_html(self, path: StrPath, *, images: Any = None, **options: Any) -> Any:
+        """Write a self-contained review page. `images` names a column of local image paths."""
+        from labelaudit.report.page import write_page
+
+        return write_page(self, path, images=images, **options)
+
+    def __repr__(self) -> str:
+        return summary.as_text(self.summary(), self.results(self.worst()[: summary.SHOWN]))
+
+    def _repr_html_(self) -> str:
+        return summary.as_html(self.summary(), self.results(self.worst()[: summary.SHOWN]))
+
+    def _for_review(self, top: int | None) -> pd.DataFrame:
+        results = self.results(self.worst(top))
+        return results.assign(suggested_label=results["alternative_label"])
+
+    def _results(self, positions: Array, *, explain: bool) -> pd.DataFrame:
+        auditor, labels = self.auditor, self._fit.labels
+        flagged, settled = auditor.flagged_[positions], self._fit.settled[positions]
+        needs_reason = ~settled & (explain | flagged | (self.given[positions] == MISSING))
+        reasons = np.full(len(positions), "", dtype=object)
+        reasons[needs_reason] = self._explain(positions[needs_reason])
+        reasons[settled] = "settled in an earlier review"
+        columns = {
+            "given_label": labels.decode(self.given[positions]),
+            "suggested_label": labels.decode(self.suggested[positions]),
+            "suspicion": auditor.suspicion_[positions],
+            "gain": auditor.gains_[positions],
+            "flagged": flagged,
+            "likely_wrong": auditor.likely_wrong_[positions],
+            "rank": self._ranks[positions],
+            "reason": reasons,
+        }
+        return pd.DataFrame(columns, copy=False).set_axis(positions)
+
+    def _with_data(self, positions: Array, *, explain: bool = True, **more: Array) -> Any:
+        found = self._results(positions, explain=explain).assign(**more, position=positions)
+        data = self.table.take(positions).rename(columns=partial(_apart, found, self.table.columns))
+        return self.table.like(pd.concat([found, data], axis=1), positions)
+
+    def _explain(self, positions: Array) -> Array:
+        rows = self._fit.encoded.rows
+        reasons = np.empty(len(positions), dtype=object)
+        order = np.argsort(positions)
+        size = max(10_000, _BATCH_CELLS // rows.shape[1])
+        for start in range(0, len(order), size):
+            batch = positions[order[start : start + size]]
+            explain = partial(self._reasons.explain, self.given[batch], self._alternatives[batch])
+            reasons[order[start : start + size]] = rows.on_sample(batch, explain)
+        return reasons
+
+    @cached_property
+    def _reasons(self) -> Reasons:
+        fit = self._fit
+        learn = partial(Reasons, fit.encoded.layout, fit.labels.names, fit.codes[self._sample])
+        return fit.encoded.rows.on_sample(self._sample, learn)
+
+    @cached_property
+    def _alternatives(self) -> Array:
+        others = self._fit.labels.numbers(self.auditor.alternative_labels_)
+        return np.where(self.suggested == self.given, others, self.suggested)
+
+    @cached_property
+    def _ranks(self) -> Array:
+        ranks = np.empty(self.n_rows, dtype=np.int64)
+        ranks[self.auditor.ranking_] = np.arange(1, self.n_rows + 1)
+        return ranks
+
+    def _checked(self, positions: Any) -> Array:
+        found = np.atleast_1d(np.asarray(positions))
+        whole = found.ndim == 1 and found.dtype.kind in "iu"
+        if found.size and not (whole and found.min() >= 0 and found.max() < self.n_rows):
+            raise ValueError(
+                f"Positions must be whole numbers from 0 to {self.n_rows - 1}, as in the "
+                "`position` column of `flagged`."
+            )
+        return found.astype(np.int64)
+
+
+def _apart(results: pd.DataFrame, columns: list[str], name: str) -> str:
+    """A name for a column of the data that no column of the results has."""
+    renamed = name
+    while renamed in results or (renamed != name and renamed in columns):
+        renamed += "_data"
+    return renamed

@@ -1,1 +1,0 @@
-"""The mathematics on arrays: blocks of rows, class statistics and rates."""

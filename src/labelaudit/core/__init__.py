@@ -1,0 +1,1 @@
+"""Blocks of rows, threads, mergeable statistics and checks of input."""

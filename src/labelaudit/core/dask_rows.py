@@ -1,0 +1,110 @@
+"""The passes of `Rows`, run by Dask on the chunks where they are."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask
+import numpy as np
+from dask.array.utils import meta_from_array
+from scipy import sparse
+
+from labelaudit.core.rows import A, Array, Block, R, Rows, merged, stack
+from labelaudit.core.threads import serial_blas, working_alone
+
+MERGE_FAN_IN = 8
+
+
+class DaskRows(Rows):
+    """Rows held as Dask `delayed` blocks of known lengths, on the scheduler now in force.
+
+    Only statistics and per-row results come back to the client.
+    """
+
+    def __init__(
+        self,
+        blocks: Sequence[Any],
+        lengths: Sequence[int],
+        n_columns: int,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        self.parts = [block for block, length in zip(blocks, lengths, strict=True) if length]
+        self.names = names
+        self.starts = np.cumsum([0, *(length for length in lengths if length)])
+        self.shape = (int(self.starts[-1]), n_columns)
+        # Blocks may be sparse; that is not known until a worker reads one.
+        self.is_sparse = True
+
+    @classmethod
+    def from_array(cls, X: Any, names: Sequence[str] | None = None) -> "DaskRows":
+        """Wrap a two-dimensional Dask array, however it is chunked."""
+        if np.isnan(X.shape).any():
+            X = X.copy().compute_chunk_sizes()
+        X = X.rechunk({1: -1})
+        rows = cls(list(X.to_delayed().ravel()), X.chunks[0], X.shape[1], names)
+        rows.is_sparse = sparse.issparse(meta_from_array(X))
+        return rows
+
+    def accumulate(self, start: Callable[[], A], *per_row: Array) -> A:
+        totals = self._on_parts(Rows.accumulate, start, per_row)
+        while len(totals) > 1:
+            totals = [
+                dask.delayed(_merged_copy)(*totals[i : i + MERGE_FAN_IN])
+                for i in range(0, len(totals), MERGE_FAN_IN)
+            ]
+        return totals[0].compute()
+
+    def collect(self, func: Callable[..., Sequence[Array]], *per_row: Array) -> list[Array]:
+        results = dask.compute(*self._on_parts(Rows.collect, func, per_row))
+        return [np.concatenate(pieces) for pieces in zip(*results, strict=True)]
+
+    def on_sample(self, positions: Array, func: Callable[[Block], R]) -> R:
+        ascending, order = np.unique(positions, return_inverse=True)
+        return dask.delayed(_call)(_shared(func), self._take(ascending)[order]).compute()
+
+    def select(self, ascending: Array) -> Rows:
+        return DaskRows(
+            [self._take(ascending).persist()], [len(ascending)], self.shape[1], self.names
+        )
+
+    def converted(self, func: Callable[[Block], Any]) -> Rows:
+        return self
+
+    def _take(self, ascending: Array) -> Any:
+        return dask.delayed(stack)([part[inside] for part, inside in self._locate(ascending)])
+
+    def _on_parts(self, method: Any, job: Any, per_row: Sequence[Array]) -> list[Any]:
+        shared = _shared(job)
+        return [
+            dask.delayed(_on_part)(
+                method, shared, part, self.names, *(a[low:high] for a in per_row)
+            )
+            for part, low, high in zip(self.parts, self.starts, self.starts[1:], strict=False)
+        ]
+
+
+def _shared(job: Any) -> Any:
+    """One copy of a job and its model in the graph, however many tasks use it."""
+    return dask.delayed(_Job(job), traverse=False)
+
+
+class _Job:
+    """Keeps Dask from looking inside a callable, or taking it for a task."""
+
+    def __init__(self, run: Any) -> None:
+        self.run = run
+
+
+def _call(job: _Job, block: Block) -> Any:
+    with serial_blas():
+        return job.run(block)
+
+
+def _on_part(method: Any, job: _Job, block: Block, names: Any, *per_row: Array) -> Any:
+    with serial_blas(), working_alone():
+        return method(Rows([block], names), job.run, *per_row)
+
+
+def _merged_copy(first: A, *others: A) -> A:
+    # A task must leave its inputs alone: it runs again if its worker is lost.
+    return merged(copy.deepcopy(first), *others)

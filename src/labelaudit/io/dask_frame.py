@@ -1,0 +1,117 @@
+"""A Dask frame, whose rows stay on the workers."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.core.rows import Array
+from labelaudit.io.table import (
+    Edits,
+    R,
+    Table,
+    as_frame,
+    edit_pandas,
+    edits_within,
+    renamed,
+)
+
+
+class DaskTable(Table):
+    """Each partition is a chunk, and stays on the workers. Chunks may be empty."""
+
+    is_dask = True
+
+    def __init__(self, frame: Any) -> None:
+        super().__init__(frame.columns)
+        self.frame = frame
+        self.partitions = frame.to_delayed()
+
+    def delayed(self, func: Callable[..., Any], *per_row: Array) -> list[Any]:
+        """As `map`, but each result is a Dask `delayed` that is not yet computed."""
+        import dask
+
+        # One copy of the function in the graph, and Dask does not look inside it.
+        job = dask.delayed(partial(_on_partition, func, self.columns), traverse=False)
+        spans = self._spans() if per_row else [slice(0)] * len(self.partitions)
+        return [
+            job(part, *(values[span] for values in per_row))
+            for part, span in zip(self.partitions, spans, strict=True)
+        ]
+
+    def map(
+        self,
+        func: Callable[..., R],
+        *per_row: Array,
+        columns: Sequence[str] | None = None,
+        numbers: Collection[str] = (),
+    ) -> list[R]:
+        import dask
+
+        found = dask.compute(*self.delayed(partial(_with_length, func, columns), *per_row))
+        self._lengths = [length for length, _ in found]
+        return [result for _, result in found]
+
+    def like(self, frame: pd.DataFrame, positions: Any = None) -> Any:
+        """A Dask frame for all rows, and a pandas one for a selection."""
+        import dask
+
+        if positions is not None:
+            ascending, order = np.unique(np.asarray(positions, np.int64), return_inverse=True)
+            found = dask.compute(*(part.index[rows] for part, rows in self._locate(ascending)))
+            index = found[0].append(list(found[1:])) if found else self.frame._meta.index
+            return frame.set_axis(index[order])
+        parts = [
+            dask.delayed(pd.DataFrame.set_axis)(frame.iloc[span], part.index)
+            for part, span in zip(self.partitions, self._spans(), strict=True)
+        ]
+        return self._from_parts(parts, frame.iloc[:0].set_axis(self.frame._meta.index))
+
+    def edited(self, column: str, edits: Edits) -> Any:
+        import dask
+
+        at = self.columns.index(column)
+        parts = [
+            dask.delayed(edit_pandas)(part, at, edits_within(edits, span.start, length))
+            for part, span, length in zip(self.partitions, self._spans(), self.lengths, strict=True)
+        ]
+        return self._from_parts(parts, self.frame._meta)
+
+    def _blocks(self, columns: Sequence[str] | None) -> Iterator[pd.DataFrame]:
+        """Bring the partitions to the client, one at a time."""
+        return (renamed(part.compute(), self.columns) for part in self.partitions)
+
+    def _pieces(self, ascending: Array) -> Iterator[pd.DataFrame]:
+        import dask
+
+        found = dask.compute(*(part.take(rows) for part, rows in self._locate(ascending)))
+        return (renamed(piece, self.columns) for piece in found)
+
+    def _from_parts(self, parts: list[Any], meta: pd.DataFrame) -> Any:
+        import dask.dataframe as dd
+
+        divisions = self.frame.divisions
+        known = None not in divisions and len(divisions) == len(parts) + 1
+        return dd.from_delayed(parts, meta, divisions if known else None, verify_meta=False)
+
+    def _locate(self, ascending: Array) -> Iterator[tuple[Any, Array]]:
+        for part, span in zip(self.partitions, self._spans(), strict=True):
+            low, high = np.searchsorted(ascending, [span.start, span.stop])
+            if high > low:
+                yield part, ascending[low:high] - span.start
+
+    def _spans(self) -> list[slice]:
+        ends = np.cumsum(self.lengths).tolist()
+        return [slice(end - length, end) for end, length in zip(ends, self.lengths, strict=True)]
+
+
+def _on_partition(func: Callable[..., R], names: list[str], part: Any, *per_row: Array) -> R:
+    return func(renamed(part, names).reset_index(drop=True), *per_row)
+
+
+def _with_length(
+    func: Callable[..., R], columns: Any, chunk: pd.DataFrame, *per_row: Array
+) -> tuple[int, R]:
+    return len(chunk), func(as_frame(chunk, columns), *per_row)

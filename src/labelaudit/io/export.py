@@ -1,0 +1,124 @@
+"""Write results in the format of a file's extension. Text stays text in a spreadsheet."""
+
+import datetime as dt
+import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.core.extras import require
+from labelaudit.io.atomic import StrPath, atomic_path, check_output
+
+EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARS = 1_048_576, 16_384, 32_767
+# What a spreadsheet would run as a formula. A signed number is only a number.
+FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?%?\Z))|[\t\r]")
+NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+EXTRAS = {".xlsx": ("openpyxl", "excel"), ".parquet": ("pyarrow", "parquet")}
+FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
+
+
+def check_export(
+    path: StrPath, *, inputs: Iterable[StrPath | None] = (), formats: Sequence[str] = FORMATS
+) -> None:
+    """Refuse, before any work is done, a path that `write_frame` could not write."""
+    check_output(path, inputs=inputs)
+    suffix = Path(path).suffix.lower()
+    if suffix not in formats:
+        raise ValueError(f"Cannot write {path}: its name must end in {', '.join(formats)}.")
+    if suffix in EXTRAS:
+        require(*EXTRAS[suffix], f"Writing {suffix[1:]}")
+
+
+def write_frame(
+    frame: pd.DataFrame,
+    path: StrPath,
+    *,
+    inputs: Sequence[StrPath | None] = (),
+    style: Callable[[Any], None] | None = None,
+    encoding: str = "utf-8",
+) -> None:
+    """Write `frame` without its index. For xlsx, `style` may lay out the empty worksheet."""
+    check_export(path, inputs=inputs)
+    suffix = Path(path).suffix.lower()
+    with atomic_path(path, inputs=inputs) as draft:
+        if suffix == ".xlsx":
+            _write_excel(frame, draft, style)
+        elif suffix == ".parquet":
+            _one_type_each(frame).to_parquet(draft, index=False)
+        elif suffix == ".jsonl":
+            frame.to_json(
+                draft, orient="records", lines=True, date_format="iso", double_precision=15
+            )
+        else:
+            safe = pd.DataFrame({as_text(name): _guarded(cells) for name, cells in frame.items()})
+            sep = "\t" if suffix == ".tsv" else ","
+            # With CRLF as the line end, cells that hold either character are quoted.
+            options = {"lineterminator": "\r\n", "errors": "backslashreplace"}
+            safe.to_csv(draft, sep=sep, index=False, encoding=encoding, **options)
+
+
+def as_text(cell: Any) -> Any:
+    """The cell, behind an apostrophe if a spreadsheet would run it."""
+    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+
+
+def _guarded(cells: pd.Series) -> Any:
+    if cells.dtype.kind != "O":
+        return cells.array
+    codes, distinct = pd.factorize(cells)
+    return np.array([*map(as_text, distinct.tolist()), None], dtype=object)[codes]
+
+
+def _one_type_each(frame: pd.DataFrame) -> pd.DataFrame:
+    """Parquet cannot hold a column of numbers mixed with text."""
+    mixed = [
+        name
+        for name, cells in frame.items()
+        if pd.api.types.infer_dtype(cells.astype(object) if cells.dtype.kind == "O" else cells)
+        in ("mixed", "mixed-integer")
+    ]
+    return frame.astype(dict.fromkeys(mixed, "string"))
+
+
+def _write_excel(frame: pd.DataFrame, draft: Path, style: Callable[[Any], None] | None) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import Font
+
+    if len(frame) >= EXCEL_ROWS or frame.shape[1] > EXCEL_COLUMNS:
+        raise ValueError(
+            f"{len(frame):,} rows of {frame.shape[1]:,} columns do not fit in a worksheet. "
+            "Write CSV instead."
+        )
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("labelaudit")
+    sheet.freeze_panes = "A2"
+    if style:
+        style(sheet)
+
+    def cell(value: Any) -> Any:
+        if _is_native(value):
+            return value
+        text = WriteOnlyCell(sheet, NOT_IN_XML.sub("\ufffd", str(value))[:EXCEL_CHARS])
+        text.data_type = "s"  # not a formula or an error, whatever it starts with
+        return text
+
+    header = [cell(str(name)) for name in frame.columns]
+    for name in header:
+        name.font = Font(bold=True)
+    sheet.append(header)
+    for row in frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None):
+        sheet.append(list(map(cell, row)))
+    book.save(draft)
+
+
+def _is_native(value: Any) -> bool:
+    """Whether a worksheet can hold the value without loss, other than as text."""
+    if isinstance(value, int | np.integer):
+        return abs(int(value)) < 10**15
+    if isinstance(value, float | np.floating):
+        return bool(np.isfinite(value))
+    return value is None or (isinstance(value, dt.date) and not getattr(value, "tzinfo", None))

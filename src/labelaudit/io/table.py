@@ -1,0 +1,216 @@
+"""What every source of rows has in common."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.core.rows import Array
+
+R = TypeVar("R")
+Progress = Callable[[str, float | None], None]
+# New labels by row position. `None` drops the row.
+Edits = Mapping[int, Any]
+# A pandas frame, or rows in another form with `len`, `take` and a `frame` method like `Cells`.
+Block = Any
+
+MAX_COLUMNS = 50_000
+CHUNK_ROWS = 100_000
+CHUNK_CELLS = 8_000_000
+
+
+class Table:
+    """Rows that can be read any number of times, as pandas chunks that must not be changed."""
+
+    name = "table"
+    path: Path | None = None
+    place_name = "row"
+    is_dask = False
+
+    def __init__(self, names: Iterable[Any]) -> None:
+        self.columns = unique_names(names)
+        self.fingerprints: dict[str, Any] = {}  # by label column
+        self.read_options: dict[str, str] = {}  # the encoding, sep and sheet that were asked for
+        self._lengths: list[int] | None = None
+
+    def chunks(
+        self, columns: Sequence[str] | None = None, numbers: Collection[str] = ()
+    ) -> Iterator[pd.DataFrame]:
+        """Yield the rows in order, indexed by position. No chunk is empty.
+
+        Text files are read faster if only some `columns` are wanted, or if the columns in
+        `numbers` may come as floats wherever their cells are plain numbers with a decimal point.
+        """
+        for start, block in self._numbered_blocks(columns):
+            chunk = as_frame(block, columns, numbers)
+            chunk.index = pd.RangeIndex(start, start + len(block))
+            yield chunk
+
+    @property
+    def lengths(self) -> list[int]:
+        """The rows in each chunk. Costs a pass if none has been completed."""
+        return self.map(len, columns=[]) if self._lengths is None else self._lengths
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.lengths)
+
+    def column(self, name: Any) -> str:
+        """The column that a user means by `name`, whatever its case and outer spaces."""
+        wanted = str(name).strip()
+        if wanted in self.columns:
+            return wanted
+        folded = [column for column in self.columns if column.casefold() == wanted.casefold()]
+        if len(folded) == 1:
+            return folded[0]
+        raise ValueError(f"{self.name} has no column {wanted!r}. {nearest(wanted, self.columns)}")
+
+    def map(
+        self,
+        func: Callable[..., R],
+        *per_row: Array,
+        columns: Sequence[str] | None = None,
+        numbers: Collection[str] = (),
+    ) -> list[R]:
+        """Call `func(chunk, *per_row)` on each chunk, with the `per_row` arrays cut to match."""
+        return [
+            func(chunk, *(values[chunk.index.start : chunk.index.stop] for values in per_row))
+            for chunk in self.chunks(columns, numbers)
+        ]
+
+    def take(self, positions: Any) -> pd.DataFrame:
+        """The rows at `positions`, in that order and indexed by them."""
+        ascending, order = np.unique(np.asarray(positions, dtype=np.int64), return_inverse=True)
+        if not len(ascending):
+            return pd.DataFrame(columns=self.columns, index=ascending)
+        pieces = [plain_columns(piece) for piece in self._pieces(ascending)]
+        return pd.concat(pieces).set_axis(ascending).iloc[order]
+
+    def places(self, positions: Any) -> Array:
+        """Where a person finds these rows: a line, a worksheet row, or else the position."""
+        return np.asarray(positions, dtype=np.int64)
+
+    def like(self, frame: pd.DataFrame, positions: Any = None) -> Any:
+        """`frame` in the source's library and index. It has all rows, or those at `positions`."""
+        return frame.set_axis(pd.RangeIndex(len(frame)) if positions is None else positions)
+
+    def edited(self, column: str, edits: Edits) -> Any:
+        """The whole table as a frame, with `edits` made to `column`."""
+        raise NotImplementedError
+
+    def _blocks(self, columns: Sequence[str] | None) -> Iterator[Block]:
+        """Yield the rows in order, with at least these `columns`."""
+        raise NotImplementedError
+
+    def _numbered_blocks(self, columns: Sequence[str] | None = None) -> Iterator[tuple[int, Block]]:
+        lengths, start = [], 0
+        for block in filter(len, self._blocks(columns)):
+            yield start, block
+            start += len(block)
+            lengths.append(len(block))
+        self._lengths = lengths
+
+    def _pieces(self, ascending: Array) -> Iterator[pd.DataFrame]:
+        for start, block in self._numbered_blocks():
+            low, high = np.searchsorted(ascending, [start, start + len(block)])
+            if high > low:
+                yield as_frame(block.take(ascending[low:high] - start))
+            if high == len(ascending):
+                return
+
+
+def unique_names(names: Iterable[Any]) -> list[str]:
+    """Column names as distinct text: a repeated `x` becomes `x.1`, a blank one `column 3`."""
+    given = ["" if name is None else str(name).strip() for name in names]
+    if len(given) > MAX_COLUMNS:
+        raise ValueError(f"The table has {len(given):,} columns; the limit is {MAX_COLUMNS:,}.")
+    reserved = set(given)
+    result: dict[str, None] = {}
+    repeats: dict[str, int] = {}
+    for number, name in enumerate(given, 1):
+        base = candidate = name or f"column {number}"
+        while candidate in result or (candidate != name and candidate in reserved):
+            repeats[base] = repeats.get(base, 0) + 1
+            candidate = f"{base}.{repeats[base]}"
+        result[candidate] = None
+    return list(result)
+
+
+def nearest(wanted: str, names: list[str]) -> str:
+    """A sentence that offers the names closest to a misspelt one."""
+    by_case = {name.casefold(): name for name in names}
+    close = [by_case[name] for name in get_close_matches(wanted.casefold(), by_case)]
+    if close:
+        return f"Did you mean {' or '.join(map(repr, close))}?"
+    listed = ", ".join(repr(name[:40]) for name in names[:12])
+    return f"Choose from {listed}{', ...' if len(names) > 12 else '.'}"
+
+
+def chunk_rows(width: float) -> int:
+    """The rows in a chunk, for rows of `width` numbers."""
+    return int(np.clip(CHUNK_CELLS / max(width, 1), 256, CHUNK_ROWS))
+
+
+def plain_columns(chunk: pd.DataFrame) -> pd.DataFrame:
+    """The chunk without categoricals, whose categories differ from chunk to chunk."""
+    return chunk.astype(dict.fromkeys(chunk.select_dtypes("category").columns, object))
+
+
+def renamed(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The frame under other column names, without a copy of its cells."""
+    frame = frame.copy(deep=False)
+    frame.columns = pd.Index(names)
+    return frame
+
+
+def typed_column(values: Iterable[Any]) -> pd.Series:
+    """Python values as a column of their common type. Gaps do not turn integers into floats."""
+    cells = pd.Series(np.fromiter(values, dtype=object), dtype=object)
+    kind = pd.api.types.infer_dtype(cells, skipna=True)
+    gaps = cells.isna().any()
+    dtype = {
+        "integer": "Int64" if gaps else "int64",
+        "boolean": "boolean" if gaps else "bool",
+        "floating": "float64",
+        "mixed-integer-float": "float64",
+        "datetime": "datetime64[us]",
+    }.get(kind, "object")
+    try:
+        return cells.astype(dtype)
+    except (OverflowError, TypeError):  # integers beyond 64 bits
+        return cells
+
+
+def edit_pandas(frame: pd.DataFrame, column: int, edits: Edits) -> pd.DataFrame:
+    """A copy of a pandas frame with `edits` made to the column at that position."""
+    new = {row: label for row, label in edits.items() if label is not None}
+    labels = frame.iloc[:, column].copy()
+    if isinstance(labels.dtype, pd.CategoricalDtype):
+        unseen = [x for x in dict.fromkeys(new.values()) if x not in labels.cat.categories]
+        labels = labels.cat.add_categories(unseen) if unseen else labels
+    if new:
+        labels.iloc[list(new)] = pd.array(list(new.values()), dtype=labels.dtype)
+    result = frame.copy(deep=False)
+    result.isetitem(column, labels)
+    return result.iloc[rows_left(len(frame), edits)]
+
+
+def rows_left(n_rows: int, edits: Edits) -> Array:
+    """The positions of the rows that `edits` do not drop."""
+    return np.delete(np.arange(n_rows), [row for row, label in edits.items() if label is None])
+
+
+def edits_within(edits: Edits, start: int, length: int) -> Edits:
+    """The edits to one chunk, by position in that chunk."""
+    return {row - start: label for row, label in edits.items() if start <= row < start + length}
+
+
+def as_frame(
+    block: Block, columns: Sequence[str] | None = None, numbers: Collection[str] = ()
+) -> pd.DataFrame:
+    if not isinstance(block, pd.DataFrame):
+        return block.frame(columns, numbers)
+    return block.copy(deep=False) if columns is None else block[list(dict.fromkeys(columns))]

@@ -1,0 +1,1 @@
+"""Coding rates, and the scores that are built on them."""

@@ -1,0 +1,1 @@
+"""Net rate reduction, the score of a clustering."""

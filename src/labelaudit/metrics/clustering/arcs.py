@@ -1,0 +1,89 @@
+"""A second code for curved clusters: along and across an arc of an ellipse.
+
+One ellipsoid wastes most of its room on a crescent or a ring, so cutting such a cluster into
+pieces would save bits. The arc gives the uncut cluster that saving. Lengths are in nats.
+"""
+
+import math
+
+import numpy as np
+
+from labelaudit.core.rows import Array
+from labelaudit.metrics.clustering.whitening import inverse_root
+
+MIN_ROWS = 20
+# The numbers that an arc needs beyond those of an ellipsoid.
+PARAMETERS = 4
+# The ellipse is at most about four times as long as it is wide.
+MAX_SQUASH = 0.9
+
+
+class Arc:
+    """The arc that follows rows Y, in the plane of their two longest axes.
+
+    `saved` is the mean saving over an ellipsoid, before the arc itself is paid for.
+    """
+
+    def __init__(self, Y: Array, blur: Array) -> None:
+        self.mean = Y.mean(axis=0)
+        Y = Y - self.mean
+        covariance = Y.T @ Y / len(Y) + blur
+        values, vectors = np.linalg.eigh(covariance)
+        self.plane = vectors[:, -2:] / np.sqrt(values[-2:])
+        U, blur = Y @ self.plane, self.plane.T @ blur @ self.plane
+        self.hub, self.rounding = _fit_ellipse(U)
+        self.blur = np.trace(self.rounding.T @ blur @ self.rounding) / 2
+
+        points = self._points(U)
+        self.heading = np.exp(-1j * np.angle(points.mean()))
+        radii, angles = np.abs(points), np.angle(points * self.heading)
+        self.radius, self.thickness = radii.mean(), radii.var() + self.blur
+        self.sweep = np.mean(angles**2) + self.blur / (self.radius**2 + self.blur)
+        # A whole ring is cheaper with every angle equally likely.
+        self.closed = self.sweep > 2 * np.pi / math.e
+        self.saved = self._constant() - np.mean(np.log(radii**2 + self.blur)) / 2
+
+    def savings(self, Y: Array) -> Array:
+        """What each row saves over the ellipsoid, up to a constant."""
+        U = (Y - self.mean) @ self.plane
+        points = self._points(U)
+        radii = np.abs(points)
+        costs = np.log(radii**2 + self.blur) + (radii - self.radius) ** 2 / self.thickness
+        if not self.closed:
+            costs += np.angle(points * self.heading) ** 2 / self.sweep
+        return (np.einsum("ij,ij->i", U, U) - costs) / 2
+
+    def _points(self, U: Array) -> Array:
+        """Complex coordinates in which the ellipse is a circle about 0."""
+        return (U - self.hub) @ self.rounding @ np.array([1, 1j])
+
+    def _constant(self) -> float:
+        sweep = min(self.sweep, 2 * np.pi / math.e)
+        return np.linalg.slogdet(self.rounding)[1] - np.log(self.thickness * sweep) / 2
+
+
+def fit_arc(Y: Array, blur: Array, count: int) -> tuple[Arc | None, float]:
+    """The arc for a sample Y of `count` rows and its net saving per row, or None and 0."""
+    if len(Y) < MIN_ROWS or Y.shape[1] < 2:
+        return None, 0.0
+    arc = Arc(Y, blur)
+    # The second term is what fitting gains by luck on the sample.
+    saved = arc.saved - PARAMETERS * (np.log(count) / (2 * count) + 1 / len(Y))
+    return (arc, saved) if saved > 0 else (None, 0.0)
+
+
+def _fit_ellipse(U: Array) -> tuple[Array, Array]:
+    """Its centre and the map that makes it a circle, by least squares on uᵀQu + bᵀu + c = 0."""
+    x, y = U.T
+    lines = np.column_stack([x, y, np.ones(len(U))])
+    squashes = np.column_stack([x * x - y * y, 2 * x * y])
+    squash = _regress(np.hstack([squashes, lines]), -(x * x + y * y))[:2]
+    squash *= MAX_SQUASH / max(np.hypot(*squash), MAX_SQUASH)
+    form = np.array([[1 + squash[0], squash[1]], [squash[1], 1 - squash[0]]])
+    slope = _regress(lines, -(x * x + y * y) - squashes @ squash)[:2]
+    return np.linalg.solve(form, -slope / 2), np.linalg.inv(inverse_root(form)).T
+
+
+def _regress(A: Array, target: Array) -> Array:
+    # The small ridge settles rows of few distinct values, through which many ellipses pass.
+    return np.linalg.solve(A.T @ A + 1e-4 * len(A) * np.eye(A.shape[1]), A.T @ target)

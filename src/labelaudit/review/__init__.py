@@ -1,0 +1,1 @@
+"""Keys, review sheets and decisions, and carrying decisions out."""

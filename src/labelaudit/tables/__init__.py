@@ -1,1 +1,0 @@
-"""From a raw table or file to a corrected one."""
