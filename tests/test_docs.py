@@ -42,8 +42,9 @@ def test_an_example_runs(path, monkeypatch, capsys, tmp_path):
 @pytest.mark.parametrize("name", labelaudit.__all__)
 def test_a_docstring_is_right(name):
     runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
-    for test in doctest.DocTestFinder().find(getattr(labelaudit, name), name):
-        assert not runner.run(test).failed
+    results = [runner.run(t) for t in doctest.DocTestFinder().find(getattr(labelaudit, name), name)]
+    assert sum(result.attempted for result in results) > 0, "it has no example"
+    assert sum(result.failed for result in results) == 0
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

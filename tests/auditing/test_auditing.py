@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score
 from sklearn.preprocessing import StandardScaler
 
 from labelaudit import RateReductionAuditor, audit
-from labelaudit.encoding import store, text
+from labelaudit.encoding import store, tfidf
 from labelaudit.io import table as chunking
 
 COLUMNS = "given_label suggested_label suspicion gain flagged likely_wrong rank reason".split()  # noqa: SIM905
@@ -222,7 +222,7 @@ def test_chunks_and_spilling_do_not_change_the_result(pets, monkeypatch, with_te
         frame["note"] = messages(true_classes(frame), "english")
     whole = audit(frame, "label")
     monkeypatch.setattr(chunking, "CHUNK_ROWS", 256)
-    monkeypatch.setattr(text, "BATCH_CHARACTERS", 3000)
+    monkeypatch.setattr(tfidf, "BATCH_CHARACTERS", 3000)
     monkeypatch.setattr(store, "MEMORY_BYTES", 20_000)
     chunked = audit(frame, "label")
     last = chunked._fit.encoded.rows.parts[-1]

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from labelaudit import audit
-from labelaudit.encoding.table_encoder import Layout
+from labelaudit.encoding.table_encoder import TableEncoder
 
 dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
@@ -53,14 +53,14 @@ def test_a_local_scheduler_and_features_in_a_dask_array(frame):
 def test_workers_encode_and_write_the_same_result(client, frame, tmp_path, monkeypatch):
     expected = audit(frame, "label")
     on_client = []
-    encode = Layout.encode
+    encode = TableEncoder.encode
 
     def spy(self, *args):
         on_client.append(os.getpid())
         return encode(self, *args)
 
     spy.__name__ = "encode"  # a bound method travels by name, so the workers run their own
-    monkeypatch.setattr(Layout, "encode", spy)
+    monkeypatch.setattr(TableEncoder, "encode", spy)
     result = audit(unevenly(frame), "label")
     result.rows.to_parquet(tmp_path / "rows")
     assert_same(pd.read_parquet(tmp_path / "rows"), expected.rows)

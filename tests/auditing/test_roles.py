@@ -19,7 +19,8 @@ def decide(frame, label="label", **roles):
     selection = Selection(
         table, {label: "label"}, columns=None, ignore=(), roles=roles, has_features=False
     )
-    columns, notes = selection.decide(draw_sample(table), label, labels, None)
+    sample = draw_sample(table)
+    columns, notes = selection.decide(sample, label, labels[sample.index], None)
     return {column.name: column for column in columns}, notes
 
 

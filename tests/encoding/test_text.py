@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from labelaudit.encoding.text import Tokens, Vocabulary
+from labelaudit.encoding.tfidf import Tokens, Vocabulary
 
 
 def words_of(texts):

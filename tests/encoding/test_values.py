@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from labelaudit.core.strings import fold
-from labelaudit.encoding.values import DateStyle, NumberStyle, looks_like_date
+from labelaudit.encoding.date_style import DateStyle, looks_like_date
+from labelaudit.encoding.number_style import NumberStyle
 
 NAN = np.nan
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from labelaudit import RateReductionAuditor, coding_rate, move_gains, rate_reduction
-from labelaudit.detection import fitting
+from labelaudit.detection import calibrated
 
 
 def flip(y, share=0.1):
@@ -62,7 +62,12 @@ def test_noise_matrix_shows_where_labels_go():
 def test_rates_and_gains_are_exact_on_the_prepared_features(method, eps):
     X, y = load_iris(return_X_y=True)
     auditor = RateReductionAuditor(method=method, eps=eps).fit(X, y)
-    assert eps in ("auto", auditor.eps_)
+    if eps != "auto":
+        assert auditor.eps_ == eps
+    elif method == "plain":
+        assert auditor.eps_ == pytest.approx(np.sqrt(np.square(X).sum(axis=1).mean()) / 2)
+    else:  # λ = n ε²/d for a class of n rows, and lies between the two that are tried
+        assert 0.3 <= 50 * auditor.eps_**2 / auditor.prepare(X).shape[1] <= 3
     Z, eps = auditor.prepare(X), auditor.eps_
     gains = np.where(np.eye(3)[y], -np.inf, move_gains(Z, y, eps=eps)).max(axis=1)
     np.testing.assert_allclose(auditor.gains_, gains, atol=1e-10)
@@ -204,9 +209,9 @@ def test_a_wide_block_neither_drowns_a_column_nor_is_drowned(informative):
 
 def test_rows_outside_the_samples_are_judged_as_well_as_those_inside(monkeypatch, digits):
     X, y, wrong, _, _ = digits
-    monkeypatch.setattr(fitting, "CALIBRATION_ROWS", 400)
-    monkeypatch.setattr(fitting, "STATISTICS_ROWS", 900)
-    monkeypatch.setattr(fitting, "STATISTICS_PER_CLASS", 1)
+    monkeypatch.setattr(calibrated, "CALIBRATION_ROWS", 400)
+    monkeypatch.setattr(calibrated, "STATISTICS_ROWS", 900)
+    monkeypatch.setattr(calibrated, "STATISTICS_PER_CLASS", 1)
     assert average_precision_score(wrong, RateReductionAuditor().fit(X, y).suspicion_) > 0.98
 
 

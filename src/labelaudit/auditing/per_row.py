@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelaudit.auditing.label_column import Labels, Piece, compact, join, read_labels
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import fold
 from labelaudit.core.validation import is_dask
-from labelaudit.encoding.values import NumberStyle
+from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.io.source import Table
-from labelaudit.targets.classes import MISSING, encode_labels
+from labelaudit.targets.classes.class_target import MISSING, ClassTarget
+from labelaudit.targets.classes.label_column import Piece, compact, join, merge_spellings
 
 
 def read_columns(
     table: Table, label: str, groups: Any, weights: Any, *, merge_labels: bool
-) -> tuple[Labels, Array | None, Array | None]:
+) -> tuple[ClassTarget, ClassTarget | None, Array | None]:
     """The labels, groups and weights, in one pass. The last two are column names or arrays."""
     names = [label, *(name for name in (groups, weights) if isinstance(name, str))]
     chunks = table.map(partial(_compact_columns, names), columns=list(dict.fromkeys(names)))
@@ -27,28 +27,25 @@ def read_columns(
         raise ValueError(f"{table.name} has no rows.")
     pieces = {name: [chunk[i] for chunk in chunks] for i, name in enumerate(names)}
     if isinstance(groups, str):
-        groups = _alone_if_missing(join(pieces[groups])[0])
+        groups = join(pieces[groups])
     elif groups is not None:
-        groups = aligned(table, groups, "groups")
-        groups = _alone_if_missing(encode_labels(groups, table.n_rows, "groups")[1])
+        groups = ClassTarget.parse(aligned(table, groups, "groups"), table.n_rows, "groups")
     if isinstance(weights, str):
-        weights = _read_weights(weights, *join(pieces[weights]))
+        weights = _read_weights(weights, join(pieces[weights]))
     elif weights is not None:
         weights = np.asarray(aligned(table, weights, "sample_weight"))
-    return read_labels(pieces[label], merge=merge_labels), groups, weights
+    target = join(pieces[label])
+    return merge_spellings(target) if merge_labels else target, groups, weights
 
 
 def _compact_columns(names: list[str], chunk: pd.DataFrame) -> list[Piece]:
     return [compact(chunk[name]) for name in names]
 
 
-def _alone_if_missing(groups: Array) -> Array:
-    return np.where(groups == MISSING, groups.max() + 1 + np.arange(len(groups)), groups)
-
-
-def _read_weights(name: str, codes: Array, values: pd.Series) -> Array:
+def _read_weights(name: str, column: ClassTarget) -> Array:
+    values = pd.Series(column.classes)
     style = NumberStyle.of([fold(value) for value in values.iloc[:1000]])
-    weights = np.append(style.read(values), np.nan)[codes]
+    weights = np.append(style.read(values), np.nan)[column.codes]
     if np.isnan(weights).any():
         position = np.isnan(weights).argmax()
         raise ValueError(f"The weight column {name!r} has no number at position {position}.")
@@ -93,7 +90,7 @@ def read_features(table: Table, features: Any) -> Any:
         raise ValueError(f"features must hold only numbers ({error}).") from None
 
 
-def read_probabilities(table: Table, labels: Labels, pred_probs: Any) -> Array:
+def read_probabilities(table: Table, labels: ClassTarget, pred_probs: Any) -> Array:
     """A column for each class, from columns named after labels or in the labels' sorted order."""
     frame = nw.from_native(aligned(table, pred_probs, "pred_probs"), pass_through=True)
     numbers = {str(s): n for n, spellings in enumerate(labels.spellings) for s in spellings}
@@ -104,19 +101,19 @@ def read_probabilities(table: Table, labels: Labels, pred_probs: Any) -> Array:
         return probabilities
     numbers = {fold(name): number for name, number in numbers.items()} | numbers
     columns = [numbers.get(str(name), numbers.get(fold(name), MISSING)) for name in frame.columns]
-    if set(columns) != set(range(len(labels.values))):
+    if set(columns) != set(range(labels.n_classes)):
         raise ValueError(
             f"The columns of pred_probs must be named after the classes {labels.names[:8]}, "
             f"but are {frame.columns[:8]}."
         )
-    return probabilities @ np.eye(len(labels.values))[columns]
+    return probabilities @ np.eye(labels.n_classes)[columns]
 
 
 def _names(frame: nw.DataFrame[Any]) -> set[str]:
     return set(map(str, frame.columns))
 
 
-def _require_clear_order(table: Table, labels: Labels) -> None:
+def _require_clear_order(table: Table, labels: ClassTarget) -> None:
     """The caller's model may have seen the labels as numbers, or with their spelling tidied."""
     names = labels.names
     orders = [sorted(names, key=fold)] if any(len(s) > 1 for s in labels.spellings) else []

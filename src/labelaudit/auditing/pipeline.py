@@ -8,17 +8,20 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from labelaudit.auditing.label_column import Labels
 from labelaudit.auditing.per_row import read_columns, read_features, read_probabilities
 from labelaudit.auditing.result import Audit
-from labelaudit.auditing.table_fit import Fit, read_earlier
-from labelaudit.encoding.encoders import Encoder, OwnEncoder
-from labelaudit.encoding.roles import Column
+from labelaudit.auditing.table_fit import TableFit
+from labelaudit.encoding.date_style import DateStyle
+from labelaudit.encoding.encoded_table import encode_table
+from labelaudit.encoding.roles.own import OwnEncoder
+from labelaudit.encoding.roles.registry import make_encoder
+from labelaudit.encoding.roles.role import Column, ColumnEncoder, Context
 from labelaudit.encoding.selection import Selection, draw_sample
-from labelaudit.encoding.table_encoder import Layout, encode_table, make_encoder
+from labelaudit.encoding.table_encoder import TableEncoder
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.io.source import Progress, open_table
-from labelaudit.targets.classes import MISSING
+from labelaudit.review.corrections import decided_rows
+from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 
 
 def audit(
@@ -120,34 +123,46 @@ def audit(
         roles=roles,
         has_features=features is not None,
     )
-    labels, groups, weights = read_columns(table, label, groups, weights, merge_labels=merge_labels)
-    _require_classes(label, labels)
+    given, groups, weights = read_columns(table, label, groups, weights, merge_labels=merge_labels)
+    _require_classes(label, given)
     features = None if features is None else read_features(table, features)
-    probabilities = None if pred_probs is None else read_probabilities(table, labels, pred_probs)
-    codes, trusted = read_earlier(table, label, labels, decisions)
+    probabilities = None if pred_probs is None else read_probabilities(table, given, pred_probs)
+    trusted = pending = np.zeros(table.n_rows, bool)
+    if decisions is not None:
+        trusted, pending = decided_rows(table, label, decisions)
+    # A label that is known to be wrong, but not yet corrected, must not teach the auditor.
+    target = given.with_codes(np.where(pending, MISSING, given.codes))
 
     report("Encoding the columns", None)
     sample = draw_sample(table)
-    decided, notes = selection.decide(sample, label, labels, day_first)
+    sampled = sample.index.to_numpy()
+    decided, notes = selection.decide(sample, label, given[sampled], day_first)
     notes += _warn_of_dates(decided)
-    encoders = _encoders(decided, sample, table.n_rows, encoder, text_model)
+    # Features learnt from labels would let the rows of a group vouch for each other.
+    context = Context(sample, table.n_rows, supervised=groups is None, text_model=text_model)
+    decided, encoders = _encoders(decided, context, encoder)
     n_extra = 0 if features is None else features.shape[1]
     if not encoders and not n_extra:
         raise ValueError(_nothing_to_use(label, decided))
-    # Features learnt from labels would let the rows of a group vouch for each other.
-    layout = Layout(encoders, sample, codes[sample.index] if groups is None else None, n_extra)
-    encoded = encode_table(table, layout, features)
+    learnt_from = target[sampled] if context.supervised else None
+    encoded = encode_table(table, TableEncoder(encoders, sample, learnt_from, n_extra), features)
 
     report("Checking the labels", None)
     model = RateReductionAuditor(random_state=random_state) if auditor is None else clone(auditor)
-    model.set_params(embeddings=encoded.layout.embeddings())
-    options = {"sample_weight": weights, "groups": groups, "pred_probs": probabilities}
-    fit = Fit(model, encoded, labels, codes, trusted, options)
-    return Audit(table, label, fit, decided, sample.index.to_numpy(), notes)
+    model.set_params(embeddings=encoded.encoder.embeddings())
+    options = {
+        "sample_weight": weights,
+        "groups": groups,
+        "pred_probs": probabilities,
+        "trusted": trusted,
+    }
+    model.fit(encoded.rows, target, **options)
+    fit = TableFit(model, encoded, given, trusted | pending, options)
+    return Audit(table, label, fit, decided, sampled, notes)
 
 
-def _require_classes(label: str, labels: Labels) -> None:
-    n_classes, n_labelled = len(labels.values), np.count_nonzero(labels.codes != MISSING)
+def _require_classes(label: str, labels: ClassTarget) -> None:
+    n_classes, n_labelled = labels.n_classes, np.count_nonzero(labels.labelled)
     if n_classes == 0:
         raise ValueError(f"The label column {label!r} is empty.")
     if n_classes == 1:
@@ -168,7 +183,7 @@ def _warn_of_dates(columns: list[Column]) -> list[str]:
         f"Day and month are ambiguous in {column.name!r}: {column.style.ambiguous} was read with "
         f"the {'day' if column.style.day_first else 'month'} first. Set day_first to choose."
         for column in columns
-        if column.role == "date" and column.style.ambiguous
+        if isinstance(column.style, DateStyle) and column.style.ambiguous
     ]
     for note in notes:
         warnings.warn(note, UserWarning, stacklevel=3)
@@ -176,22 +191,22 @@ def _warn_of_dates(columns: list[Column]) -> list[str]:
 
 
 def _encoders(
-    columns: list[Column], sample: pd.DataFrame, n_rows: int, own: Any, model: Any
-) -> list[Encoder]:
-    if own is not None and model is not None:
+    columns: list[Column], context: Context, own: Any
+) -> tuple[list[Column], list[ColumnEncoder]]:
+    """The encoders of the used columns, and the columns with any that gave no feature left out."""
+    if own is not None and context.text_model is not None:
         raise ValueError("Pass encoder or text_model, not both: encoder replaces all encoding.")
     if own is not None:
-        return [OwnEncoder(own, [c for c in columns if c.used or c.role == "constant"], sample)]
-    if model is not None and not any(column.role == "text" for column in columns):
+        usable = [column for column in columns if column.used or column.role == "constant"]
+        return columns, [OwnEncoder(own, usable, context.sample)]
+    if context.text_model is not None and not any(column.role == "text" for column in columns):
         raise ValueError(
             'text_model was given, but no column is free text. Name one: roles={"column": "text"}.'
         )
-    used = [column for column in columns if column.used]
-    made = [make_encoder(c, sample, n_rows, model) for c in used]
-    for i, column in enumerate(columns):
-        if any(encoder.name == column.name and not encoder.width for encoder in made):
-            columns[i] = Column(column.name, "id", "no word occurs in more than one row")
-    return [encoder for encoder in made if encoder.width]
+    made = [make_encoder(column, context) for column in columns if column.used]
+    why = "no word occurs in more than one row"
+    empty = {encoder.name: Column(encoder.name, "id", why) for encoder in made if not encoder.width}
+    return [empty.get(c.name, c) for c in columns], [encoder for encoder in made if encoder.width]
 
 
 def _nothing_to_use(label: str, columns: list[Column]) -> str:

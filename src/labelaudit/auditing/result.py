@@ -1,22 +1,25 @@
 """What an audit of a table found."""
 
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from labelaudit.auditing import summary
-from labelaudit.auditing.neighbours import find_conflicts, identical_conflicts, nearest
-from labelaudit.auditing.table_fit import Fit
+from labelaudit.auditing.neighbours import find_conflicts, identical_conflicts, nearest_rows
+from labelaudit.auditing.self_check import self_check
+from labelaudit.auditing.summary_text import SHOWN, as_html, as_text
+from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array
-from labelaudit.encoding.reasons import Reasons
-from labelaudit.encoding.roles import Column
+from labelaudit.encoding.reasons import Explanations, Reasons
+from labelaudit.encoding.roles.role import Column
 from labelaudit.io.atomic import StrPath
-from labelaudit.io.source import Table
+from labelaudit.io.table import Table
 from labelaudit.review import sheets as review
 from labelaudit.review.corrections import Corrected, apply_decisions
-from labelaudit.targets.classes import MISSING
+from labelaudit.targets.classes.class_target import MISSING
 
 # Reasons are made for so many cells of features at a time.
 _BATCH_CELLS = 4_000_000
@@ -39,22 +42,35 @@ class Audit:
         Each row's class, as a row number of `classes`. `given` is -1 without a label.
     auditor : RateReductionAuditor
         Fitted to the encoded columns.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from labelaudit import audit
+    >>> iris = load_iris(as_frame=True).frame
+    >>> iris.loc[5, "target"] = 2
+    >>> result = audit(iris, "target")
+    >>> result.top(1)[["position", "suggested_label"]].to_numpy().tolist()
+    [[5, 0]]
     """
 
     def __init__(
         self,
         table: Table,
         label: str,
-        fit: Fit,
+        fit: TableFit,
         columns: list[Column],
         sample: Array,
         notes: list[str],
     ) -> None:
         self.table, self.name, self.label, self.n_rows = table, table.name, label, table.n_rows
         self.auditor = fit.auditor
-        self.given = fit.labels.codes
-        self.suggested = fit.labels.numbers(fit.auditor.suggested_labels_)
-        self.suggested = np.where(fit.settled & (self.given != MISSING), self.given, self.suggested)
+        self.given, findings = fit.given.codes, fit.auditor.findings_
+        self.suggested = np.where(
+            fit.settled & fit.given.labelled, self.given, findings.suggested_labels
+        )
+        self.alternatives = findings.alternative_labels
+        self.ignored = [column.name for column in columns if column.private]
         self.notes = [*summary.label_notes(fit), *notes]
         self._fit, self._columns, self._sample = fit, columns, sample
 
@@ -129,13 +145,11 @@ class Audit:
         """The columns of `rows` in pandas, indexed by position.
 
         Rows asked for by position all get an `alternative_label`, the best class other than the
-        given one, and a reason for it.
+        given one, a reason for it, and the names of the columns `cited` in that.
         """
-        if positions is None:
-            return self._results(np.arange(self.n_rows), explain=False)
-        positions = self._checked(positions)
-        alternatives = self._fit.labels.decode(self._alternatives[positions]).set_axis(positions)
-        return self._results(positions, explain=True).assign(alternative_label=alternatives)
+        every = positions is None
+        positions = np.arange(self.n_rows) if every else self._checked(positions)
+        return self._results(positions, explain=not every, in_full=not every)
 
     def data(self, positions: Any) -> pd.DataFrame:
         """The cells of the rows at `positions`, in pandas."""
@@ -143,9 +157,7 @@ class Audit:
 
     def features(self, positions: Any, *, full: bool = False) -> Array:
         """The prepared features of the rows at `positions`: the leading ones, or all."""
-        return self._fit.encoded.rows.on_sample(
-            self._checked(positions), self._fit.preparer(full=full)
-        )
+        return self._fit.features(self._checked(positions), full=full)
 
     def similar(self, positions: Any, n: int = 3) -> pd.DataFrame:
         """Each row's `n` most similar rows in its given class, and in its best other class.
@@ -156,9 +168,11 @@ class Audit:
         if n < 1:
             raise ValueError(f"n must be at least 1, got {n}.")
         positions, fit = self._checked(positions), self._fit
-        wanted = np.column_stack([self.given[positions], self._alternatives[positions]]).ravel()
+        wanted = np.column_stack([self.given[positions], self.alternatives[positions]]).ravel()
         asked = np.flatnonzero(wanted != MISSING)
-        found, distances = nearest(fit, positions[asked // 2], wanted[asked], fit.codes, n)
+        found, distances = nearest_rows(
+            fit, positions[asked // 2], wanted[asked], fit.auditor.target_.codes, n
+        )
         exists = found >= 0
         asked = asked[exists.nonzero()[0]]
         return pd.DataFrame(
@@ -166,7 +180,7 @@ class Audit:
                 "position": positions[asked // 2],
                 "side": np.array(["given", "suggested"])[asked % 2],
                 "neighbour": found[exists],
-                "label": fit.labels.decode(wanted[asked]),
+                "label": fit.given.show(wanted[asked]),
                 "distance": distances[exists],
             }
         )
@@ -178,12 +192,14 @@ class Audit:
         not flagged before, `flagged`, `precision` and `average_precision`. Random mistakes are
         easier to find than people's, so read the figures as an upper limit.
         """
-        return self._fit.self_check(share, random_state)
+        return self_check(self._fit, share, random_state)
 
     def summary(self) -> dict[str, Any]:
         """The overall results, as plain values that `json.dumps` takes."""
-        conflicting = identical_conflicts(self._fit.encoded.keys, self._fit.codes)
-        return summary.overview(self, self._fit, int(conflicting.sum()))
+        conflicting = identical_conflicts(self._fit.encoded.keys, self.auditor.target_.codes)
+        tables = {"classes": self.classes, "columns": self.columns, "pairs": self.pairs}
+        about = {"name": self.name, "label": self.label}
+        return summary.overview(self._fit, about, tables, int(conflicting.sum()), self.notes)
 
     def review_sheet(self, top: int | None = None) -> pd.DataFrame:
         """The flagged or `top` rows, with an empty `decision` column to fill in for `apply`."""
@@ -203,32 +219,33 @@ class Audit:
         """
         return apply_decisions(self.table, decisions, output=output, log=log)
 
-    def to_html(self, path: StrPath, *, images: Any = None, **options: Any) -> Any:
+    def to_html(self, path: StrPath, *, images: str | None = None, **options: Any) -> Path:
         """Write a self-contained review page. `images` names a column of local image paths."""
         from labelaudit.report.page import write_page
 
         return write_page(self, path, images=images, **options)
 
     def __repr__(self) -> str:
-        return summary.as_text(self.summary(), self.results(self.worst()[: summary.SHOWN]))
+        return as_text(self.summary(), self.results(self.worst()[:SHOWN]))
 
     def _repr_html_(self) -> str:
-        return summary.as_html(self.summary(), self.results(self.worst()[: summary.SHOWN]))
+        return as_html(self.summary(), self.results(self.worst()[:SHOWN]))
 
     def _for_review(self, top: int | None) -> pd.DataFrame:
         results = self.results(self.worst(top))
         return results.assign(suggested_label=results["alternative_label"])
 
-    def _results(self, positions: Array, *, explain: bool) -> pd.DataFrame:
-        auditor, labels = self.auditor, self._fit.labels
+    def _results(self, positions: Array, *, explain: bool, in_full: bool = False) -> pd.DataFrame:
+        auditor, show = self.auditor, self._fit.given.show
         flagged, settled = auditor.flagged_[positions], self._fit.settled[positions]
         needs_reason = ~settled & (explain | flagged | (self.given[positions] == MISSING))
+        explained = self._explain(positions[needs_reason])
         reasons = np.full(len(positions), "", dtype=object)
-        reasons[needs_reason] = self._explain(positions[needs_reason])
+        reasons[needs_reason] = explained.sentences
         reasons[settled] = "settled in an earlier review"
         columns = {
-            "given_label": labels.decode(self.given[positions]),
-            "suggested_label": labels.decode(self.suggested[positions]),
+            "given_label": show(self.given[positions]),
+            "suggested_label": show(self.suggested[positions]),
             "suspicion": auditor.suspicion_[positions],
             "gain": auditor.gains_[positions],
             "flagged": flagged,
@@ -236,6 +253,10 @@ class Audit:
             "rank": self._ranks[positions],
             "reason": reasons,
         }
+        if in_full:
+            cited = iter(explained.columns.tolist())
+            columns["alternative_label"] = show(self.alternatives[positions])
+            columns["cited"] = [next(cited) if needed else [] for needed in needs_reason]
         return pd.DataFrame(columns, copy=False).set_axis(positions)
 
     def _with_data(self, positions: Array, *, explain: bool = True, **more: Array) -> Any:
@@ -243,27 +264,21 @@ class Audit:
         data = self.table.take(positions).rename(columns=partial(_apart, found, self.table.columns))
         return self.table.like(pd.concat([found, data], axis=1), positions)
 
-    def _explain(self, positions: Array) -> Array:
-        rows = self._fit.encoded.rows
-        reasons = np.empty(len(positions), dtype=object)
+    def _explain(self, positions: Array) -> Explanations:
+        rows, reasons = self._fit.encoded.rows, Explanations.blank(len(positions))
         order = np.argsort(positions)
         size = max(10_000, _BATCH_CELLS // rows.shape[1])
         for start in range(0, len(order), size):
             batch = positions[order[start : start + size]]
-            explain = partial(self._reasons.explain, self.given[batch], self._alternatives[batch])
+            explain = partial(self._reasons.explain, self.given[batch], self.alternatives[batch])
             reasons[order[start : start + size]] = rows.on_sample(batch, explain)
         return reasons
 
     @cached_property
     def _reasons(self) -> Reasons:
         fit = self._fit
-        learn = partial(Reasons, fit.encoded.layout, fit.labels.names, fit.codes[self._sample])
+        learn = partial(Reasons, fit.encoded.encoder, fit.auditor.target_[self._sample])
         return fit.encoded.rows.on_sample(self._sample, learn)
-
-    @cached_property
-    def _alternatives(self) -> Array:
-        others = self._fit.labels.numbers(self.auditor.alternative_labels_)
-        return np.where(self.suggested == self.given, others, self.suggested)
 
     @cached_property
     def _ranks(self) -> Array:

@@ -9,7 +9,8 @@ import numpy as np
 from dask.array.utils import meta_from_array
 from scipy import sparse
 
-from labelaudit.core.rows import A, Array, Block, R, Rows, merged, stack
+from labelaudit.core.records import Results, concatenate
+from labelaudit.core.rows import A, Array, Block, R, Rows, Sliceable, merged, stack
 from labelaudit.core.threads import serial_blas, working_alone
 
 MERGE_FAN_IN = 8
@@ -45,7 +46,7 @@ class DaskRows(Rows):
         rows.is_sparse = sparse.issparse(meta_from_array(X))
         return rows
 
-    def accumulate(self, start: Callable[[], A], *per_row: Array) -> A:
+    def accumulate(self, start: Callable[[], A], *per_row: Sliceable) -> A:
         totals = self._on_parts(Rows.accumulate, start, per_row)
         while len(totals) > 1:
             totals = [
@@ -54,9 +55,12 @@ class DaskRows(Rows):
             ]
         return totals[0].compute()
 
-    def collect(self, func: Callable[..., Sequence[Array]], *per_row: Array) -> list[Array]:
-        results = dask.compute(*self._on_parts(Rows.collect, func, per_row))
-        return [np.concatenate(pieces) for pieces in zip(*results, strict=True)]
+    def map(self, func: Callable[..., R], *per_row: Sliceable) -> list[R]:
+        by_part = dask.compute(*self._on_parts(Rows.map, func, per_row))
+        return [result for results in by_part for result in results]
+
+    def collect(self, func: Callable[..., Results], *per_row: Sliceable) -> Results:
+        return concatenate(self.map(func, *per_row))
 
     def on_sample(self, positions: Array, func: Callable[[Block], R]) -> R:
         ascending, order = np.unique(positions, return_inverse=True)
@@ -73,7 +77,7 @@ class DaskRows(Rows):
     def _take(self, ascending: Array) -> Any:
         return dask.delayed(stack)([part[inside] for part, inside in self._locate(ascending)])
 
-    def _on_parts(self, method: Any, job: Any, per_row: Sequence[Array]) -> list[Any]:
+    def _on_parts(self, method: Any, job: Any, per_row: Sequence[Sliceable]) -> list[Any]:
         shared = _shared(job)
         return [
             dask.delayed(_on_part)(

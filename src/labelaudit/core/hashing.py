@@ -5,30 +5,31 @@ review sheets are those of `fingerprint`.
 """
 
 from collections.abc import Iterable
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from labelaudit.core.rows import Array, Block
 
+# 2⁶⁴/φ, the multiplier of Fibonacci hashing.
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
-def matrix_keys(block: Block) -> Array:
-    """A hash of each row."""
-    cells = np.asarray(block.data if sparse.issparse(block) else block)
-    cells = cells.astype(np.result_type(cells.dtype, np.float32), copy=False) + 0
-    bits = cells.view(f"u{cells.itemsize}").astype(np.uint64)
-    bits ^= bits >> np.uint64(32)
+
+def matrix_keys(block: Block, seed: int = 0) -> Array:
+    """64 bits for each row, the same for equal values in any dtype, dense or sparse."""
+    multipliers = _multipliers(block.shape[1], seed)
     if sparse.issparse(block):
-        return run_keys(bits, block.indices, block.indptr)
-    return bits @ _salts(block.shape[1])
+        keys = _run_sums(_bits(block.data) * multipliers[block.indices], block.indptr)
+    else:
+        keys = np.einsum("ij,j->i", _bits(block), multipliers)
+    keys ^= keys >> np.uint64(32)
+    return keys * GOLDEN_RATIO
 
 
 def run_keys(hashes: Array, places: Array, starts: Array) -> Array:
     """A hash of each run of `hashes` between two `starts`, which depends on their `places`."""
-    salted = hashes * _salts(int(places.max(initial=0)) + 1)[places]
-    return np.diff(np.append(np.uint64(0), np.cumsum(salted))[starts])
+    return _run_sums(hashes * _multipliers(int(places.max(initial=0)) + 1, 0)[places], starts)
 
 
 def combined_keys(columns: Iterable[Array], n_rows: int) -> Array:
@@ -37,9 +38,20 @@ def combined_keys(columns: Iterable[Array], n_rows: int) -> Array:
 
 
 def mix(keys: Array, more: Array) -> Array:
-    keys = (keys ^ more) * np.uint64(0x9E3779B97F4A7C15)
+    keys = (keys ^ more) * GOLDEN_RATIO
     return keys ^ (keys >> np.uint64(29))
 
 
-def _salts(count: int) -> Array:
-    return pd.util.hash_array(np.arange(1, count + 1)) | np.uint64(1)
+@lru_cache(maxsize=8)
+def _multipliers(count: int, seed: int) -> Array:
+    return np.random.default_rng(seed).integers(2**64, size=count, dtype=np.uint64) | 1
+
+
+def _run_sums(values: Array, starts: Array) -> Array:
+    return np.diff(np.append(np.uint64(0), np.cumsum(values))[starts])
+
+
+def _bits(cells: Array) -> Array:
+    # Adding 0 turns -0 into 0. Swapping bytes puts the bits that vary at the low end, from where
+    # a product spreads them over the whole word.
+    return np.add(cells, 0.0, dtype=np.float64).view(np.uint64).byteswap(inplace=True)

@@ -1,4 +1,4 @@
-"""A matrix seen as blocks of rows, and the three kinds of pass over them.
+"""A matrix seen as blocks of rows, and the kinds of pass over them.
 
 Arrays, memory maps, files and Dask collections differ only in where their blocks come from, so
 everything else in the package is written against `Rows`.
@@ -7,16 +7,15 @@ everything else in the package is written against `Rows`.
 import threading
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
+from labelaudit.core.records import Array, Results, allocate
 from labelaudit.core.threads import parallel_map, serial_blas
 
-Array = NDArray[Any]
-Block = Any  # a two-dimensional numpy array or a CSR matrix
+Block = Any  # a two-dimensional numpy array or a CSR matrix; scipy has no types to check against
 R = TypeVar("R")
 
 # Threads hand the GIL over at every numpy call, so large blocks are quicker. Past `NARROW`
@@ -40,11 +39,28 @@ class Accumulator(Protocol):
 A = TypeVar("A", bound=Accumulator)
 
 
+class Sliceable(Protocol):
+    """An array, a record or a target: anything with an entry for each row."""
+
+    def __getitem__(self, index: slice, /) -> Any: ...
+
+
+class _Span(NamedTuple):
+    """Where a block is: its part, its place in that part, and its place among all rows."""
+
+    part: Any
+    inside: slice | int
+    overall: slice
+
+    def read(self, per_row: Sequence[Sliceable]) -> list[Any]:
+        return [self.part[self.inside], *(values[self.overall] for values in per_row)]
+
+
 class Rows:
     """The rows of one or more matrices, in order. None is copied or changed.
 
     A part is anything with a `shape` that gives a block when indexed by a slice or by positions.
-    In each pass, `per_row` are arrays with an entry for every row; they are cut to match the
+    In each pass, `per_row` have an entry for every row; they are cut to match the
     blocks.
     """
 
@@ -55,17 +71,17 @@ class Rows:
         self.shape = (int(self.starts[-1]), int(parts[0].shape[1]))
         self.is_sparse = hasattr(parts[0], "nnz")
 
-    def accumulate(self, start: Callable[[], A], *per_row: Array) -> A:
+    def accumulate(self, start: Callable[[], A], *per_row: Sliceable) -> A:
         """Add every block to statistics made by `start`, and return their merged total."""
         spans = self._spans()
         stopped = threading.Event()
 
-        def add_up(share: Sequence[tuple[Any, slice, slice]]) -> A:
+        def add_up(share: Sequence[_Span]) -> A:
             total = start()
-            for part, inside, overall in share:
+            for span in share:
                 if stopped.is_set():
                     break
-                total.add(part[inside], *(values[overall] for values in per_row))
+                total.add(*span.read(per_row))
             return total
 
         with serial_blas() as threads:
@@ -73,22 +89,24 @@ class Rows:
             shares = [spans[i::threads] for i in range(max(1, min(threads, len(spans))))]
             return merged(*parallel_map(add_up, shares, on_error=stopped.set))
 
-    def collect(self, func: Callable[..., Sequence[Array]], *per_row: Array) -> list[Array]:
-        """Call `func(block, *per_row)`, which gives arrays of per-row results, and join them."""
-        results: list[Array] = []
+    def map(self, func: Callable[..., R], *per_row: Sliceable) -> list[R]:
+        """Call `func(block, *per_row)` on each block."""
+        return parallel_map(lambda span: func(*span.read(per_row)), self._spans())
+
+    def collect(self, func: Callable[..., Results], *per_row: Sliceable) -> Results:
+        """As `map`, for a `func` that gives an array or record of per-row results, joined."""
+        results: list[Results] = []
         lock = threading.Lock()
 
-        def fill(span: tuple[Any, slice, slice]) -> None:
-            part, inside, overall = span
-            found = func(part[inside], *(values[overall] for values in per_row))
+        def fill(span: _Span) -> None:
+            found = func(*span.read(per_row))
             with lock:
                 if not results:
-                    results.extend(np.empty((self.shape[0], *a.shape[1:]), a.dtype) for a in found)
-            for result, values in zip(results, found, strict=True):
-                result[overall] = values
+                    results.append(allocate(found, self.shape[0]))
+            results[0][span.overall] = found  # type: ignore[assignment]
 
         parallel_map(fill, self._spans())
-        return results
+        return results[0]
 
     def on_sample(self, positions: Array, func: Callable[[Block], R]) -> R:
         """Call `func` on the rows at `positions`, in that order, wherever the rows are kept."""
@@ -102,15 +120,14 @@ class Rows:
         """
         if len(self.parts) == 1 and len(ascending) == self.shape[0]:
             return self
-        return Rows([_Selection(self, ascending)], self.names)
+        return Rows([_Subset(self, ascending)], self.names)
 
     def converted(self, func: Callable[[Block], Any]) -> "Rows":
         """For a sample that is passed over often: its blocks as `func` gives them, made once.
 
         This is only a saving. Passes must still take plain blocks, which Dask keeps giving.
         """
-        spans = self._spans()
-        return _Converted(self, parallel_map(lambda span: func(span[0][span[1]]), spans), spans)
+        return _Converted(self, self.map(func))
 
     def _take(self, ascending: Array) -> Block:
         return stack([part[inside] for part, inside in self._locate(ascending)])
@@ -123,8 +140,7 @@ class Rows:
             if high > low
         ]
 
-    def _spans(self) -> list[tuple[Any, Any, slice]]:
-        """Each block's part, its place in that part, and its place among all rows."""
+    def _spans(self) -> list[_Span]:
         spans = []
         most = np.clip(self.shape[0] * BLOCK_SHARE, *BLOCK_ROWS)
         for part, start in zip(self.parts, self.starts, strict=False):
@@ -136,20 +152,20 @@ class Rows:
             count = -(-n // size)
             cuts = np.linspace(0, n, count + (count % 2 if n >= SPLIT_ROWS else 0) + 1).astype(int)
             for low, high in pairwise(cuts):
-                spans.append((part, slice(low, high), slice(start + low, start + high)))
+                spans.append(_Span(part, slice(low, high), slice(start + low, start + high)))
         return spans
 
 
 class _Converted(Rows):
-    def __init__(self, rows: Rows, blocks: list[Any], spans: list[tuple[Any, Any, slice]]) -> None:
+    def __init__(self, rows: Rows, blocks: list[Any]) -> None:
         super().__init__(rows.parts, rows.names)
-        self.spans = [(blocks, i, overall) for i, (_, _, overall) in enumerate(spans)]
+        self.spans = [_Span(blocks, i, span.overall) for i, span in enumerate(rows._spans())]
 
-    def _spans(self) -> list[tuple[Any, Any, slice]]:
+    def _spans(self) -> list[_Span]:
         return self.spans
 
 
-class _Selection:
+class _Subset:
     def __init__(self, rows: Rows, positions: Array) -> None:
         self.rows, self.positions = rows, positions
         self.shape = (len(positions), rows.shape[1])
@@ -177,3 +193,14 @@ def stack(pieces: Sequence[Block]) -> Block:
 def dense(block: Block, dtype: Any = np.float64) -> Array:
     """The block as a numpy array. It may be the caller's own memory: never write to it."""
     return np.asarray(block.toarray() if sparse.issparse(block) else block, dtype=dtype)
+
+
+def square_lengths(Z: Array) -> Array:
+    return np.einsum("ij,ij->i", Z, Z)
+
+
+def sample_of(positions: Array, size: int) -> Array:
+    """At most `size` of the positions, ascending, and the same on every call."""
+    if len(positions) <= size:
+        return positions
+    return np.sort(np.random.default_rng(0).choice(positions, size, replace=False))

@@ -14,6 +14,8 @@ from labelaudit.core.validation import check_cells
 BATCH_BYTES = 1 << 27
 # A Gram matrix of this side takes 0.5 GB, and about a minute to factorise.
 MAX_SIDE = 8192
+# Variance below this share of a column's is rounding.
+NEGLIGIBLE = 1e-8
 
 
 class Gram:
@@ -118,6 +120,40 @@ class ClassStatistics:
         for gram in self.grams:
             whole.grams[0].merge(gram)
         return whole
+
+
+class Totals:
+    """The statistics of all labelled rows after `scale`, and the sum of each class's."""
+
+    def __init__(
+        self, scale: Callable[[Array], Array], shape: tuple[int, int], names: Sequence[str] | None
+    ) -> None:
+        self.scale, self.names = scale, names
+        self.whole, self.sums = ClassStatistics(1, shape[1]), np.zeros(shape)
+
+    def add(self, block: Block, codes: Array) -> None:
+        check_cells(block, self.names)
+        Z = self.scale(dense(block))
+        self.whole.add(Z, np.minimum(codes, 0))
+        present, places = np.unique(codes, return_inverse=True)
+        sums = class_sums(Z, places, len(present), np.ones(len(Z)))
+        self.sums[present[present >= 0]] += sums[present >= 0]
+
+    def merge(self, other: "Totals") -> None:
+        self.whole.merge(other.whole)
+        self.sums += other.sums
+
+
+def centred_scatter(statistics: ClassStatistics, code: int) -> tuple[Array | None, Array]:
+    """A class's scatter about its mean; with few rows, in a basis (d, r) of their span."""
+    gram, count, total = statistics.grams[code], statistics.counts[code], statistics.sums[code]
+    if count >= gram.n_columns:
+        return None, gram.matrix() - np.outer(total, total / count)
+    values, basis = gram.spectrum()
+    total = total @ basis
+    values, turn = np.linalg.eigh(np.diag(values) - np.outer(total, total / count))
+    spanned = values > NEGLIGIBLE * count
+    return basis @ turn[:, spanned], np.diag(values[spanned])
 
 
 def class_sums(Z: Block, codes: Array, n_classes: int, weights: Array) -> Array:

@@ -1,8 +1,11 @@
 """Compare and shorten the text of cells."""
 
 import unicodedata
+from difflib import get_close_matches
+from typing import Any, TypeGuard
 
 import numpy as np
+import pandas as pd
 
 
 def fold(value: object) -> str:
@@ -25,5 +28,25 @@ def one_line(text: str, length: int) -> str:
     return shorten(" ".join(text.split()), length)
 
 
-def is_list(cell: object) -> bool:
+def is_list(cell: object) -> TypeGuard[Any]:
     return isinstance(cell, list | tuple | np.ndarray)
+
+
+def nearest(wanted: str, names: list[str]) -> str:
+    """A sentence that offers the names closest to a misspelt one."""
+    by_case = {name.casefold(): name for name in names}
+    close = [by_case[name] for name in get_close_matches(wanted.casefold(), by_case)]
+    if close:
+        return f"Did you mean {' or '.join(map(repr, close))}?"
+    listed = ", ".join(repr(name[:40]) for name in names[:12])
+    return f"Choose from {listed}{', ...' if len(names) > 12 else '.'}"
+
+
+def label_text(label: object) -> str:
+    """A label as it is written in a sheet."""
+    return "" if label is None or label is pd.NA or label != label else str(label)
+
+
+def some_of(items: list[str], n: int, separator: str) -> str:
+    """The first `n` items, and how many more there are."""
+    return separator.join(items[:n]) + (f" and {len(items) - n:,} more" if len(items) > n else "")

@@ -1,13 +1,14 @@
 """Check what callers pass as features and weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from labelaudit.core.rows import Array, Block, Rows
+from labelaudit.core.rows import Array, Block, R, Rows
 
 
 def is_dask(data: Any) -> bool:
@@ -59,6 +60,18 @@ def check_cells(block: Block, names: Sequence[str] | None, *, allow_nan: bool = 
             column = (block.indices[bad] if sparse.issparse(block) else bad.nonzero()[1]).min()
             name = column if names is None else repr(names[column])
             raise ValueError(f"Column {name} of X contains {fault}. Replace it, or drop its rows.")
+
+
+def checked(rows: Rows, func: Callable[..., R]) -> Callable[..., R]:
+    """`func` for a pass over the rows, which first refuses a block that holds infinity."""
+    return partial(_check_and_call, rows.names, func)
+
+
+def _check_and_call(
+    names: Sequence[str] | None, func: Callable[..., R], block: Block, *per_row: Any
+) -> R:
+    check_cells(block, names, allow_nan=True)
+    return func(block, *per_row)
 
 
 def as_weights(sample_weight: Any, n_rows: int) -> Array:

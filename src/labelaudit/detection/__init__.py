@@ -1,1 +1,1 @@
-"""Finding wrong labels: preparing features, views and calibration."""
+"""Finding wrong labels: features, leave-one-out scorers, the fitted model and its findings."""

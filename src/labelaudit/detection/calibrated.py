@@ -1,109 +1,195 @@
-"""The default method."""
+"""The default method: leave-one-out scorers, calibrated together with a model of the noise."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from labelaudit.core.rows import Array, Block, Rows
-from labelaudit.core.threads import serial_blas
-from labelaudit.core.validation import check_cells
-from labelaudit.detection import verdicts
-from labelaudit.detection.detector import Detector, Judgement
+from labelaudit.core.validation import checked
+from labelaudit.detection import checkable
+from labelaudit.detection.detector import Detector
 from labelaudit.detection.exact import ExactCodes
-from labelaudit.detection.examples import Examples
-from labelaudit.detection.findings import Findings, Labelled, entropy
-from labelaudit.detection.fitting import Fitted, Fitting
-from labelaudit.detection.panel import Cases
+from labelaudit.detection.features.preprocessing import Preprocessor
+from labelaudit.detection.features.space import FeatureSpace
+from labelaudit.detection.findings import Findings, FlagRules, Measures, doubtful, quartiles
+from labelaudit.detection.model import Model, Problem
+from labelaudit.detection.rounds import Round, fit_ensemble, fit_round
+from labelaudit.detection.sampling import Examples, Sample
+from labelaudit.detection.scorers.ensemble import PRED_PROBS, Penalties
+from labelaudit.detection.scorers.protocol import Metadata
+from labelaudit.targets.classes.class_target import ClassTarget
+from labelaudit.targets.target import Assessment
+
+# Sample sizes in examples: a fixed number, or so many for each class if that is more.
+CALIBRATION_ROWS, CALIBRATION_PER_CLASS = 6000, 20
+STATISTICS_ROWS, STATISTICS_PER_CLASS = 1 << 15, 200
+# Enough rows for the landmarks and the components' variances.
+LANDMARK_ROWS = 1000
+# Up to this many examples, float64 costs nothing that can be felt.
+FLOAT64_ROWS = 300
+# The first round tries both; the second takes their mean, weighted as the calibration did.
+TOLERANCES = (0.3, 3.0)
 
 
-class Calibrated:
-    """Leave-one-out views of prepared features, calibrated together with a model of the noise."""
+def fit_calibrated(problem: Problem) -> tuple[Model, Findings]:
+    """Fit in two rounds, and judge every row."""
+    rows, target, k = problem.rows, problem.target, problem.target.n_classes
 
-    def fit(self, data: Labelled, eps: float | None, embeddings: Any, seed: int) -> Findings:
-        rows, codes, k = data.rows, data.cases.codes, data.n_classes
-        with serial_blas():
-            examples = Examples(rows, codes, data.weights, seed)
-            fitted = Fitting(rows, examples, data.cases, k, embeddings).run(data.trusted, eps)
-            self.detector, self.informed = fitted.detector, fitted.informed
-            self.space = space = self.detector.panels[0].space
-            self.exact = ExactCodes(
-                rows, codes, data.weights, k, fitted.eps, space.leading, space.n_leading
-            )
-            findings = self._judge_fitted(data, examples, fitted)
-        found, evidence = findings.judgement, fitted.evidence
-        self.shares, self.overlap = self.detector.shares, fitted.overlap
-        self.noise_matrix = self.informed.calibration.noise_matrix()
-        self.explained_bits, self.checkable = verdicts.explained_bits(
-            evidence, entropy(self.shares)
+    # Samples of the distinct rows: a large one for the scorers, and part of it to calibrate them.
+    examples = Examples(rows, problem.metadata, problem.weights, problem.seed)
+    large = examples.sample(max(STATISTICS_ROWS, STATISTICS_PER_CLASS * k))
+    small = examples.sample(max(CALIBRATION_ROWS, CALIBRATION_PER_CLASS * k), within=large)
+
+    space = _fit_space(problem, small, large)
+    small = replace(small, rows=small.rows.converted(space))
+    large = small if len(large.positions) == len(small.positions) else large
+
+    # The first round trusts every label. λ plays the part of n ε²/d for n rows in d columns.
+    per_square_eps = large.weights.sum() / k / space.n_leading
+    tolerances = TOLERANCES if problem.eps is None else (problem.eps**2 * per_square_eps,)
+    first = fit_round(space, Penalties(tolerances), small, np.ones(len(small.positions)), small)
+
+    # The second weighs each label by the first's belief in it, so that wrong ones stop teaching.
+    trust = expit(-_log_odds(first, large).astype(float))
+    trust[np.isin(large.examples, examples.of_row[problem.trusted])] = 1
+    second = fit_round(space, first.better_penalties(), large, trust, small)
+
+    # Every row gets its exact gain in ΔR, and an assessment.
+    eps = problem.eps or float(np.sqrt(second.penalties.tolerances[0] / per_square_eps))
+    exact = ExactCodes(rows, target, problem.weights, eps, space.leading, space.n_leading)
+    measures = _measure_fitted(problem, examples, second, exact, large, trust)
+
+    # A class is not checked if it would be flagged wholesale only because nothing sets it apart.
+    shares, explained = second.detector.noise.shares, first.assessment.explained
+    bits, can_check = checkable.explained_bits(explained, first.weights, shares)
+    sampled = small.metadata.target[small.order]
+    recognised = checkable.recognised_classes(explained, sampled, first.weights)
+    doubted = doubtful(measures.assessment, target.codes, shares) & ~problem.trusted
+    classes_checked = can_check & (
+        recognised | (target.counts(doubted) <= target.counts(~problem.trusted) / 2)
+    )
+    rules = FlagRules(
+        shares, problem.too_rare, classes_checked, quartiles(measures.cost[problem.inside])
+    )
+
+    # New rows are in no group, and may come without the user's probabilities.
+    informed = second.detector
+    if large.n_folds > 1:
+        informed = replace(
+            informed, ensembles=[fit_ensemble(space, second.penalties, large, trust, None)]
         )
-        self.checks = self.checkable & verdicts.checkable_classes(
-            evidence, found, codes, data.judged, self.shares
-        )
-        return findings
+    noise = informed.noise
+    if PRED_PROBS in noise.names:
+        own_scores = second.scores.only(name for name in noise.names if name != PRED_PROBS)
+        noise, _ = sampled.fit_noise(own_scores, second.weights)
+    model = CalibratedModel(
+        exact=exact,
+        rules=rules,
+        noise_matrix=informed.noise.matrix(),
+        overlap=first.overlap(),
+        explained_bits=bits,
+        checkable=can_check,
+        detector=replace(informed, noise=noise),
+        informed=informed,
+    )
+    return model, rules.apply(measures, target, problem.trusted)
 
-    def _judge_fitted(self, data: Labelled, examples: Examples, fitted: Fitted) -> Findings:
-        waiting = examples.of_row < 0
-        waiting[examples.positions] = True
-        copies = np.flatnonzero(~waiting)
-        waiting[fitted.calibrated] = False
-        examine = partial(_examine, fitted.bulk, self.exact)
-        cases = data.cases._replace(own=fitted.own)
-        findings = Findings.collect(data.rows, examine, data.inside, waiting, *cases)
-        originals = examples.positions[examples.of_row[copies]]
-        findings.judgement.fill(fitted.calibrated, fitted.judgement)
-        for values in findings.judgement:
-            values[copies] = values[originals]
-        return findings
 
-    def judge(self, rows: Rows, cases: Cases) -> Findings:
-        informed = cases.outside.shape[1] > 0
-        if informed and self.informed is self.detector:
+@dataclass(frozen=True)
+class CalibratedModel(Model):
+    detector: Detector
+    informed: Detector  # for rows that come with the user's probabilities, if the fitted ones did
+
+    def measure(self, rows: Rows, metadata: Metadata) -> Measures:
+        detector = self.informed if metadata.pred_probs.shape[1] else self.detector
+        if metadata.pred_probs.shape[1] and PRED_PROBS not in detector.noise.names:
             raise ValueError("pred_probs can be used for new rows only if fit was given them too.")
-        examine = partial(_examine, self.informed if informed else self.detector, self.exact)
         everyone = np.ones(rows.shape[0], bool)
-        return Findings.collect(
-            rows, partial(_checked, examine, rows.names), ~everyone, everyone, *cases
-        )
+        measure = checked(rows, partial(_measure, detector, self.exact))
+        return rows.collect(measure, metadata, ~everyone, everyone)
 
-    def probabilities(self, names: Sequence[str] | None, block: Block) -> Array:
-        return _checked(self.detector.probabilities, names, block)
+    def probabilities(self, block: Block) -> Array:
+        return self.detector.probabilities(block)
 
-    def score(self, rows: Rows, codes: Array, weights: Array) -> float:
-        names, lifts = rows.names, self.detector.calibration.noise_matrix().T / self.shares[:, None]
+    def score(self, rows: Rows, target: ClassTarget, weights: Array) -> float:
+        """The mean of log₂ p(label | row)/p(label)."""
+        noise = self.detector.noise
         # A class that the fit never saw has no code of its own, and saves nothing.
-        lifts = np.vstack([lifts, np.ones(len(lifts))])
+        lifts = np.vstack([noise.matrix().T / noise.shares[:, None], np.ones(target.n_classes)])
 
-        def saved(block: Block, given: Array) -> tuple[Array]:
-            return (np.log2((self.probabilities(names, block) * lifts[given]).sum(axis=1)),)
+        def saved(block: Block, codes: Array) -> Array:
+            return np.log2((self.probabilities(block) * lifts[codes]).sum(axis=1))
 
-        return float(np.average(rows.collect(saved, codes)[0], weights=weights * (codes >= 0)))
+        found = rows.collect(checked(rows, saved), target.codes)
+        return float(np.average(found, weights=weights * target.labelled))
 
-    def prepare(self, full: bool, names: Sequence[str] | None, block: Block) -> Array:
-        return _checked(self.space.components if full else self.space.leading, names, block)
+    def prepare(self, block: Block, *, full: bool) -> Array:
+        space = self.detector.space
+        return space.components(block) if full else space.leading(block)
 
 
-def _examine(
+def _fit_space(problem: Problem, small: Sample, large: Sample) -> FeatureSpace:
+    first = small.order[:CALIBRATION_ROWS]
+    dtype = np.float64 if len(large.positions) <= FLOAT64_ROWS else np.float32
+    target, weights = small.metadata.target[first], small.weights[first]
+    fit = partial(Preprocessor.fit, target, weights, problem.embeddings, dtype)
+    prepare = small.rows.on_sample(first, fit)
+    landmarks = large.places(small.positions[first[:LANDMARK_ROWS]])
+    return FeatureSpace.fit(prepare, large.rows, landmarks, target.n_classes)
+
+
+def _log_odds(first: Round, large: Sample) -> Array:
+    """The first round's log odds that each label of the large sample is wrong."""
+    log_odds = np.full(len(large.positions), np.nan)
+    log_odds[large.places(first.sample.positions[first.sample.order])] = first.assessment.log_odds
+    rest = np.flatnonzero(np.isnan(log_odds))
+    if len(rest):
+        assess = first.detector_for(len(log_odds)).assess
+        log_odds[rest] = large.rows.select(rest).collect(assess, large.metadata[rest]).log_odds
+    return log_odds
+
+
+def _measure_fitted(
+    problem: Problem,
+    examples: Examples,
+    last: Round,
+    exact: ExactCodes,
+    large: Sample,
+    trust: Array,
+) -> Measures:
+    """Measure the rows of the fit. Copies, and rows that calibrated it, are not assessed again."""
+    wanted = examples.of_row < 0
+    wanted[examples.positions] = True
+    copies = np.flatnonzero(~wanted)
+    calibrated = last.sample.positions[last.sample.order]
+    wanted[calibrated] = False
+    left_out = np.zeros(len(wanted), np.float32)
+    left_out[large.positions] = large.left_out(trust)
+    measure = partial(_measure, last.detector_for(len(examples.positions)), exact)
+    metadata = replace(problem.metadata, left_out=left_out)
+    measures = problem.rows.collect(measure, metadata, problem.inside, wanted)
+    measures.assessment[calibrated] = last.assessment
+    measures.assessment[copies] = measures.assessment[examples.positions[examples.of_row[copies]]]
+    return measures
+
+
+def _measure(
     detector: Detector,
     exact: ExactCodes,
     block: Block,
+    metadata: Metadata,
     inside: Array,
     wanted: Array,
-    *per_row: Array,
-) -> tuple[Array, ...]:
-    """Every row's exact gain and cost, and the judgement of those that are `wanted`."""
-    cases, features = Cases(*per_row), detector.panels[0].space(block)
-    gains, cheapest, _ = exact.best_moves(features.leading, cases.codes, inside)
+) -> Measures:
+    """Every row's exact gain and cost, and the assessment of those that are `wanted`."""
+    features = detector.space(block)
+    gains, cheapest, _ = exact.best_moves(features.leading, metadata.target, inside)
     cheapest += features.bits_beyond()
     if wanted.all():
-        return gains, cheapest, *detector.judge(features, cases)
-    found = Judgement.blank(len(wanted))
+        return Measures(gains, cheapest, detector.assess(features, metadata))
+    found = Assessment.blank(len(wanted))
     if wanted.any():
-        found.fill(wanted, detector.judge(features[wanted], cases.at(wanted)))
-    return gains, cheapest, *found
-
-
-def _checked(func: Any, names: Any, block: Block, *per_row: Array) -> Any:
-    check_cells(block, names, allow_nan=True)
-    return func(block, *per_row)
+        found[wanted] = detector.assess(features[wanted], metadata[wanted])
+    return Measures(gains, cheapest, found)

@@ -1,4 +1,4 @@
-"""Judge rows with fitted views and their calibration."""
+"""Assess rows with fitted scorers and a noise model."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -6,120 +6,75 @@ from typing import NamedTuple
 import numpy as np
 
 from labelaudit.core.rows import Array, Block
-from labelaudit.detection.calibration import Calibration
-from labelaudit.detection.noise import Belief
-from labelaudit.detection.panel import Cases, Panel, Scores, is_single
-from labelaudit.detection.space import Features
+from labelaudit.detection.features.space import Features, FeatureSpace
+from labelaudit.detection.scorers.ensemble import Ensemble
+from labelaudit.detection.scorers.protocol import Metadata
+from labelaudit.targets.classes.class_target import ClassTarget
+from labelaudit.targets.classes.noise import ClassNoise
+from labelaudit.targets.classes.shortlist import Scores
+from labelaudit.targets.target import Assessment
 
 # Rows times classes that are scored at once when every class is wanted.
 SCORED_CELLS = 1 << 20
 
 
-class Judgement(NamedTuple):
-    """What the features and the noise model say about each row."""
-
-    log_odds: Array  # that the given label is wrong
-    alternative: Array  # the likeliest other class; the likeliest of all if there is no label
-    confidence: Array  # in the alternative
-    preference: Array  # nats by which the features alone prefer the alternative
-    saved: Array  # nats of the given label that the features explain
-
-    @classmethod
-    def blank(cls, n: int) -> "Judgement":
-        return cls(
-            *(np.zeros(n, np.int32 if f == "alternative" else np.float32) for f in cls._fields)
-        )
-
-    def fill(self, index: Array | slice, found: "Judgement") -> "Judgement":
-        for values, more in zip(self, found, strict=True):
-            values[index] = more
-        return self
-
-
 class Shortcut(NamedTuple):
-    """A calibration of the quick views, and the log odds below which they settle a row alone."""
+    """A noise model for the quick scorers, and the log odds below which they settle a row."""
 
-    calibration: Calibration
+    noise: ClassNoise
     limit: float
 
 
 @dataclass(frozen=True)
 class Detector:
-    """Fitted views with their calibration.
+    """With groups there is an ensemble for each fold, fitted without that fold."""
 
-    With groups there is a panel for each part of the groups, fitted without that part.
-    """
-
-    panels: list[Panel]
-    calibration: Calibration
-    shares: Array  # of the given labels
+    space: FeatureSpace
+    ensembles: list[Ensemble]
+    noise: ClassNoise
     shortcut: Shortcut | None = None
 
-    def judge_block(self, block: Block, *per_row: Array) -> Judgement:
-        return self.judge(self.panels[0].space(block), Cases(*per_row))
-
-    def judge(self, features: Features, cases: Cases) -> Judgement:
+    def assess(self, block: Block | Features, metadata: Metadata) -> Assessment:
+        features, known = self.space(block), metadata.target.known
         if self.shortcut is None:
-            return self._judge(self.calibration, score(self.panels, features, cases), cases.codes)
-        quick = score(self.panels, features, cases, quick=True)
-        found = self._judge(self.shortcut.calibration, quick, cases.codes)
-        unsettled = np.flatnonzero((found.log_odds > self.shortcut.limit) | (cases.codes < 0))
+            return self.noise.assess(
+                score_rows(self.space, self.ensembles, features, metadata), known
+            )
+        quick = [ensemble.quick() for ensemble in self.ensembles]
+        found = Detector(self.space, quick, self.shortcut.noise).assess(features, metadata)
+        unsettled = np.flatnonzero((found.log_odds > self.shortcut.limit) | ~known)
         if len(unsettled):
-            closer = replace(self, shortcut=None).judge(features[unsettled], cases.at(unsettled))
-            found.fill(unsettled, closer)
+            in_full = replace(self, shortcut=None)
+            found[unsettled] = in_full.assess(features[unsettled], metadata[unsettled])
         return found
 
     def probabilities(self, block: Block) -> Array:
         """(n, k) probabilities of the true class, from the features alone."""
-        step = max(1, SCORED_CELLS // len(self.shares))
-        starts = range(0, block.shape[0], step)
-        return np.vstack([self._probabilities(block[start : start + step]) for start in starts])
-
-    def _probabilities(self, block: Block) -> Array:
-        panel, cases = self.panels[0], Cases.new(np.zeros(block.shape[0], int))
-        features = panel.space(block)
-        scores = panel.scores(features, cases, shortlist=False)
-        found = np.empty(scores.candidates.shape[::-1])
-        np.put_along_axis(found, scores.candidates.T, self.calibration.belief(scores).prior.T, 1)
+        k = len(self.noise.shares)
+        found, step = np.empty((block.shape[0], k)), max(1, SCORED_CELLS // k)
+        for start in range(0, len(found), step):
+            features = self.space(block[start : start + step])
+            # With class 0 as every row's own, the candidates come in the order of the classes.
+            target = ClassTarget(np.arange(k), np.zeros(len(features.linear), np.int32))
+            scores = self.ensembles[0].score(
+                features, Metadata.of_new_rows(target), every_class=True
+            )
+            found[start : start + step] = self.noise.belief(scores).prior.T
         return found / found.sum(axis=1, keepdims=True)
 
-    def _judge(self, calibration: Calibration, scores: Scores, codes: Array) -> Judgement:
-        belief = calibration.belief(scores)
-        # A row with no known label was scored as if of class 0: only its prior means anything.
-        labelled = scores.candidates[0] == codes
-        belief.posterior[:, ~labelled] = belief.prior[:, ~labelled]
-        return judgement(scores, belief, self.shares, labelled)
 
-
-def score(panels: list[Panel], features: Features, cases: Cases, *, quick: bool = False) -> Scores:
-    """Score each row with the panel of its part."""
-    codes = np.where((cases.codes >= 0) & (cases.codes < panels[0].n_classes), cases.codes, 0)
-    cases = cases._replace(codes=codes)
-    if len(panels) == 1:
-        return panels[0].scores(features, cases, quick=quick)
-    members = [np.flatnonzero(cases.parts == part) for part in range(len(panels))]
+def score_rows(
+    space: FeatureSpace, ensembles: list[Ensemble], block: Block | Features, metadata: Metadata
+) -> Scores:
+    """Score each row with the ensemble of its fold; as of class 0, if it has no known label."""
+    features, target = space(block), metadata.target
+    metadata = replace(metadata, target=target.with_codes(np.where(target.known, target.codes, 0)))
+    if len(ensembles) == 1:
+        return ensembles[0].score(features, metadata)
+    members = [np.flatnonzero(metadata.folds == fold) for fold in range(len(ensembles))]
     pieces = [
-        panel.scores(features[m], cases.at(m), quick=quick)
-        for panel, m in zip(panels, members, strict=True)
-        if len(m)
+        ensemble.score(features[rows], metadata[rows])
+        for ensemble, rows in zip(ensembles, members, strict=True)
+        if len(rows)
     ]
-    order = np.argsort(np.concatenate(members))
-    return Scores(*(np.concatenate(a, -1).take(order, -1) for a in zip(*pieces, strict=True)))
-
-
-def judgement(
-    scores: Scores, belief: Belief, shares: Array, labelled: Array | bool = True
-) -> Judgement:
-    prior, posterior, likelihood = belief
-    n = len(likelihood)
-    choices = np.where(is_single(scores.candidates, len(shares)), posterior, -1)
-    choices[0] = np.where(labelled, -1, choices[0])
-    best = choices.argmax(axis=0) * n + np.arange(n)
-    found = Judgement(
-        log_odds=np.log(posterior[1:].sum(axis=0)) - np.log(posterior[0]),
-        alternative=scores.candidates.take(best),
-        confidence=choices.take(best),
-        preference=np.log(prior.take(best) / prior[0]),
-        saved=np.log(likelihood / shares[scores.candidates[0]]),
-    )
-    return Judgement.blank(n).fill(slice(None), found)
+    return Scores.join(pieces, np.argsort(np.concatenate(members)))

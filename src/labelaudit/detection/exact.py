@@ -8,7 +8,8 @@ import numpy as np
 from labelaudit.core.rows import Array, Block, Rows
 from labelaudit.core.statistics import ClassStatistics
 from labelaudit.metrics.moves import Moves
-from labelaudit.metrics.rates import Rates
+from labelaudit.metrics.rates import rates_of
+from labelaudit.targets.classes.class_target import ClassTarget
 
 # Every class's code is held at once, to classify new rows.
 MAX_CELLS = 1 << 28
@@ -23,14 +24,13 @@ class ExactCodes:
     def __init__(
         self,
         rows: Rows,
-        codes: Array,
+        target: ClassTarget,
         weights: Array,
-        n_classes: int,
         eps: float | None,
         prepare: Callable[[Block], Array],
         width: int,
     ) -> None:
-        sides = np.minimum(np.bincount(codes[codes >= 0], minlength=n_classes), width)
+        n_classes, sides = target.n_classes, np.minimum(target.counts(), width)
         if (sides.sum() + min(rows.shape)) * width > MAX_CELLS:
             raise ValueError(
                 f"method='plain' cannot hold the codes of {n_classes:,} classes in {width:,} "
@@ -39,13 +39,15 @@ class ExactCodes:
         self.prepare = prepare
         weights = weights / min(1, weights[weights > 0].min())
         start = partial(_Gathering, prepare, n_classes, width)
-        statistics = rows.accumulate(start, codes, weights).statistics
-        self.rates = Rates(statistics.pooled(), eps).include(statistics)
-        self.moves = Moves(statistics, self.rates.precision)
+        statistics = rows.accumulate(start, target.codes, weights).statistics
+        self.rates = rates_of(statistics.pooled(), [statistics], eps)
+        self.moves = Moves(statistics, width / self.rates.eps**2)
         self.shares = np.maximum(statistics.counts / statistics.counts.sum(), 1e-12)
         self.total = statistics.counts.sum()
 
-    def best_moves(self, Z: Array, codes: Array, inside: Array) -> tuple[Array, Array, Array]:
+    def best_moves(
+        self, Z: Array, target: ClassTarget, inside: Array
+    ) -> tuple[Array, Array, Array]:
         """For prepared rows: the gain in ΔR, the bits in the cheapest class, and all (k, n) costs.
 
         The cost of a row's own class is given as infinite. `inside` marks rows that are in the
@@ -53,7 +55,7 @@ class ExactCodes:
         gain is 0.
         """
         costs = self.moves.joining(Z)
-        labelled = np.flatnonzero((codes >= 0) & (codes < len(self.shares)))
+        codes, labelled = target.codes, np.flatnonzero(target.known)
         staying = self.moves.leaving(Z, np.where(inside, codes, -1))[labelled]
         staying = np.where(inside[labelled], staying, costs[codes[labelled], labelled])
         costs[codes[labelled], labelled] = np.inf

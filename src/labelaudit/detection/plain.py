@@ -1,77 +1,91 @@
-"""The plain method."""
+"""The plain method: the exact gain in ΔR, on the rows as given."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
 
 from labelaudit.core.rows import Array, Block, Rows, dense
 from labelaudit.core.validation import check_cells
-from labelaudit.detection import verdicts
-from labelaudit.detection.detector import Judgement
+from labelaudit.detection.checkable import SIGNIFICANCE
 from labelaudit.detection.exact import ExactCodes
-from labelaudit.detection.findings import Findings, Labelled
-from labelaudit.detection.noise import pair_totals
-from labelaudit.detection.panel import Cases
+from labelaudit.detection.findings import Findings, FlagRules, Measures, quartiles
+from labelaudit.detection.model import Model, Problem
+from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.metrics.rates import measure_rates
+from labelaudit.targets.classes.class_target import ClassTarget
+from labelaudit.targets.classes.noise import pair_totals
+from labelaudit.targets.target import Assessment
 
 
-class Plain:
-    """The exact gain in ΔR, on the rows as given."""
+def fit_plain(problem: Problem) -> tuple[Model, Findings]:
+    rows, target, inside, k = problem.rows, problem.target, problem.inside, problem.target.n_classes
+    if problem.metadata.folds.any() or problem.metadata.pred_probs.shape[1]:
+        raise ValueError("groups and pred_probs need method='calibrated'.")
+    as_given = partial(_as_given, rows.names)
+    exact = ExactCodes(rows, target, problem.weights, problem.eps, as_given, rows.shape[1])
+    measures = rows.collect(partial(_measure, exact), target, inside)
 
-    def fit(self, data: Labelled, eps: float | None, embeddings: Any, seed: int) -> Findings:
-        rows, codes, k = data.rows, data.cases.codes, data.n_classes
-        if data.cases.parts.any() or data.cases.outside.shape[1]:
-            raise ValueError("groups and pred_probs need method='calibrated'.")
-        inside, prepare = data.inside, partial(_as_given, rows.names)
-        self.exact = ExactCodes(rows, codes, data.weights, k, eps, prepare, rows.shape[1])
-        findings = self._judge(rows, codes, inside)
-        found, self.shares = findings.judgement, self.exact.shares
-        cheapest = np.where(found.log_odds > 0, found.alternative, codes)[inside]
-        counts = pair_totals(cheapest, codes[inside], data.weights[inside], k) + 1e-12 * np.eye(k)
-        self.noise_matrix = counts / counts.sum(axis=1, keepdims=True)
-        self.overlap = (counts / counts.sum(axis=0)).T
-        # The information between a row's label and its cheapest class without it.
-        lift = np.log2(np.maximum(self.noise_matrix, 1e-300) / self.shares)
-        self.explained_bits = max(float((counts * lift).sum() / counts.sum()), 0.0)
-        chance = self.shares @ counts.sum(axis=1)
-        margin = verdicts.SIGNIFICANCE * np.sqrt(chance * (1 - chance / counts.sum()))
-        self.checkable = bool(np.trace(counts) > chance + margin)
-        self.checks = np.full(k, self.checkable)
-        return findings
+    # Each row's cheapest class without it stands in for its true class.
+    found, codes = measures.assessment[inside], target.codes[inside]
+    cheapest = np.where(found.log_odds > 0, found.alternative, codes)
+    counts = pair_totals(cheapest, codes, problem.weights[inside], k) + 1e-12 * np.eye(k)
+    noise_matrix = counts / counts.sum(axis=1, keepdims=True)
+    lift = np.log2(np.maximum(noise_matrix, 1e-300) / exact.shares)
+    # The two must agree more often than chance would have it.
+    chance = exact.shares @ counts.sum(axis=1)
+    margin = SIGNIFICANCE * np.sqrt(chance * (1 - chance / counts.sum()))
+    checkable = bool(np.trace(counts) > chance + margin)
 
-    def judge(self, rows: Rows, cases: Cases) -> Findings:
-        if cases.outside.shape[1]:
+    costs = quartiles(measures.cost[inside])
+    model = PlainModel(
+        exact=exact,
+        rules=FlagRules(exact.shares, problem.too_rare, np.full(k, checkable), costs),
+        noise_matrix=noise_matrix,
+        overlap=(counts / counts.sum(axis=0)).T,
+        explained_bits=max(float((counts * lift).sum() / counts.sum()), 0.0),
+        checkable=checkable,
+    )
+    return model, model.rules.apply(measures, target, problem.trusted)
+
+
+@dataclass(frozen=True)
+class PlainModel(Model):
+    def measure(self, rows: Rows, metadata: Metadata) -> Measures:
+        if metadata.pred_probs.shape[1]:
             raise ValueError("pred_probs need method='calibrated'.")
-        return self._judge(rows, cases.codes, cases.own > 0)
+        return rows.collect(partial(_measure, self.exact), metadata.target, metadata.left_out > 0)
 
-    def probabilities(self, names: Sequence[str] | None, block: Block) -> Array:
-        return softmax(-np.log(2) * self.exact.moves.joining(_as_given(names, block)).T, axis=1)
+    def probabilities(self, block: Block) -> Array:
+        return softmax(-np.log(2) * self.exact.moves.joining(self.exact.prepare(block)).T, axis=1)
 
-    def score(self, rows: Rows, codes: Array, weights: Array) -> float:
-        present = np.unique(codes[(codes >= 0) & (weights > 0)])
-        if len(present) < 2:
+    def score(self, rows: Rows, target: ClassTarget, weights: Array) -> float:
+        if np.count_nonzero(target.counts(weights)) < 2:
             raise ValueError(
                 "These rows hold one class, so their ΔR would be 0 whatever the features. "
                 "Split with StratifiedKFold."
             )
-        return measure_rates(rows, codes, present[-1] + 1, self.exact.rates.eps, weights).reduction
+        return measure_rates(rows, target, self.exact.rates.eps, weights).reduction
 
-    def prepare(self, full: bool, names: Sequence[str] | None, block: Block) -> Array:
-        return _as_given(names, block)
+    def prepare(self, block: Block, *, full: bool) -> Array:
+        return self.exact.prepare(block)
 
-    def _judge(self, rows: Rows, codes: Array, inside: Array) -> Findings:
-        return Findings.collect(rows, self._examine, codes, inside)
 
-    def _examine(self, block: Block, codes: Array, inside: Array) -> tuple[Array, ...]:
-        """The odds of a wrong label double with every bit that the best move saves."""
-        gains, cheapest, costs = self.exact.best_moves(self.exact.prepare(block), codes, inside)
-        nats = gains * self.exact.total * np.log(2)
-        others = softmax(-np.log(2) * costs, axis=0).max(axis=0)
-        confidence = others * np.where((codes >= 0) & (codes < len(costs)), expit(nats), 1)
-        return gains, cheapest, *Judgement(nats, costs.argmin(axis=0), confidence, nats, 0 * nats)
+def _measure(exact: ExactCodes, block: Block, target: ClassTarget, inside: Array) -> Measures:
+    """The odds of a wrong label double with every bit that the best move saves."""
+    gains, cheapest, costs = exact.best_moves(exact.prepare(block), target, inside)
+    nats = gains * exact.total * np.log(2)
+    among_others = softmax(-np.log(2) * costs, axis=0).max(axis=0)
+    assessment = Assessment(
+        log_odds=nats,
+        alternative=costs.argmin(axis=0),
+        confidence=among_others * np.where(target.known, expit(nats), 1),
+        preference=nats,
+        explained=np.zeros(len(nats)),
+    )
+    return Measures(gains, cheapest, assessment)
 
 
 def _as_given(names: Sequence[str] | None, block: Block) -> Array:

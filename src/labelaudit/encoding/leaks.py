@@ -12,12 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelaudit.auditing.label_column import Labels
 from labelaudit.core.rows import Array, Block
 from labelaudit.core.strings import fold
-from labelaudit.encoding.roles import MOSTLY, Column, name_words
-from labelaudit.encoding.values import distinct_texts, fold_all
-from labelaudit.targets.classes import MISSING
+from labelaudit.encoding.cell_text import distinct_texts, fold_all
+from labelaudit.encoding.roles.role import MOSTLY, Column, name_words
+from labelaudit.targets.classes.class_target import ClassTarget
 
 COPY = "copy of label"
 
@@ -34,13 +33,11 @@ _ADVICE = "If the labels were made from it, or it from them, ignore it: it hides
 class LeakCheck:
     """Compares columns with the labels, on the labelled rows of a sample."""
 
-    def __init__(self, sample: pd.DataFrame, label: str, labels: Labels) -> None:
-        codes = labels.codes[sample.index]
-        self.sample = sample[codes != MISSING]
-        self.codes = codes[codes != MISSING]
+    def __init__(self, sample: pd.DataFrame, label: str, target: ClassTarget) -> None:
+        self.sample, self.codes = sample[target.labelled], target.codes[target.labelled]
         self.label_words = set(name_words(label))
-        self.names = [fold(name) for name in labels.names]
-        self.sizes = np.bincount(self.codes, minlength=len(self.names))
+        self.names = [fold(name) for name in target.names]
+        self.sizes = target.counts()
         self.by_class = np.argsort(self.codes, kind="stable")
         self.in_runs = np.count_nonzero(np.diff(self.codes)) < 2 * len(self.names)
 
@@ -53,7 +50,7 @@ class LeakCheck:
             if not column.used or column.role == "embedding":
                 continue
             cells = self.sample[column.name]
-            numbers = column.style.read(cells) if column.role in ("number", "date") else None
+            numbers = column.style.read(cells) if column.style else None
             table, values = self._crosstab(cells, numbers)
             if why := self._why_copy(column, table, values):
                 reviewed[column.name] = Column(column.name, COPY, why)

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelaudit.auditing.label_column import Labels
 from labelaudit.encoding.leaks import LeakCheck
-from labelaudit.encoding.roles import USED_ROLES, Column, find_role
+from labelaudit.encoding.number_style import NumberStyle
+from labelaudit.encoding.roles.registry import find_role
+from labelaudit.encoding.roles.role import USED_ROLES, Column
 from labelaudit.io.source import Table
+from labelaudit.targets.classes.class_target import ClassTarget
 
 SAMPLE_ROWS = 20_000
 MIN_SAMPLE_ROWS = 2_000
@@ -54,9 +56,10 @@ class Selection:
         why = "features are used instead"
         if columns is not None:
             chosen, why = set(map(table.column, _listed(columns))), "not among the chosen columns"
-        left_out = dict.fromkeys(set(self.names) - chosen - set(self.asked), why)
-        left_out |= dict.fromkeys(map(table.column, _listed(ignore)), "as asked")
-        self.settled = {name: Column(name, "ignored", why) for name, why in left_out.items()}
+        left_out = set(self.names) - chosen - set(self.asked)
+        self.settled = {name: Column(name, "ignored", why) for name in left_out}
+        for name in map(table.column, _listed(ignore)):
+            self.settled[name] = Column(name, "ignored", "as asked", private=True)
         self.settled |= {
             name: Column(name, role, "as asked")
             for name, role in reserved.items()
@@ -64,24 +67,23 @@ class Selection:
         }
 
     def decide(
-        self, sample: pd.DataFrame, label: str, labels: Labels, day_first: bool | None
+        self, sample: pd.DataFrame, label: str, target: ClassTarget, day_first: bool | None
     ) -> tuple[list[Column], list[str]]:
-        """Every column's role, in the table's order, and notes for the caller."""
+        """Every column's role, in the table's order, and notes. `target` is the sample's."""
 
         def find(name: str, decimal: str = ".") -> Column:
-            asked = self.asked.get(name)
-            return find_role(sample[name], day_first=day_first, asked=asked, decimal=decimal)
+            return find_role(sample[name], self.asked.get(name), day_first, decimal)
 
         found = {name: find(name) for name in self.names if name not in self.settled}
         # Beside a column of 12,5, a column of 2.668 is in thousands.
-        styles = {name: column.style for name, column in found.items() if column.role == "number"}
+        styles = {name: c.style for name, c in found.items() if isinstance(c.style, NumberStyle)}
         if any(style.decimal == "," for style in styles.values()):
             found |= {name: find(name, ",") for name, style in styles.items() if style.either}
         for name in self.declared & found.keys() - self.asked.keys():
             if found[name].role == "number":
                 found[name] = Column(name, "category", "numbers stored as categories")
         unasked = [column for name, column in found.items() if name not in self.asked]
-        reviewed, notes = LeakCheck(sample, label, labels).review(unasked)
+        reviewed, notes = LeakCheck(sample, label, target).review(unasked)
         found |= self.settled | {column.name: column for column in reviewed}
         return [found[name] for name in self.names], notes
 

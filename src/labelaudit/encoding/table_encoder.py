@@ -1,155 +1,135 @@
-"""Lay the columns' features side by side, and encode a table chunk by chunk."""
+"""Lay the features of a table's columns side by side."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import islice
-from typing import Any
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from labelaudit.core.hashing import combined_keys, matrix_keys, mix
-from labelaudit.core.rows import Array, Block, Rows
-from labelaudit.core.threads import parallel_map
-from labelaudit.core.validation import as_rows
-from labelaudit.encoding import store
-from labelaudit.encoding.encoders import (
-    MAX_ONE_HOT,
-    CategoryEncoder,
-    DateEncoder,
-    EmbeddingEncoder,
-    Encoder,
-    NumberEncoder,
-    OwnEncoder,
-    SentenceEncoder,
-    TextEncoder,
-)
-from labelaudit.encoding.roles import Column
-from labelaudit.encoding.shares import spikiness
-from labelaudit.io.source import Table
+from labelaudit.core.rows import Array, Block
+from labelaudit.encoding.roles.number import NumberEncoder
+from labelaudit.encoding.roles.own import OwnEncoder
+from labelaudit.encoding.roles.role import ColumnEncoder
+from labelaudit.encoding.target_encoding import MAX_OUTPUTS, TargetEncoder
+from labelaudit.targets.target import Target
 
 # Columns such as emb_0 ... emb_383 are one embedding if they are this many, and alike in spread.
 MIN_NUMBERED = 64
 MAX_SPREAD_RATIO = 5
-CHUNKS_AT_ONCE = 4
-# Numbers get class shares on this much evidence, until they have so many features of them.
-MIN_SPIKINESS = 3
-MAX_NUMBER_SHARES = 8
+# A column is target encoded on this much evidence; one that could do without, only until there
+# are so many such features.
+MIN_NEED = 3
+MAX_OPTIONAL_FEATURES = 8
 
 
-def make_encoder(column: Column, sample: pd.DataFrame, n_rows: int, text_model: Any) -> Encoder:
-    """The encoder for a column's role, fitted to the sample."""
-    if column.role == "number":
-        return NumberEncoder(column, sample)
-    if column.role == "date":
-        return DateEncoder(column, sample)
-    if column.role == "category":
-        return CategoryEncoder(column, sample)
-    if column.role == "embedding":
-        return EmbeddingEncoder(column)
-    if text_model is not None:
-        return SentenceEncoder(column, text_model)
-    return TextEncoder(column, sample, n_rows)
+@dataclass(frozen=True)
+class Part:
+    """One column's place among the features: its own, and then any that are target encoded."""
+
+    encoder: ColumnEncoder
+    target_encoder: TargetEncoder | None
+    span: slice
+    in_run: bool  # of numbered columns that make one embedding
 
 
-class Layout:
-    """Table columns first, then blocks, then the caller's own matrix of `n_extra` columns.
+class TableEncoder:
+    """Fitted to a sample of one table, it encodes chunks of any table that has these columns.
 
-    `codes` are the sample's classes, if features may be learnt from them.
+    Single columns come first, then runs and blocks, then the caller's own matrix of `n_extra`
+    columns. `target` holds the sample's labels, if features may be learnt from them.
     """
 
     def __init__(
         self,
-        encoders: Sequence[Encoder],
+        encoders: Sequence[ColumnEncoder],
         sample: pd.DataFrame,
-        codes: Array | None,
-        n_extra: int = 0,
+        target: Target | None,
+        n_extra: int,
     ) -> None:
-        plain = [encoder for encoder in encoders if not encoder.is_block]
-        runs = _numbered_runs(plain)
-        in_runs = [encoder for run in runs for encoder in run]
-        self.singles = [encoder for encoder in plain if encoder not in in_runs]
-        self.plain = [*self.singles, *in_runs]
-        self.blocks = [encoder for encoder in encoders if encoder.is_block]
-        if codes is not None and self.singles:
-            self._add_shares(sample, codes)
-        self.spans: dict[Encoder, slice] = {}
-        start = 0
-        for encoder in (*self.plain, *self.blocks):
-            self.spans[encoder] = slice(start, start + encoder.width)
-            start += encoder.width
-        self.width = start + n_extra
-        # Blocks of like columns, and those among them whose single columns mean nothing.
-        self.opaque = [
-            (f"{r[0].name} to {r[-1].name}", slice(self.spans[r[0]].start, self.spans[r[-1]].stop))
-            for r in runs
-        ]
-        self.opaque += [(e.name, self.spans[e]) for e in self.blocks if type(e) is not TextEncoder]
-        self.opaque += [("the features", slice(start, self.width))] if n_extra else []
-        texts = [self.spans[e] for e in self.blocks if type(e) is TextEncoder]
-        self.alike = [*(span for _, span in self.opaque), *texts]
+        runs = _numbered_runs(encoders)
+        in_runs = dict.fromkeys(chain(*runs))
+        singles = [e for e in encoders if not e.is_block and e not in in_runs]
+        ordered = [*singles, *in_runs, *(e for e in encoders if e.is_block)]
+        learnt = _target_encoders(singles, ordered, sample, target) if target and singles else {}
+        parts, start = {}, 0
+        for encoder in ordered:
+            more = learnt.get(encoder)
+            stop = start + encoder.width + (more.width if more else 0)
+            parts[encoder], start = (
+                Part(encoder, more, slice(start, stop), encoder in in_runs),
+                stop,
+            )
+        self.parts, self.width = list(parts.values()), start + n_extra
+        self.n_plain = max((p.span.stop for p in self.parts if not p.encoder.is_block), default=0)
+        # Blocks of like columns that are no one column of the table.
+        self.unnamed_blocks = {
+            f"{first.name} to {last.name}": slice(parts[first].span.start, parts[last].span.stop)
+            for first, *_, last in runs
+        }
+        if n_extra:
+            self.unnamed_blocks["the features"] = slice(start, self.width)
+        self.blocks = [p.span for p in self.parts if p.encoder.is_block]
+        self.blocks += self.unnamed_blocks.values()
 
     def embeddings(self) -> list[slice] | str:
         """The blocks of like columns, or "auto" where the auditor can tell better."""
-        numbers = all(type(e) is NumberEncoder and e.width == 1 for e in self.plain)
-        whole = self.alike == [slice(0, self.width)]
-        unknown = all(isinstance(encoder, OwnEncoder) for encoder in self.blocks)
-        return "auto" if numbers and unknown and (whole or not self.alike) else self.alike
+        plain = all(
+            type(p.encoder) in (NumberEncoder, OwnEncoder) and not p.target_encoder
+            for p in self.parts
+        )
+        return "auto" if plain and self.blocks in ([], [slice(0, self.width)]) else self.blocks
 
     def encode(self, chunk: pd.DataFrame, *extra: Block) -> tuple[Block, Array]:
         """A chunk's features, and a hash of each row's values."""
-        read = [encoder.read(chunk) for encoder in (*self.plain, *self.blocks)]
+        read = [part.encoder.read(chunk[part.encoder.source]) for part in self.parts]
         keys = combined_keys((keys for _, keys in read), len(chunk))
-        table = np.empty((len(chunk), sum(e.width for e in self.plain)), np.float32, order="F")
-        for encoder, (values, _) in zip(self.plain, read, strict=False):
-            encoder.write(values, table[:, self.spans[encoder]], keys)
-        own = list(map(_in_memory, extra))
-        keys = reduce(mix, map(matrix_keys, own), keys)
-        blocks = [*(block for block, _ in read[len(self.plain) :]), *own]
-        parts = [part for part in (table, *blocks) if part.shape[1]]
-        if any(map(sparse.issparse, parts)):
-            return sparse.hstack(list(map(_as_sparse, parts)), "csr"), keys
-        return parts[0] if len(parts) == 1 else np.hstack(parts), keys
-
-    def _add_shares(self, sample: pd.DataFrame, codes: Array) -> None:
-        """Give class shares to the categories of many values, and to the most code-like numbers."""
-        read = {encoder: encoder.read(sample) for encoder in self.plain}
-        hashes = [*(keys for _, keys in read.values()), *(e.keys(sample) for e in self.blocks)]
-        keys = combined_keys(hashes, len(sample))
-        for encoder in self.singles:
-            if isinstance(encoder, CategoryEncoder) and len(encoder.levels) > MAX_ONE_HOT:
-                encoder.add_shares(read[encoder][0], codes, keys)
-        # Copies of a row agree whatever a column means.
-        once = np.unique(keys, return_index=True)[1]
-        numbers = [encoder for encoder in self.singles if type(encoder) is NumberEncoder]
-        scores = {e: spikiness(read[e][0][once], codes[once]) for e in numbers}
-        room = MAX_NUMBER_SHARES
-        for number in sorted(numbers, key=lambda e: -scores[e]):
-            if scores[number] > MIN_SPIKINESS and room > 0:
-                number.add_shares(read[number][0], codes, keys)
-                room -= number.width - 1
+        table, blocks = np.empty((len(chunk), self.n_plain), np.float32, order="F"), []
+        for part, (values, _) in zip(self.parts, read, strict=True):
+            encoder, own = part.encoder, table[:, part.span]
+            if encoder.is_block:
+                blocks.append(encoder.features(values))
+                continue
+            own[:, : encoder.width] = encoder.features(values)
+            if part.target_encoder:
+                own[:, encoder.width :] = part.target_encoder(encoder.levels(values), keys)
+        given = [block if sparse.issparse(block) else np.asarray(block) for block in extra]
+        keys = reduce(mix, map(matrix_keys, given), keys)
+        pieces = [piece for piece in (table, *blocks, *given) if piece.shape[1]]
+        if any(map(sparse.issparse, pieces)):
+            return sparse.hstack(list(map(sparse.csr_matrix, pieces)), "csr"), keys
+        return pieces[0] if len(pieces) == 1 else np.hstack(pieces), keys
 
 
-def _as_sparse(block: Block) -> Block:
-    if sparse.issparse(block):
-        return block
-    # Much quicker than scipy's own conversion, which goes by way of coordinates.
-    filled = np.ascontiguousarray(block != 0)
-    rows, columns = np.divmod(np.flatnonzero(filled), block.shape[1])
-    starts = np.searchsorted(rows, np.arange(len(block) + 1))
-    values = block[rows, columns].astype(np.result_type(block.dtype, np.float32), copy=False)
-    return sparse.csr_matrix((values, columns, starts), block.shape)
+def _target_encoders(
+    singles: Sequence[ColumnEncoder],
+    every: Sequence[ColumnEncoder],
+    sample: pd.DataFrame,
+    target: Target,
+) -> dict[ColumnEncoder, TargetEncoder]:
+    """Target encode the columns that need it most."""
+    sample, Y = sample[target.labelled], target[target.labelled].sketch(MAX_OUTPUTS)
+    Y = Y - Y.mean(axis=0)
+    read = {encoder: encoder.read(sample[encoder.source]) for encoder in singles}
+    hashes = (read[e][1] if e in read else e.keys(sample[e.source]) for e in every)
+    keys = combined_keys(hashes, len(sample))
+    once = np.unique(keys, return_index=True)[1]  # copies of a row agree whatever a column means
+    distinct = Y[once]
+    needs = {e: e.need_for_target_encoding(read[e][0][once], distinct) for e in singles}
+    learnt, room = {}, MAX_OPTIONAL_FEATURES
+    for encoder in sorted(singles, key=lambda encoder: -needs[encoder]):
+        if needs[encoder] > MIN_NEED and room > 0:
+            learnt[encoder] = TargetEncoder(encoder.levels(read[encoder][0]), Y, keys)
+            room -= Y.shape[1] * np.isfinite(needs[encoder])
+    return learnt
 
 
-def _in_memory(block: Any) -> Block:
-    return block if sparse.issparse(block) else np.asarray(block)
-
-
-def _numbered_runs(encoders: Sequence[Encoder]) -> list[list[NumberEncoder]]:
+def _numbered_runs(encoders: Sequence[ColumnEncoder]) -> list[list[NumberEncoder]]:
     by_stem = defaultdict(list)
     for encoder in encoders:
         if type(encoder) is NumberEncoder and (stem := re.fullmatch(r"(.*?)\d+", encoder.name)):
@@ -160,62 +140,3 @@ def _numbered_runs(encoders: Sequence[Encoder]) -> list[list[NumberEncoder]]:
         if len(run) >= MIN_NUMBERED
         and max(e.spread for e in run) <= MAX_SPREAD_RATIO * np.median([e.spread for e in run])
     ]
-
-
-@dataclass(frozen=True)
-class Encoded:
-    """A table's features, wherever they are kept, and a hash of each row's values."""
-
-    rows: Rows
-    keys: Array
-    layout: Layout
-
-
-def encode_table(table: Table, layout: Layout, features: Any = None) -> Encoded:
-    """Encode every chunk. `features` is the caller's matrix, with a row for each of the table's."""
-    if not layout.spans:
-        rows = as_rows(features)
-        return Encoded(rows, rows.collect(_keys_only)[0], layout)
-    extra = [] if features is None else [features]
-    if table.is_dask:
-        return _encode_on_workers(table, layout, extra)
-    keys = np.empty(table.n_rows, dtype=np.uint64)
-
-    def encode(chunk: pd.DataFrame) -> Block:
-        span = slice(chunk.index.start, chunk.index.stop)
-        block, keys[span] = layout.encode(chunk, *(matrix[span] for matrix in extra))
-        return block
-
-    def blocks() -> Iterator[Block]:
-        numbers = [
-            e.name for e in layout.plain if type(e) is NumberEncoder and e.style.decimal == "."
-        ]
-        own = any(isinstance(encoder, OwnEncoder) for encoder in layout.blocks)
-        chunks = table.chunks(None if own else [e.name for e in layout.spans], numbers)
-        # Other people's models have threads of their own, and may not be safe to share.
-        foreign = own or any(isinstance(encoder, SentenceEncoder) for encoder in layout.blocks)
-        while batch := list(islice(chunks, 1 if foreign else CHUNKS_AT_ONCE)):
-            yield from parallel_map(encode, batch)
-
-    return Encoded(store.keep(blocks()), keys, layout)
-
-
-def _keys_only(block: Block) -> list[Array]:
-    return [matrix_keys(block)]
-
-
-def _encode_on_workers(table: Any, layout: Layout, extra: list[Any]) -> Encoded:
-    import dask
-
-    from labelaudit.core.dask_rows import DaskRows
-
-    filled = np.flatnonzero(table.lengths)
-    every = table.delayed(layout.encode, *extra)
-    results = [every[i] for i in filled]
-    blocks, keys = [result[0] for result in results], [result[1] for result in results]
-    # A cluster can keep the blocks between passes, and spill them. A local scheduler would keep
-    # them all in this process, so there each pass encodes again.
-    if hasattr(dask.base.get_scheduler(), "__self__"):
-        blocks, keys = dask.persist(blocks, keys)
-    rows = DaskRows(blocks, [table.lengths[i] for i in filled], layout.width)
-    return Encoded(rows, np.concatenate(dask.compute(*keys)), layout)

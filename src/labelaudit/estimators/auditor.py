@@ -1,6 +1,7 @@
 """The estimator that finds wrong labels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -11,17 +12,18 @@ from sklearn.utils import Bunch, Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from labelaudit.core.rows import Array, Rows
-from labelaudit.core.validation import as_rows, as_weights, is_dask
-from labelaudit.detection.calibrated import Calibrated
-from labelaudit.detection.findings import Findings, Labelled, entropy
-from labelaudit.detection.panel import Cases
-from labelaudit.detection.plain import Plain
-from labelaudit.detection.verdicts import decide, novelty_limits
+from labelaudit.core.threads import serial_blas
+from labelaudit.core.validation import as_rows, as_weights, checked, is_dask
+from labelaudit.detection.calibrated import fit_calibrated
+from labelaudit.detection.checkable import entropy_bits
+from labelaudit.detection.model import Problem
+from labelaudit.detection.plain import fit_plain
+from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.estimators import checks
 from labelaudit.metrics.rates import tolerance
-from labelaudit.targets.classes import encode_labels
+from labelaudit.targets.classes.class_target import ClassTarget
 
-_METHODS: dict[str, type[Calibrated | Plain]] = {"calibrated": Calibrated, "plain": Plain}
+_METHODS = {"calibrated": fit_calibrated, "plain": fit_plain}
 
 
 class RateReductionAuditor(ClassifierMixin, BaseEstimator):
@@ -85,17 +87,6 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
     (7, 0)
     """
 
-    suspicion_: Array
-    flagged_: Array
-    likely_wrong_: Array
-    ranking_: Array
-    suggested_labels_: Any
-    alternative_labels_: Any
-    confidence_: Array
-    gains_: Array
-    novelty_: Array
-    outliers_: Array
-
     def __init__(
         self,
         *,
@@ -132,42 +123,47 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         groups : array-like of shape (n,), optional
             Rows of one group (a patient, a document) do not vouch for each other.
         pred_probs : array-like of shape (n, k), optional
-            Out-of-sample probabilities from your own model, in sorted class order: one more view.
+            Out-of-sample probabilities from your own model, in sorted class order: one more score.
         trusted : boolean array-like of shape (n,), optional
             Rows whose labels are known to be right. They keep full weight and are never flagged.
         """
         if self.method not in _METHODS:
             raise ValueError(f"method must be 'calibrated' or 'plain', got {self.method!r}.")
-        eps: Any = None if self.eps == "auto" else self.eps
-        eps = None if eps is None else tolerance(eps, None)
+        eps = None if self.eps == "auto" else tolerance(self.eps, None)
         rows = self._rows(X, reset=True)
         n, d = rows.shape
         checks.check_width(d, rows.is_sparse)
         checks.check_embeddings(self.embeddings, d)
-        classes, codes = encode_labels(y, n)
-        weights, trusted = as_weights(sample_weight, n), checks.as_mask(trusted, n)
-        too_rare = checks.check_classes(classes, codes, weights)
-        seed = self._seed()
-        cases = Cases.new(codes, checks.as_probabilities(pred_probs, codes, classes))
-        cases = cases._replace(parts=checks.as_parts(groups, n, seed))
-        judged = (codes >= 0) & ~too_rare[codes] & ~trusted
+        target, weights, seed = ClassTarget.parse(y, n), as_weights(sample_weight, n), self._seed()
+        too_rare = checks.check_classes(target, weights)
+        metadata = Metadata.of_new_rows(target, checks.as_probabilities(pred_probs, target))
+        problem = Problem(
+            rows=rows,
+            metadata=replace(metadata, folds=checks.as_folds(groups, n, seed)),
+            weights=weights,
+            trusted=checks.as_mask(trusted, n),
+            too_rare=too_rare,
+            eps=eps,
+            embeddings=self.embeddings,
+            seed=seed,
+        )
+        with serial_blas():
+            model, findings = _METHODS[self.method](problem)
 
-        method = _METHODS[self.method]()
-        data = Labelled(rows, cases, len(classes), weights, trusted, judged)
-        findings = method.fit(data, eps, self.embeddings, seed)
-
-        self._method, self._classes, self._too_rare = method, classes, too_rare
-        self._novelty_limits = novelty_limits(findings.cost[data.inside])
-        rates = method.exact.rates
-        self.classes_ = np.asarray(classes.values)
-        self.class_counts_ = np.bincount(codes[codes >= 0], weights[codes >= 0], len(classes))
+        # Other layers read these three, in which labels are still class numbers.
+        self.model_, self.findings_, self.target_ = model, findings, target
+        self.suspicion_, self.ranking_ = findings.suspicion, findings.ranking
+        self.flagged_, self.likely_wrong_ = findings.flagged, findings.likely_wrong
+        self.suggested_labels_ = target.decode(findings.suggested_labels)
+        self.alternative_labels_ = target.decode(findings.alternative_labels)
+        self.confidence_, self.gains_ = findings.confidence, findings.gains
+        self.novelty_, self.outliers_ = findings.novelty, findings.outliers
+        rates = model.exact.rates
+        self.classes_, self.class_counts_ = np.asarray(target.classes), target.counts(weights)
         self.class_rates_, self.rate_reduction_ = rates.of_classes, rates.reduction
-        self.eps_ = rates.eps
-        self.noise_matrix_, self.overlap_ = method.noise_matrix, method.overlap
-        self.label_bits_, self.explained_bits_ = entropy(method.shares), method.explained_bits
-        self.checkable_ = method.checkable
-        for name, values in self._results(findings, codes, judged).items():
-            setattr(self, f"{name}_", values)
+        self.eps_, self.noise_matrix_, self.overlap_ = rates.eps, model.noise_matrix, model.overlap
+        self.label_bits_ = entropy_bits(model.rules.shares)
+        self.explained_bits_, self.checkable_ = model.explained_bits, model.checkable
         return self
 
     def audit(self, X: Any, y: Any, pred_probs: Any = None) -> Bunch:
@@ -178,27 +174,24 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         flagged, with a suspicion of 1.
         """
         rows = self._rows(X)
-        n, k = rows.shape[0], len(self.classes_)
-        codes = self._classes.encode(y, n)
-        cases = Cases.new(codes, checks.as_probabilities(pred_probs, codes, self._classes))
-        findings = self._method.judge(rows, cases)
-        findings.judgement.log_odds[codes == k] = np.inf
-        return self._results(
-            findings, codes, (codes >= 0) & ~np.append(self._too_rare, False)[codes]
-        )
+        target = self.target_.parse_more(y, rows.shape[0])
+        metadata = Metadata.of_new_rows(target, checks.as_probabilities(pred_probs, target))
+        found = Bunch(**vars(self.model_.audit(rows, metadata)))
+        found.suggested_labels = target.decode(found.suggested_labels)
+        found.alternative_labels = target.decode(found.alternative_labels)
+        return found
 
     def predict(self, X: Any) -> Array:
         """The class that codes each row most cheaply."""
         rows = self._rows(X)
-        of_block = partial(self._method.probabilities, rows.names)
-        (codes,) = rows.collect(lambda block: [of_block(block).argmax(axis=1)])
-        return self.classes_[codes]
+        model = self.model_
+        cheapest = checked(rows, lambda block: model.probabilities(block).argmax(axis=1))
+        return self.classes_[rows.collect(cheapest)]
 
     def predict_proba(self, X: Any) -> Array:
         """(n, k) probabilities of each row's true class, in the order of `classes_`."""
         rows = self._rows(X)
-        of_block = partial(self._method.probabilities, rows.names)
-        return rows.collect(lambda block: [of_block(block)])[0]
+        return rows.collect(checked(rows, self.model_.probabilities))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Held-out rate reduction: bits per row of the labels that the features explain.
@@ -207,17 +200,14 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         `method="plain"` it is the plain ΔR of (X, y).
         """
         rows = self._rows(X)
-        codes, weights = (
-            self._classes.encode(y, rows.shape[0]),
-            as_weights(sample_weight, rows.shape[0]),
-        )
-        if not weights[codes >= 0].any():
+        # Plain ΔR needs no fit, so there every class counts, seen or not.
+        parse = ClassTarget.parse if self.method == "plain" else self.target_.parse_more
+        target, weights = parse(y, rows.shape[0]), as_weights(sample_weight, rows.shape[0])
+        if not weights[target.labelled].any():
             raise ValueError(
                 "No row has both a label and a positive weight, so none can be scored."
             )
-        if self.method == "plain":
-            codes = encode_labels(y, rows.shape[0])[1]
-        return self._method.score(rows, codes, weights)
+        return self.model_.score(rows, target, weights)
 
     def prepare(self, X: Any, *, full: bool = False) -> Array:
         """The prepared features, on which `rate_reduction_` and `gains_` are exact.
@@ -226,8 +216,7 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         no constant: distances between those rows say how alike the auditor finds them.
         """
         rows = self._rows(X)
-        of_block = partial(self._method.prepare, full, rows.names)
-        return rows.collect(lambda block: [of_block(block)])[0]
+        return rows.collect(checked(rows, partial(self.model_.prepare, full=full)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -255,20 +244,3 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         # With None, scikit-learn would draw from numpy's global generator and so advance it.
         state = np.random.RandomState() if self.random_state is None else self.random_state
         return int(check_random_state(state).randint(2**31 - 1))
-
-    def _results(self, findings: Findings, codes: Array, judged: Array) -> Bunch:
-        found, method = findings.judgement, self._method
-        verdicts = decide(found, codes, judged, method.shares, method.checks)
-        typical, limit = self._novelty_limits
-        return Bunch(
-            suspicion=verdicts.suspicion,
-            flagged=verdicts.flagged,
-            likely_wrong=verdicts.likely_wrong,
-            ranking=verdicts.ranking,
-            suggested_labels=self._classes.decode(verdicts.suggested),
-            alternative_labels=self._classes.decode(found.alternative),
-            confidence=verdicts.confidence,
-            gains=findings.gains,
-            novelty=findings.cost - typical,
-            outliers=findings.cost > limit,
-        )

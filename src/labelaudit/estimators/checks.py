@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.rows import Array
-from labelaudit.detection.verdicts import TOO_RARE
-from labelaudit.targets.classes import Classes, encode_labels
+from labelaudit.detection.findings import TOO_RARE
+from labelaudit.targets.classes.class_target import ClassTarget
 
 # The noise matrix has a cell for every pair of classes.
 MAX_CLASSES = 5000
 MAX_DENSE_COLUMNS = 65_536
 MAX_SPARSE_COLUMNS = 1 << 25
-# Groups are dealt into at most this many parts, and a row is judged without its whole part.
-GROUP_PARTS = 8
+# Groups are dealt into at most this many folds, and a row is judged without its whole fold.
+GROUP_FOLDS = 8
 
 
 def check_width(n_columns: int, is_sparse: bool) -> None:
@@ -27,9 +27,9 @@ def check_width(n_columns: int, is_sparse: bool) -> None:
         )
 
 
-def check_classes(classes: Classes, codes: Array, weights: Array) -> Array:
+def check_classes(target: ClassTarget, weights: Array) -> Array:
     """Refuse labels that are not classes. Returns which classes are too rare to judge."""
-    values = np.asarray(classes.values)
+    values = np.asarray(target.classes)
     if pd.api.types.infer_dtype(values) in ("floating", "mixed-integer-float"):
         numbers = values.astype(float)
         if np.isinf(numbers).any():
@@ -39,22 +39,22 @@ def check_classes(classes: Classes, codes: Array, weights: Array) -> Array:
                 "Unknown label type: y is continuous, and only classes can be audited. "
                 "Bin it, or pass the labels as text if they really are classes."
             )
-    sizes = np.bincount(codes[(codes >= 0) & (weights > 0)], minlength=len(classes))
+    sizes = target[weights > 0].counts()
     k, n = np.count_nonzero(sizes), sizes.sum()
     if k == 0:
         raise ValueError("No row has a label: every entry of y is missing or NaN.")
     if k == 1:
         only = values.tolist()[sizes.argmax()]
-        where = "" if len(classes) == 1 else " in the rows of positive sample_weight"
+        where = "" if len(values) == 1 else " in the rows of positive sample_weight"
         raise ValueError(f"y holds only one class{where}, {only!r}; an audit needs at least two.")
     if n >= 10 and k > n / 2:
         raise ValueError(
             f"y has {k:,} classes in {n:,} rows: nearly one class per row, so no row can be "
             "compared with others of its class. Is it an id or a measurement?"
         )
-    if len(classes) > MAX_CLASSES:
+    if len(values) > MAX_CLASSES:
         raise ValueError(
-            f"y has {len(classes):,} classes; the limit is {MAX_CLASSES:,}. Audit them in groups."
+            f"y has {len(values):,} classes; the limit is {MAX_CLASSES:,}. Audit them in groups."
         )
     rare = values[(sizes > 0) & (sizes <= TOO_RARE)].tolist()
     if rare:
@@ -67,25 +67,26 @@ def check_classes(classes: Classes, codes: Array, weights: Array) -> Array:
     return sizes <= TOO_RARE
 
 
-def as_parts(groups: Any, n_rows: int, seed: int) -> Array:
-    """Deal groups into parts. A row with no group is a group of its own."""
+def as_folds(groups: Any, n_rows: int, seed: int) -> Array:
+    """Deal groups into folds. A row with no group is a group of its own."""
     if groups is None:
         return np.zeros(n_rows, np.int8)
-    names, codes = encode_labels(groups, n_rows, "groups")
-    loose = codes < 0
-    codes[loose] = len(names) + np.arange(loose.sum())
+    parsed = ClassTarget.parse(groups, n_rows, "groups")
+    codes = np.where(
+        parsed.labelled, parsed.codes, parsed.n_classes + np.cumsum(~parsed.labelled) - 1
+    )
     n_groups = codes.max() + 1
     if n_groups == 1:
         raise ValueError("All rows are in one group, so no row is left to check another.")
     if n_groups == n_rows:
         return np.zeros(n_rows, np.int8)
-    return (np.random.default_rng(seed).permutation(n_groups) % GROUP_PARTS).astype(np.int8)[codes]
+    return (np.random.default_rng(seed).permutation(n_groups) % GROUP_FOLDS).astype(np.int8)[codes]
 
 
-def as_probabilities(pred_probs: Any, codes: Array, classes: Classes) -> Array | None:
+def as_probabilities(pred_probs: Any, target: ClassTarget) -> Array | None:
     if pred_probs is None:
         return None
-    n_rows, labels = len(codes), classes.values.tolist()
+    n_rows, labels = len(target), target.classes.tolist()
     if isinstance(pred_probs, pd.DataFrame) and set(pred_probs.columns) == set(labels):
         pred_probs = pred_probs.loc[:, pred_probs.columns[pred_probs.columns.get_indexer(labels)]]
     found = np.asarray(pred_probs, dtype=np.float32)
@@ -96,8 +97,8 @@ def as_probabilities(pred_probs: Any, codes: Array, classes: Classes) -> Array |
         )
     if not (found.min() >= 0 and np.abs(found.sum(axis=1) - 1).max() < 0.05):
         raise ValueError("pred_probs must hold probabilities: at least 0, each row adding up to 1.")
-    labelled = codes >= 0
-    if labelled.sum() >= 50 and (found.argmax(axis=1) == codes)[labelled].all():
+    labelled = target.labelled
+    if labelled.sum() >= 50 and (found.argmax(axis=1) == target.codes)[labelled].all():
         warnings.warn(
             "pred_probs agree with every label. If the model was trained on these rows, they hide "
             "all wrong labels: use cross_val_predict.",

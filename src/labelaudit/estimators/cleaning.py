@@ -15,7 +15,6 @@ from labelaudit.core.statistics import runs
 from labelaudit.core.validation import as_weights
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.estimators.pipeline_input import as_numbers, take_rows
-from labelaudit.targets.classes import MISSING, encode_labels
 
 _REMEDY = "Put the step that encodes it before the cleaning, in a Pipeline."
 
@@ -41,18 +40,18 @@ class Cleaner(BaseEstimator):
         auditor = RateReductionAuditor() if self.auditor is None else clone(self.auditor)
         self.auditor_ = auditor.fit(as_numbers(X, _REMEDY), y, **audit_params)
         n = len(auditor.suspicion_)
-        classes, codes = encode_labels(y, n)
+        target, codes = auditor.target_, auditor.target_.codes
         weights = as_weights(audit_params.get("sample_weight"), n)
-        self.cleaned_ = self._distrusted(codes, weights * (codes != MISSING))
+        self.cleaned_ = self._distrusted(codes, weights * target.labelled)
 
         factors = np.ones(n)
         if self.policy == "relabel":
-            codes = np.where(self.cleaned_, classes.encode(auditor.alternative_labels_, n), codes)
+            codes = np.where(self.cleaned_, auditor.findings_.alternative_labels, codes)
         elif self.policy == "weight":
             factors[self.cleaned_] = 1 - auditor.suspicion_[self.cleaned_]
         dropped = self.cleaned_ if self.policy == "drop" else False
-        self.sample_indices_ = kept = np.flatnonzero((codes != MISSING) & np.logical_not(dropped))
-        return _Cleaned(kept, _like(y, classes.decode(codes[kept]), kept), factors[kept])
+        self.sample_indices_ = kept = np.flatnonzero(target.labelled & np.logical_not(dropped))
+        return _Cleaned(kept, _like(y, target.decode(codes[kept]), kept), factors[kept])
 
     def _check_options(self, policies: list[str]) -> None:
         if self.policy not in policies:

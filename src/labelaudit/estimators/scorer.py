@@ -14,7 +14,7 @@ from labelaudit.estimators.pipeline_input import as_numbers, take_rows
 from labelaudit.metrics.clustering.net_rate import net_rate_reduction, net_rate_samples
 from labelaudit.metrics.held_out import held_out_rate_reduction, require_two_classes
 from labelaudit.metrics.rates import measure_rates, tolerance
-from labelaudit.targets.classes import MISSING, encode_labels
+from labelaudit.targets.classes.class_target import ClassTarget
 
 _REMEDY = "Give RateReductionScorer(reference=...) a transformer that turns X into numbers."
 
@@ -131,11 +131,11 @@ class RateReductionScorer:
 
     def _plain(self, X: Any, labels: Any, weights: Any, *, supervised: bool) -> float:
         rows = as_rows(X)
-        classes, codes = encode_labels(labels, rows.shape[0])
-        weights = as_weights(weights, len(codes)) * (codes != MISSING)
+        target = ClassTarget.parse(labels, rows.shape[0])
+        weights = as_weights(weights, len(target)) * target.labelled
         if supervised:
-            require_two_classes(len(np.unique(codes[weights > 0])))
-        return measure_rates(rows, codes, len(classes), self.eps, weights).reduction
+            require_two_classes(int(np.count_nonzero(target.counts(weights))))
+        return measure_rates(rows, target, self.eps, weights).reduction
 
 
 def _steps(estimator: Any) -> list[Any]:

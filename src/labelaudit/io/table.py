@@ -1,7 +1,6 @@
 """What every source of rows has in common."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.rows import Array
+from labelaudit.core.strings import nearest
 
 R = TypeVar("R")
 Progress = Callable[[str, float | None], None]
@@ -137,16 +137,6 @@ def unique_names(names: Iterable[Any]) -> list[str]:
             candidate = f"{base}.{repeats[base]}"
         result[candidate] = None
     return list(result)
-
-
-def nearest(wanted: str, names: list[str]) -> str:
-    """A sentence that offers the names closest to a misspelt one."""
-    by_case = {name.casefold(): name for name in names}
-    close = [by_case[name] for name in get_close_matches(wanted.casefold(), by_case)]
-    if close:
-        return f"Did you mean {' or '.join(map(repr, close))}?"
-    listed = ", ".join(repr(name[:40]) for name in names[:12])
-    return f"Choose from {listed}{', ...' if len(names) > 12 else '.'}"
 
 
 def chunk_rows(width: float) -> int:

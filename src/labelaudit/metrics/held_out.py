@@ -4,6 +4,7 @@ The classes share one ellipsoid and differ in their centres. Leaving a row out i
 change of that ellipsoid, so one eigendecomposition serves every row and every tolerance.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,13 +12,12 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from labelaudit.core.rows import Array, Block, Rows, dense
-from labelaudit.core.statistics import check_size
+from labelaudit.core.rows import Array, Block, Rows, dense, sample_of
+from labelaudit.core.statistics import Totals, centred_scatter, check_size
 from labelaudit.core.threads import serial_blas
 from labelaudit.core.validation import as_rows, as_weights, check_cells
-from labelaudit.metrics.clustering.whitening import Totals, centred_scatter, sample_of
 from labelaudit.metrics.moves import BITS
-from labelaudit.targets.classes import MISSING, encode_labels
+from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 
 # The columns' scales, the tolerance and the two numbers of the calibration come from a sample.
 SAMPLE_ROWS = 4096
@@ -50,7 +50,7 @@ def held_out_rate_reduction(features: Any, labels: Any, *, sample_weight: Any = 
     True
     """
     rows = as_rows(features)
-    codes = encode_labels(labels, rows.shape[0], "labels")[1]
+    codes = ClassTarget.parse(labels, rows.shape[0], "labels").codes
     weights = as_weights(sample_weight, len(codes)) * (codes != MISSING)
     codes = _with_classmates(np.where(weights > 0, codes, MISSING))
     used = np.flatnonzero(codes != MISSING)
@@ -67,7 +67,7 @@ def held_out_rate_reduction(features: Any, labels: Any, *, sample_weight: Any = 
         if len(sample) == len(used):
             saved = tuning.saved * weights[codes != MISSING].sum()
         else:
-            saved = rows.collect(partial(code.savings, tuning), codes)[0] @ weights
+            saved = rows.collect(partial(code.savings, tuning), codes) @ weights
     return max(float(BITS * saved / total), 0.0)
 
 
@@ -105,7 +105,7 @@ class _Scaling:
         return Z
 
 
-def _fit_scaling(names: Any, sample: Block) -> _Scaling:
+def _fit_scaling(names: Sequence[str] | None, sample: Block) -> _Scaling:
     """Divide each column by its variance over its mean absolute deviation.
 
     That is free of units, as standardising is, but does not blow up rare words or pixels.
@@ -123,7 +123,7 @@ def _fit_scaling(names: Any, sample: Block) -> _Scaling:
     return _Scaling(np.concatenate(origins), np.concatenate(factors))
 
 
-def _narrowed(scaling: _Scaling, names: Any, block: Block) -> Array:
+def _narrowed(scaling: _Scaling, names: Sequence[str] | None, block: Block) -> Array:
     """n rows in n columns, with the distances that they have after scaling."""
     check_cells(block, names)
     n, d = block.shape
@@ -192,13 +192,13 @@ class _SharedCode:
                 break
         return best
 
-    def savings(self, tuning: _Tuning, block: Block, codes: Array) -> tuple[Array]:
+    def savings(self, tuning: _Tuning, block: Block, codes: Array) -> Array:
         """The nats that each row saves; 0 if it has no class."""
         used, saved = codes != MISSING, np.zeros(len(codes))
         residuals = self._residuals(block[used], codes[used])
         scores = self._scores(residuals, np.square(residuals), codes[used], tuning.power)
         saved[used] = _savings(tuning.calibration, scores, codes[used], self.shares)[0]
-        return (saved,)
+        return saved
 
     def _residuals(self, block: Block, codes: Array) -> Array:
         return (self.scaling(dense(block)) - self.centres[codes]) @ self.axes

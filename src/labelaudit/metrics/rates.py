@@ -1,17 +1,21 @@
 """Coding rate, rate reduction and move gains, exactly as defined."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from labelaudit.core.records import PerRow
 from labelaudit.core.rows import Array, Block, Rows, dense
 from labelaudit.core.statistics import MAX_SIDE, ClassStatistics, Gram, class_batches
 from labelaudit.core.threads import parallel_map
 from labelaudit.core.validation import as_rows
 from labelaudit.metrics.moves import BITS, Moves
-from labelaudit.targets.classes import encode_labels, require_labels
+from labelaudit.targets.classes.class_target import ClassTarget
 
 # The default tolerance, as a share of the root mean square row length.
 DEFAULT_EPS_SHARE = 0.5
@@ -55,8 +59,9 @@ def rate_reduction(X: Any, labels: Any, *, eps: float | None = None) -> float:
     >>> round(rate_reduction([[1, 0], [0, 1]], ["a", "b"], eps=1), 3)
     0.208
     """
-    rows, codes, n_classes = _labelled(X, labels)
-    return measure_rates(rows, codes, n_classes, eps).reduction
+    rows = as_rows(X)
+    target = ClassTarget.parse(labels, rows.shape[0], "labels").require_all()
+    return measure_rates(rows, target, eps).reduction
 
 
 def move_gains(X: Any, labels: Any, *, eps: float | None = None) -> Array:
@@ -80,35 +85,31 @@ def move_gains(X: Any, labels: Any, *, eps: float | None = None) -> Array:
     >>> move_gains(X, [0, 0, 1, 1, 1], eps=0.1).max(axis=1).argmax()
     np.int64(4)
     """
-    rows, codes, n_classes = _labelled(X, labels)
+    rows = as_rows(X)
     n, d = rows.shape
+    target = ClassTarget.parse(labels, n, "labels").require_all()
+    codes, n_classes = target.codes, target.n_classes
     eps = tolerance(eps, None if eps is not None else _whole(rows))
     gains, savings = np.empty((n, n_classes)), np.zeros(n)
     for span, statistics in class_batches(rows, codes, n_classes):
         moves = Moves(statistics, d / eps**2)
-        gains[:, span], saved = rows.collect(partial(_move_costs, moves), codes - span.start)
-        savings += saved
+        costs = rows.collect(partial(_move_costs, moves), codes - span.start)
+        gains[:, span] = costs.joining
+        savings += costs.leaving
     np.subtract(savings[:, None], gains, out=gains)
     gains /= n
     gains[np.arange(n), codes] = 0
     return gains
 
 
+@dataclass(frozen=True)
 class Rates:
-    """The rate of all rows and of each class, gathered from batches of class statistics."""
+    """The rate of all rows and of each class, at the tolerance `eps`."""
 
-    def __init__(self, whole: ClassStatistics, eps: float | None) -> None:
-        self.eps = tolerance(eps, whole)
-        self.precision = whole.sums.shape[1] / self.eps**2
-        self.whole = _rate(whole.grams[0], whole.counts[0], self.precision)
-        self.counts, self.of_classes = np.empty(0), np.empty(0)
-
-    def include(self, statistics: ClassStatistics) -> "Rates":
-        pairs = list(zip(statistics.grams, statistics.counts, strict=True))
-        rates = parallel_map(lambda pair: _rate(pair[0], pair[1], self.precision), pairs)
-        self.counts = np.append(self.counts, statistics.counts)
-        self.of_classes = np.append(self.of_classes, rates)
-        return self
+    eps: float
+    whole: float
+    of_classes: Array
+    counts: Array
 
     @property
     def reduction(self) -> float:
@@ -117,21 +118,34 @@ class Rates:
         return max(float(saved), 0.0)
 
 
+def rates_of(
+    whole: ClassStatistics, batches: Iterable[ClassStatistics], eps: float | None
+) -> Rates:
+    """The rates, from the statistics of all rows and of the classes, a batch at a time."""
+    eps = tolerance(eps, whole)
+    precision = whole.sums.shape[1] / eps**2
+    rates, counts = [], []
+    for batch in batches:
+        pairs = list(zip(batch.grams, batch.counts, strict=True))
+        rates += parallel_map(lambda pair: _rate(pair[0], pair[1], precision), pairs)
+        counts += batch.counts.tolist()
+    together = _rate(whole.grams[0], whole.counts[0], precision)
+    return Rates(eps=eps, whole=together, of_classes=np.array(rates), counts=np.array(counts))
+
+
 def measure_rates(
-    rows: Rows, codes: Array, n_classes: int, eps: float | None, weights: Array | None = None
+    rows: Rows, target: ClassTarget, eps: float | None, weights: Array | None = None
 ) -> Rates:
     """All the rates of labelled rows: in one pass, unless the classes need several batches."""
-    rates = None
-    for span, statistics in class_batches(rows, codes, n_classes, weights=weights):
-        if rates is None:
-            complete = span.stop == n_classes and min(rows.shape) <= MAX_SIDE
-            rates = Rates(statistics.pooled() if complete else _whole(rows, codes, weights), eps)
-        rates.include(statistics)
-    assert rates is not None
-    return rates
+    codes, k = target.codes, target.n_classes
+    batches = (statistics for _, statistics in class_batches(rows, codes, k, weights=weights))
+    first = next(batches)
+    complete = len(first.counts) == k and min(rows.shape) <= MAX_SIDE
+    whole = first.pooled() if complete else _whole(rows, codes, weights)
+    return rates_of(whole, chain([first], batches), eps)
 
 
-def tolerance(eps: float | None, whole: ClassStatistics | None) -> float:
+def tolerance(eps: object, whole: ClassStatistics | None) -> float:
     """Check ε, or derive the default from the statistics of all rows."""
     if eps is None and whole is not None:
         mean_square = np.trace(whole.grams[0].smaller_side()) / whole.counts[0]
@@ -153,13 +167,12 @@ def _whole(rows: Rows, codes: Array | None = None, weights: Array | None = None)
     return next(class_batches(rows, together, 1, weights=weights))[1]
 
 
-def _labelled(X: Any, labels: Any) -> tuple[Rows, Array, int]:
-    rows = as_rows(X)
-    classes, codes = encode_labels(labels, rows.shape[0], "labels")
-    require_labels(codes)
-    return rows, codes, len(classes)
+@dataclass(frozen=True)
+class _MoveCosts(PerRow):
+    joining: Array
+    leaving: Array
 
 
-def _move_costs(moves: Moves, block: Block, codes: Array) -> tuple[Array, Array]:
+def _move_costs(moves: Moves, block: Block, codes: Array) -> _MoveCosts:
     Z = dense(block)
-    return moves.joining(Z).T, moves.leaving(Z, codes)
+    return _MoveCosts(joining=moves.joining(Z).T, leaving=moves.leaving(Z, codes))

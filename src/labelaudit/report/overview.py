@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from labelaudit.core.rows import Array
+from labelaudit.estimators.auditor import RateReductionAuditor
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c8c8c")
@@ -18,12 +19,14 @@ class Histogram(NamedTuple):
     counts: Array
 
 
-def levels(auditor: Any) -> Array:
+def levels(auditor: RateReductionAuditor) -> Array:
     """Each row's place in `LEVELS`."""
     return auditor.flagged_.astype(np.int8) + auditor.likely_wrong_
 
 
-def suspicion_histogram(auditor: Any, positions: Any = slice(None), bins: int = 20) -> Histogram:
+def suspicion_histogram(
+    auditor: RateReductionAuditor, positions: Any = slice(None), bins: int = 20
+) -> Histogram:
     """Count the rows at `positions` by suspicion and level."""
     if bins < 1:
         raise ValueError(f"bins must be at least 1, got {bins}.")

@@ -6,22 +6,20 @@ import re
 from importlib.resources import files
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import numpy as np
 
 from labelaudit import __version__
-from labelaudit.core.strings import shorten
+from labelaudit.core.strings import label_text, shorten
 from labelaudit.io.atomic import StrPath, atomic_path, check_output
 from labelaudit.io.source import Table
 from labelaudit.report import overview
+from labelaudit.report.audit_view import AuditView
 from labelaudit.report.queue import SIMILAR, Queue, as_bytes, as_json, choose_columns
 from labelaudit.report.row_map import map_audit
-from labelaudit.review.sheets import apply_command_line, label_text, row_keys
-
-if TYPE_CHECKING:
-    from labelaudit.auditing.result import Audit
+from labelaudit.review.sheets import apply_command_line, row_keys
 
 # In this order they make one script.
 SCRIPTS = ("base.js", "decisions.js", "charts.js", "item.js", "review.js", "main.js")
@@ -37,7 +35,7 @@ RESERVED_BYTES = 20_000
 
 
 def write_page(
-    audit: "Audit",
+    audit: AuditView,
     path: StrPath,
     *,
     images: str | None = None,
@@ -85,7 +83,7 @@ def write_page(
     return target
 
 
-def _default_length(audit: "Audit") -> int:
+def _default_length(audit: AuditView) -> int:
     by_length = max(LONG_TABLE_ITEMS, MAX_COMPARISONS // audit.n_rows)
     by_width = MAX_CELLS // (len(audit.table.columns) * (1 + 2 * SIMILAR))
     return min(MAX_ITEMS, by_length, by_width)
@@ -105,7 +103,7 @@ def _check(queue: Queue, n_wanted: int, room: float, max_megabytes: float) -> No
         )
 
 
-def _charts(audit: "Audit") -> dict[str, Any]:
+def _charts(audit: AuditView) -> dict[str, Any]:
     flagged, k = audit.worst(), len(audit.classes)
     moves = overview.count_moves(audit.given[flagged], audit.suggested[flagged], k)
     order = overview.confused_first(moves[:, :2], k)[:MAX_HEAT_CLASSES]
@@ -133,7 +131,7 @@ def _charts(audit: "Audit") -> dict[str, Any]:
     }
 
 
-def _identity(audit: "Audit") -> str:
+def _identity(audit: AuditView) -> str:
     """The name under which the browser keeps decisions. Every page of one audit has the same."""
     digest = hashlib.sha256(as_bytes(audit.name + row_keys(audit.table, audit.label, [0], [""])[0]))
     digest.update(audit.suggested.astype(np.int32).tobytes())

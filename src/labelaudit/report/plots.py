@@ -1,6 +1,6 @@
 """Plots of an audit, in the style of scikit-learn's Display classes."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -8,13 +8,11 @@ from sklearn.utils.validation import check_is_fitted
 from labelaudit.core.extras import require
 from labelaudit.core.rows import Array, Rows
 from labelaudit.core.validation import as_rows
+from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.report import overview
+from labelaudit.report.audit_view import AuditView
 from labelaudit.report.display import Display, plain
 from labelaudit.report.row_map import RowMap, map_audit, map_rows
-from labelaudit.targets.classes import Classes
-
-if TYPE_CHECKING:
-    from labelaudit.auditing.result import Audit
 
 LEVEL_COLOURS = ("#c3cad4", "#6fb3e6", "#0b4f86")
 # Past this many classes, numbers and names no longer fit.
@@ -39,18 +37,26 @@ class NoiseMatrixDisplay(Display):
         The axes, the figure and the image.
     shown_ : ndarray
         The classes drawn, as row numbers of `noise_matrix`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from labelaudit import audit
+    >>> iris = load_iris(as_frame=True).frame
+    >>> NoiseMatrixDisplay.from_audit(audit(iris, "target")).shown_
+    array([0, 1, 2])
     """
 
     def __init__(self, noise_matrix: Array, *, display_labels: Any) -> None:
         self.noise_matrix, self.display_labels = np.asarray(noise_matrix), list(display_labels)
 
     @classmethod
-    def from_audit(cls, audit: "Audit", **options: Any) -> Self:
+    def from_audit(cls, audit: AuditView, **options: Any) -> Self:
         """Plot an `Audit`. The options are those of `plot`."""
         return cls.from_estimator(audit.auditor, **options)
 
     @classmethod
-    def from_estimator(cls, auditor: Any, **options: Any) -> Self:
+    def from_estimator(cls, auditor: RateReductionAuditor, **options: Any) -> Self:
         """Plot a fitted `RateReductionAuditor`. The options are those of `plot`."""
         check_is_fitted(auditor)
         return cls(auditor.noise_matrix_, display_labels=auditor.classes_).plot(**options)
@@ -114,19 +120,29 @@ class SuspicionDisplay(Display):
     ----------
     ax_, figure_, bars_
         The axes, the figure, and the three sets of bars.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from labelaudit import audit
+    >>> iris = load_iris(as_frame=True).frame
+    >>> int(SuspicionDisplay.from_audit(audit(iris, "target")).counts.sum())
+    150
     """
 
     def __init__(self, edges: Array, counts: Array) -> None:
         self.edges, self.counts = np.asarray(edges), np.asarray(counts)
 
     @classmethod
-    def from_audit(cls, audit: "Audit", *, bins: int = 20, **options: Any) -> Self:
+    def from_audit(cls, audit: AuditView, *, bins: int = 20, **options: Any) -> Self:
         """Plot an `Audit`, without its unlabelled and settled rows. See `plot` for options."""
         checked = audit.worst(audit.n_rows)
         return cls(*overview.suspicion_histogram(audit.auditor, checked, bins)).plot(**options)
 
     @classmethod
-    def from_estimator(cls, auditor: Any, *, bins: int = 20, **options: Any) -> Self:
+    def from_estimator(
+        cls, auditor: RateReductionAuditor, *, bins: int = 20, **options: Any
+    ) -> Self:
         """Plot all rows of a fitted `RateReductionAuditor`. See `plot` for options."""
         check_is_fitted(auditor)
         return cls(*overview.suspicion_histogram(auditor, bins=bins)).plot(**options)
@@ -167,25 +183,33 @@ class RowMapDisplay(Display):
     ----------
     ax_, figure_, scatter_, flagged_, ellipses_
         The axes, the figure, the dots, the diamonds, and the list of ellipses.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from labelaudit import audit
+    >>> iris = load_iris(as_frame=True).frame
+    >>> len(RowMapDisplay.from_audit(audit(iris, "target")).ellipses_)
+    3
     """
 
     def __init__(self, row_map: RowMap, *, display_labels: Any) -> None:
         self.row_map, self.display_labels = row_map, list(display_labels)
 
     @classmethod
-    def from_audit(cls, audit: "Audit", *, ax: Any = None) -> Self:
+    def from_audit(cls, audit: AuditView, *, ax: Any = None) -> Self:
         """Plot an `Audit`: the same map as on its review page."""
         return cls(map_audit(audit), display_labels=audit.classes["label"]).plot(ax=ax)
 
     @classmethod
-    def from_estimator(cls, auditor: Any, X: Any, y: Any, *, ax: Any = None) -> Self:
+    def from_estimator(
+        cls, auditor: RateReductionAuditor, X: Any, y: Any, *, ax: Any = None
+    ) -> Self:
         """Plot a `RateReductionAuditor` with the X and y that it was fitted on."""
         check_is_fitted(auditor)
-        rows, n_rows = as_rows(X), len(auditor.ranking_)
-        codes = Classes(auditor.classes_).encode(y, rows.shape[0])
-        kept = ~auditor.flagged_
-        fitted = Classes(auditor.classes_).encode(auditor.suggested_labels_, n_rows)
-        if len(codes) != n_rows or ((codes != fitted) & (codes >= 0) & kept).any():
+        rows = as_rows(X)
+        codes = auditor.target_.parse_more(y, rows.shape[0]).codes
+        if not np.array_equal(codes, auditor.target_.codes):
             raise ValueError("X and y must be the rows that the auditor was fitted on, in order.")
 
         def features(positions: Array) -> Array:

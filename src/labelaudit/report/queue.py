@@ -2,20 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from jinja2.utils import htmlsafe_json_dumps
 
 from labelaudit.core.rows import Array
-from labelaudit.core.strings import is_list, shorten
+from labelaudit.core.strings import is_list, label_text, shorten
+from labelaudit.report.audit_view import AuditView
 from labelaudit.report.overview import levels
 from labelaudit.report.thumbnails import Thumbnails
-from labelaudit.review.sheets import label_text, row_keys
-
-if TYPE_CHECKING:
-    from labelaudit.auditing.result import Audit
+from labelaudit.review.sheets import row_keys
 
 SIMILAR, CANDIDATES = 3, 12
 MAX_COLUMNS = 40
@@ -35,11 +33,11 @@ def as_bytes(text: str) -> bytes:
     return text.encode(errors="replace")  # a file name may hold half a character
 
 
-def choose_columns(audit: "Audit", asked: Any, images: str | None) -> tuple[list[str], list[str]]:
+def choose_columns(audit: AuditView, asked: Any, images: str | None) -> tuple[list[str], list[str]]:
     """The columns to show, and those left out. Ones that the audit was told to ignore stay out."""
     table = audit.columns[audit.columns["column"] != audit.label]
     if asked is None:
-        ignored = (table["role"] == "ignored") & (table["why"] == "as asked")
+        ignored = table["column"].isin(audit.ignored)
         fit = table[~ignored & (table["role"] != "embedding")]
         kept = fit.sort_values("used", ascending=False, kind="stable").head(MAX_COLUMNS)
         shown = kept.sort_index()["column"].tolist()
@@ -53,7 +51,7 @@ def choose_columns(audit: "Audit", asked: Any, images: str | None) -> tuple[list
 class Queue:
     """`items` to review, worst first, and the `rows` that they show, by position."""
 
-    def __init__(self, audit: "Audit", columns: list[str], images: str | None) -> None:
+    def __init__(self, audit: AuditView, columns: list[str], images: str | None) -> None:
         self.audit, self.columns, self.images = audit, columns, images
         self.thumbnails = None if images is None else Thumbnails(audit.table.path)
         self.items: list[dict[str, Any]] = []
@@ -96,25 +94,20 @@ class Queue:
         results = audit.results(positions)
         suggested = results["alternative_label"].tolist()
         keys = row_keys(audit.table, audit.label, positions, suggested)
-        numbers = {label: number for number, label in enumerate(audit.classes["label"].tolist())}
         similar = _similar(audit, positions)
         level = levels(audit.auditor)
-        for position, key, label, suspicion, reason in zip(
-            positions.tolist(),
-            keys,
-            suggested,
-            results["suspicion"],
-            results["reason"],
-            strict=True,
+        for position, key, result in zip(
+            positions.tolist(), keys, results.itertuples(), strict=True
         ):
             yield {
                 "position": position,
                 "key": key,
                 "given": int(audit.given[position]),
-                "suggested": numbers[label],
-                "suspicion": round(suspicion, 3),
+                "suggested": int(audit.alternatives[position]),
+                "suspicion": round(result.suspicion, 3),
                 "level": int(level[position]),
-                "reason": shorten(reason, 600),
+                "reason": shorten(result.reason, 600),
+                "cited": [at for at, name in enumerate(self.columns) if name in result.cited],
                 "similar": [similar[position, "given"], similar[position, "suggested"]],
             }
 
@@ -129,7 +122,7 @@ class Queue:
         return row
 
 
-def _similar(audit: "Audit", positions: Array) -> dict[tuple[int, str], list[int]]:
+def _similar(audit: AuditView, positions: Array) -> dict[tuple[int, str], list[int]]:
     """Similar rows by position and side. Flagged ones are a last resort, as they may mislead."""
     found = audit.similar(positions, CANDIDATES)
     found["flagged"] = audit.auditor.flagged_[found["neighbour"]]

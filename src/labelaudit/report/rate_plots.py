@@ -15,7 +15,7 @@ from labelaudit.metrics.clustering.net_rate import NOISE, net_rate_reduction
 from labelaudit.metrics.moves import BITS
 from labelaudit.metrics.rates import tolerance
 from labelaudit.report.display import Display, plain
-from labelaudit.targets.classes import encode_labels, require_labels
+from labelaudit.targets.classes.class_target import ClassTarget
 
 
 class RateReductionDisplay(Display):
@@ -32,6 +32,14 @@ class RateReductionDisplay(Display):
     ----------
     ax_, figure_, line_, chance_line_
         The axes, the figure and the two lines.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(300, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    >>> display = RateReductionDisplay.from_labels(X, y, eps=[0.5, 1])
+    >>> (display.rate_reduction > display.chance).tolist()
+    [True, True]
     """
 
     def __init__(self, eps: Array, rate_reduction: Array, *, chance: Array | None = None) -> None:
@@ -55,8 +63,8 @@ class RateReductionDisplay(Display):
             Those of `plot`.
         """
         rows = as_rows(X)
-        classes, codes = encode_labels(labels, rows.shape[0], "labels")
-        require_labels(codes)
+        target = ClassTarget.parse(labels, rows.shape[0], "labels").require_all()
+        codes = target.codes
         whole = next(class_batches(rows, np.zeros_like(codes), 1))[1]
         if eps is None:
             eps = tolerance(None, whole) * np.logspace(-2, 1, 46)
@@ -64,7 +72,9 @@ class RateReductionDisplay(Display):
         total = _bits(whole, eps)
 
         def curve(codes: Array) -> Array:
-            return np.maximum(total - _class_bits(rows, codes, len(classes), eps), 0) / len(codes)
+            return np.maximum(total - _class_bits(rows, codes, target.n_classes, eps), 0) / len(
+                codes
+            )
 
         shuffled = curve(np.random.default_rng(0).permutation(codes)) if chance else None
         return cls(eps, curve(codes), chance=shuffled).plot(**options)
@@ -97,6 +107,13 @@ class NetRateDisplay(Display):
     ax_, figure_, line_
         The axes, the figure and the line.
     best_n_clusters_ : int
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(300, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    >>> NetRateDisplay.from_labels(X, [y == 0, y]).best_n_clusters_
+    3
     """
 
     def __init__(self, n_clusters: Any, scores: Any) -> None:

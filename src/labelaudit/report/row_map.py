@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -12,9 +12,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from labelaudit.core.rows import Array
 from labelaudit.core.threads import serial_blas
-
-if TYPE_CHECKING:
-    from labelaudit.auditing.result import Audit
+from labelaudit.estimators.auditor import RateReductionAuditor
+from labelaudit.report.audit_view import AuditView
 
 MAX_ROWS = 5000
 MAX_FLAGGED = 300
@@ -43,12 +42,14 @@ class RowMap(NamedTuple):
     islands: bool
 
 
-def map_audit(audit: "Audit") -> RowMap:
+def map_audit(audit: AuditView) -> RowMap:
     """Map the rows of a table's audit."""
     return map_rows(audit.auditor, audit.given, partial(audit.features, full=True))
 
 
-def map_rows(auditor: Any, codes: Array, features: Callable[[Array], Array]) -> RowMap:
+def map_rows(
+    auditor: RateReductionAuditor, codes: Array, features: Callable[[Array], Array]
+) -> RowMap:
     """Map a sample of the labelled rows. `features(positions)` gives their prepared features."""
     positions = _choose(auditor, codes)
     flagged, shown = auditor.flagged_[positions], codes[positions]
@@ -70,7 +71,7 @@ def map_rows(auditor: Any, codes: Array, features: Callable[[Array], Array]) -> 
     return RowMap(positions, points, shown, flagged, ellipses, islands)
 
 
-def _choose(auditor: Any, codes: Array) -> Array:
+def _choose(auditor: RateReductionAuditor, codes: Array) -> Array:
     """The worst flagged rows, and a sample of the others that favours small classes."""
     worst = auditor.ranking_[auditor.flagged_[auditor.ranking_]][:MAX_FLAGGED]
     others = np.flatnonzero((codes >= 0) & ~auditor.flagged_)

@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.rows import Array
+from labelaudit.core.strings import label_text
 from labelaudit.io.atomic import StrPath, atomic_path, check_output
 from labelaudit.io.export import check_export, write_frame
 from labelaudit.io.file import FileTable
 from labelaudit.io.source import Progress, Table, open_table
 from labelaudit.io.table import Edits
-from labelaudit.review.decisions import Entry, LabelSet, decision_paths, read_entries
+from labelaudit.review.decisions import DecisionReader, Entry, decision_paths, read_entries
 from labelaudit.review.fingerprint import Fingerprint, fingerprint, hash_labels, hash_text
-from labelaudit.review.sheets import Key, label_text
+from labelaudit.review.sheets import Key
 
 
 class Corrected(NamedTuple):
@@ -74,6 +75,17 @@ def apply_decisions(
         pandas for a file.
     changes : pandas.DataFrame
         The `row`, its place in a file, the `decision`, the `old_label` and the `new_label`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from labelaudit import audit
+    >>> iris = load_iris(as_frame=True).frame
+    >>> iris.loc[5, "target"] = 2
+    >>> sheet = audit(iris, "target").review_sheet(top=1).assign(decision="accept")
+    >>> apply_decisions(iris, sheet).changes
+       row decision old_label new_label
+    0    5   accept         2         0
     """
     sheets = read_entries(decisions)
     keys = [entry.key for entries in sheets for entry in entries]
@@ -150,7 +162,7 @@ def _locate(found: Fingerprint, verdicts: list[Verdict]) -> dict[int, Verdict]:
 
 
 def _verdicts(table: Table, label: str, sheets: list[list[Entry]]) -> list[Verdict]:
-    labels = LabelSet(table, label)
+    labels = DecisionReader(table, label)
     final: dict[tuple[int, int], Verdict] = {}
     for entries in sheets:
         made: dict[tuple[int, int], Verdict] = {}

@@ -2,15 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import pandas as pd
-
+from labelaudit.core.strings import label_text, nearest
 from labelaudit.io.source import Table, open_table
-from labelaudit.io.table import nearest
-from labelaudit.review.fingerprint import hash_labels, hash_text
-from labelaudit.review.sheets import ACTIONS, Key, label_text
+from labelaudit.review.fingerprint import hash_text
+from labelaudit.review.sheets import ACTIONS, Key
+from labelaudit.targets.classes.label_column import compact, join
+from labelaudit.targets.classes.typed_labels import folded, value_of
 
 PREFIXED = re.compile(r"(action|label)\s*:(.*)", re.IGNORECASE | re.DOTALL)
 
@@ -34,23 +34,14 @@ def decision_paths(decisions: Any) -> list[Any]:
     return [sheet for sheet in _listed(decisions) if isinstance(sheet, str | os.PathLike)]
 
 
-class LabelSet:
-    """The labels of a column, to turn what a person typed into one of them."""
+class DecisionReader:
+    """Turns what a person typed into an action, and a label of the column."""
 
     def __init__(self, table: Table, column: str) -> None:
-        counts = table.map(
-            lambda chunk: chunk[column].astype(object).value_counts(), columns=[column]
-        )
-        total = pd.concat(counts).groupby(level=0, sort=False).sum() if counts else pd.Series()
-        common_first = total.sort_values(ascending=False, kind="stable").index.tolist()
-        self.by_text = {label_text(x): x for x in common_first if label_text(x).strip()}
-        self.by_hash = {hash_text(text): label for text, label in self.by_text.items()}
-        self.by_value: dict[int, list[Any]] = {}
-        self.by_case: dict[str, Any] = {}
+        pieces = table.map(lambda chunk: compact(chunk[column]), columns=[column])
+        self.labels = join(pieces).typed_labels()
+        self.by_hash = {hash_text(text): label for text, label in self.labels.by_text.items()}
         self._answers: dict[tuple[str, int, str], tuple[str, Any]] = {}
-        for (text, label), value in zip(self.by_text.items(), _values(self.by_text), strict=True):
-            self.by_value.setdefault(value, []).append(label)
-            self.by_case.setdefault(_folded(text), label)
 
     def resolve(self, entry: Entry) -> tuple[str, Any]:
         """The action (keep, drop, accept or relabel) that an entry asks for, and its new label."""
@@ -64,13 +55,13 @@ class LabelSet:
 
     def _resolve(self, entry: Entry) -> tuple[str, Any]:
         prefixed = PREFIXED.fullmatch(entry.decision.lstrip())
-        if entry.decision in self.by_text:
+        if entry.decision in self.labels.by_text:
             prefixed = None
         kind, text = (prefixed[1].lower(), prefixed[2]) if prefixed else ("", entry.decision)
-        word = _folded(text)
+        word = folded(text)
         if kind == "label":
-            return "relabel", self._find(text, explicit=True)
-        if word in ACTIONS and not kind and word in self.by_case:
+            return "relabel", self.labels.find(text, explicit=True)
+        if word in ACTIONS and not kind and word in self.labels.by_case:
             raise ValueError(
                 f"{word!r} is both a decision and a label. Write action:{word} or label:{word}."
             )
@@ -78,53 +69,20 @@ class LabelSet:
             return word, self._suggested(entry) if word == "accept" else None
         if kind:
             raise ValueError(f"{text!r} is not an action. {nearest(word, list(ACTIONS))}")
-        return "relabel", self._find(text, explicit=False)
+        return "relabel", self.labels.find(text, explicit=False, actions=ACTIONS)
 
     def _suggested(self, entry: Entry) -> Any:
         """The key, and not the cell, says what was suggested: spreadsheets turn 01 into 1."""
         label = self.by_hash.get(entry.key.suggested)
         if label is None:  # the labels had another type when they were audited
-            return self._find(entry.suggested, explicit=True)
+            return self.labels.find(entry.suggested, explicit=True)
         shown = entry.suggested
-        if shown in self.by_text and _values([shown]) != _values([label_text(label)]):
+        if shown in self.labels.by_text and value_of(shown) != value_of(label_text(label)):
             raise ValueError(
                 f"suggested_label was changed from {label!r}. To choose {shown!r}, write it in "
                 "the decision column."
             )
         return label
-
-    def _find(self, text: str, *, explicit: bool) -> Any:
-        if not text.strip():
-            raise ValueError("the new label is missing.")
-        if text not in self.by_text and text.startswith("'"):  # the mark for text in a spreadsheet
-            text, explicit = text[1:], explicit or text[1:] in self.by_text
-        same = self.by_value.get(_values([text])[0], [])
-        if len(same) > 1 and not explicit and _is_plain_number(text):
-            choices = " or ".join(f"label:{label}" for label in same)
-            raise ValueError(f"a spreadsheet may have changed {text!r}. Write {choices}.")
-        if text in self.by_text:
-            return self.by_text[text]
-        if _folded(text) in self.by_case:
-            return self.by_case[_folded(text)]
-        typed = not all(isinstance(label, str) for label in self.by_text.values())
-        if same and (typed or not explicit or _is_plain_number(text)):
-            return same[0]
-        if not explicit:
-            raise ValueError(
-                f"{text!r} is not keep, accept, drop or a label in the data. "
-                f"{nearest(text, [*ACTIONS, *self.by_text])} For a new label, write label:{text}"
-            )
-        return self._new(text.strip())
-
-    def _new(self, text: str) -> Any:
-        """A label that the data does not have yet, of the same type as those it has."""
-        kinds = {type(label) for label in self.by_text.values()}
-        if str in kinds or not kinds:
-            return text
-        try:
-            return {int: int, float: float}[float if float in kinds else kinds.pop()](text)
-        except (KeyError, ValueError):
-            raise ValueError(f"the new label {text!r} is not of the label column's type.") from None
 
 
 def _entries(sheet: Table) -> Iterator[Entry]:
@@ -153,17 +111,3 @@ def _entries(sheet: Table) -> Iterator[Entry]:
 
 def _listed(decisions: Any) -> list[Any]:
     return list(decisions) if isinstance(decisions, list | tuple) else [decisions]
-
-
-def _folded(text: str) -> str:
-    return " ".join(text.split()).casefold()
-
-
-def _values(texts: Iterable[str]) -> list[int]:
-    """Hashes that agree for spellings of one number, such as 01, 1.0 and 1,0."""
-    return hash_labels(re.sub(r"^(-?\d+),(\d\d?)$", r"\1.\2", text) for text in texts).tolist()
-
-
-def _is_plain_number(text: str) -> bool:
-    """Whether this is how a spreadsheet writes a number, whatever was typed."""
-    return bool(re.fullmatch(r"-?(?:0|[1-9]\d*)(?:[.,]\d*[1-9])?", text.strip()))

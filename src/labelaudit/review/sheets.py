@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from labelaudit.core.strings import is_list
+from labelaudit.core.strings import is_list, label_text
 from labelaudit.io.atomic import StrPath
 from labelaudit.io.export import check_export, write_frame
 from labelaudit.io.source import Table, open_table
@@ -72,11 +72,6 @@ def row_keys(table: Table, label: str, positions: Any, suggested: Iterable[Any])
         )
         for row, new in zip(np.asarray(positions).tolist(), suggested, strict=True)
     ]
-
-
-def label_text(label: Any) -> str:
-    """A label as it is written in a sheet."""
-    return "" if label is None or label is pd.NA or label != label else str(label)
 
 
 def review_sheet(table: Table, label: str, results: pd.DataFrame) -> pd.DataFrame:

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from labelaudit.core.rows import Array
-from labelaudit.core.statistics import ClassStatistics
-from labelaudit.metrics.clustering.whitening import Whitening, centred_scatter
+from labelaudit.core.statistics import ClassStatistics, centred_scatter
+from labelaudit.metrics.clustering.whitening import Whitening
 
 # The prior expects the pooled covariance times a scale, as firmly as if it had seen so many rows.
 SCALES = 2.0 ** np.arange(-6, 4.1, 0.5)[:, None]

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelaudit.core.rows import Array, Block, dense
+from labelaudit.core.rows import Array, Block, dense, sample_of
 from labelaudit.core.statistics import class_batches, runs
 from labelaudit.core.threads import parallel_map, serial_blas
 from labelaudit.core.validation import as_rows
 from labelaudit.metrics.clustering.arcs import Arc, fit_arc
 from labelaudit.metrics.clustering.cluster_code import Ellipsoid
-from labelaudit.metrics.clustering.whitening import Frame, Whitening, sample_of
+from labelaudit.metrics.clustering.whitening import Frame, Whitening
 from labelaudit.metrics.moves import BITS
-from labelaudit.targets.classes import encode_labels, require_labels
+from labelaudit.targets.classes.class_target import ClassTarget
 
 NOISE = -1
 # The columns' scales and the arcs are found on this many rows at most.
@@ -67,6 +67,14 @@ def net_rate_samples(X: Any, labels: Any) -> Array:
     Returns
     -------
     ndarray of shape (n,)
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(300, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    >>> y[0] = (y[0] + 1) % 3
+    >>> int(net_rate_samples(X, y).argmin())
+    0
     """
     clustering = _Clustering(X, labels)
     codes, saved = clustering.codes, np.zeros(len(clustering.counts))
@@ -75,7 +83,7 @@ def net_rate_samples(X: Any, labels: Any) -> Array:
         for code, ellipsoid in ellipsoids.items():
             saved[code] = clustering.net(code, ellipsoid)
         job = partial(_row_savings, clustering.whitening.within, ellipsoids, clustering.arcs)
-        per_row += BITS * clustering.rows.collect(job, codes)[0]
+        per_row += BITS * clustering.rows.collect(job, codes)
     return per_row + (saved - np.bincount(codes, per_row) / clustering.counts)[codes]
 
 
@@ -93,6 +101,13 @@ def net_rate_clusters(X: Any, labels: Any) -> pd.DataFrame:
         Indexed by cluster, with its number of `rows`, the `label_bits` that naming it costs each
         of them, the `net_bits` that each saves after all costs, its `contribution` to the score,
         and whether it is `curved`: cheaper to code along an arc than in an ellipsoid.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, y = make_blobs(300, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    >>> net_rate_clusters(X, y)["rows"].tolist()
+    [100, 100, 100]
     """
     clustering = _Clustering(X, labels)
     saved = clustering.savings()
@@ -104,7 +119,7 @@ def net_rate_clusters(X: Any, labels: Any) -> pd.DataFrame:
             "contribution": saved * clustering.shares,
             "curved": [code in clustering.arcs.of_clusters for code in range(len(saved))],
         },
-        index=pd.Index(clustering.classes.values, name="cluster"),
+        index=pd.Index(clustering.classes, name="cluster"),
     )
 
 
@@ -114,12 +129,12 @@ class _Clustering:
     def __init__(self, X: Any, labels: Any) -> None:
         self.rows = as_rows(X)
         n = self.rows.shape[0]
-        self.classes, self.codes = encode_labels(labels, n, "labels")
-        require_labels(self.codes)
+        target = ClassTarget.parse(labels, n, "labels").require_all()
+        self.classes, self.codes = target.classes, target.codes
         self.counts = np.bincount(self.codes)
         self.shares = self.counts / n
         # A single cluster's code is the code of all rows.
-        self.coded = np.array([label != NOISE for label in self.classes.values.tolist()])
+        self.coded = np.array([label != NOISE for label in self.classes.tolist()])
         self.coded &= self.counts < n
         # Clustered rows also pay for marking the others as noise, so that noise is never free.
         label_bits = -np.log2(self.shares)
@@ -188,13 +203,13 @@ class _Arcs:
 
 def _row_savings(
     frame: Frame, ellipsoids: dict[int, Ellipsoid], arcs: _Arcs, block: Block, codes: Array
-) -> tuple[Array]:
+) -> Array:
     saved = np.zeros(len(codes))
     for code, members in _members(codes):
         if code in ellipsoids:
             X = dense(block[members])
             saved[members] = ellipsoids[code].savings(frame(X)) + arcs.savings(X, code)
-    return (saved,)
+    return saved
 
 
 def _members(codes: Array) -> Iterator[tuple[int, Array]]:

@@ -18,7 +18,7 @@ SKEW_AGREEMENT = 2.5
 COLUMNS_AT_ONCE = 256
 
 
-class Columns:
+class ColumnStraightener:
     """Straightens skewed columns, clips wild cells, and centres and scales. Fitted on a sample.
 
     `blur` is the share of each column's variance that is added as noise. A column of few values

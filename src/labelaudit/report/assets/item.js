@@ -113,7 +113,7 @@ function grid(item) {
     positions.map((position, rank) => ({ position, kind: rank ? "" : "first" })),
   );
   const line = ({ name, at }) => {
-    const cited = item.reason.startsWith(`${name} = `) || item.reason.includes(`; ${name} = `);
+    const cited = item.cited.includes(at);
     const cell = ({ position, kind }) => {
       const text = data.rows[position].cells[at];
       return html("td", { class: `${kind} ${text === own[at] ? "equal" : ""}` }, text || "—");

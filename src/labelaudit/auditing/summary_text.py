@@ -1,0 +1,96 @@
+"""The summary of an audit on one screen, as text or as HTML."""
+
+import html
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from labelaudit.core.strings import some_of
+
+SHOWN = 5
+WIDTH = 100
+
+
+def as_text(summary: dict[str, Any], worst: pd.DataFrame) -> str:
+    lines = _wrapped("", _title(summary), 1)
+    for heading, fact in _facts(summary):
+        lines += _wrapped(f"  {heading:<10}", fact, 2)
+    if len(worst):
+        lines.append("Most suspicious rows, by position:")
+    for position, given, suggested, suspicion, reason in _worst_cells(worst):
+        lines += _wrapped(f"{position:>10}  ", f"{given} -> {suggested} ({suspicion}): {reason}", 2)
+    return "\n".join(lines)
+
+
+def as_html(summary: dict[str, Any], worst: pd.DataFrame) -> str:
+    header = [("position", "given", "suggested", "suspicion", "reason")] if len(worst) else []
+    facts = "".join(_html_row(fact, "td") for fact in _facts(summary))
+    rows = "".join(_html_row(cells, "th") for cells in header)
+    rows += "".join(_html_row(cells, "td") for cells in _worst_cells(worst))
+    # The classes keep a notebook from reading dollar signs as mathematics.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{html.escape(_title(summary))}'
+        f"</strong></p><table>{facts}</table><table>{rows}</table></div>"
+    )
+
+
+def _html_row(cells: Sequence[str], tag: str) -> str:
+    inner = "".join(f'<{tag} style="text-align:left">{html.escape(c)}</{tag}>' for c in cells)
+    return f"<tr>{inner}</tr>"
+
+
+def _worst_cells(worst: pd.DataFrame) -> list[tuple[str, ...]]:
+    columns = worst[["given_label", "suggested_label", "suspicion", "reason"]]
+    return [
+        (str(position), str(given), str(suggested), f"{suspicion:.2f}", reason)
+        for position, given, suggested, suspicion, reason in columns.itertuples()
+    ]
+
+
+def _title(summary: dict[str, Any]) -> str:
+    return (
+        f"Audit of {summary['label']!r} in {summary['name']}: {summary['rows']:,} rows, "
+        f"{len(summary['classes']):,} classes"
+    )
+
+
+def _facts(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    columns, flagged = summary["columns"], summary["flagged"]
+    used = Counter(column["role"] for column in columns if column["used"])
+    left_out = [
+        f"{column['column']} ({column['role']})"
+        for column in sorted(columns, key=lambda column: column["role"] != "copy of label")
+        if column["role"] in ("id", "constant", "copy of label")
+    ]
+    pairs = [f"{p['first']} / {p['second']} ({p['verdict']})" for p in summary["pairs"]]
+    others = {
+        "conflicts: {:,} identical rows with different labels": summary["conflicting_rows"],
+        "outliers: {:,} fitting no class": summary["outliers"],
+        "unlabelled: {:,} with a suggestion": summary["rows"] - summary["labelled"],
+        "settled earlier: {:,}": summary["trusted"],
+    }
+    facts = [
+        (
+            "Found",
+            f"{flagged:,} worth a look ({flagged / summary['labelled']:.1%}), "
+            f"of which {summary['likely_wrong']:,} likely wrong",
+        ),
+        ("Check", summary["verdict"]),
+        ("Columns", ", ".join(f"{n} {role}" for role, n in used.most_common())),
+        ("Left out", some_of(left_out, 5, ", ")),
+        ("Pairs", some_of(pairs, 2, "; ") if summary["checkable"] else ""),
+        ("Also", "; ".join(text.format(n) for text, n in others.items() if n)),
+        *(("Note", note) for note in summary["notes"][:2]),
+        ("Note", f"{more} more in notes" if (more := len(summary["notes"][2:])) else ""),
+    ]
+    return [(heading, fact) for heading, fact in facts if fact]
+
+
+def _wrapped(start: str, text: str, n_lines: int) -> list[str]:
+    # Cells must not move the cursor or change the colours of a terminal.
+    text = "".join(char if char.isprintable() else " " for char in text)
+    indents: dict[str, Any] = {"initial_indent": start, "subsequent_indent": " " * len(start)}
+    return textwrap.wrap(text, WIDTH, max_lines=n_lines, placeholder=" ...", **indents)

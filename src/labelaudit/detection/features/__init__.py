@@ -1,0 +1,1 @@
+"""From raw columns of numbers to the features that the scorers work on."""

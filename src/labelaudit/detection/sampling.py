@@ -1,0 +1,113 @@
+"""The distinct labelled rows that a fit learns from, and samples of them.
+
+Copies of a row are merged into one example, so leaving it out leaves out all of them. Examples
+are ordered by a hash of their cells: samples then depend on neither row order nor chunking.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from labelaudit.core.hashing import matrix_keys
+from labelaudit.core.rows import Array, Rows
+from labelaudit.core.validation import checked
+from labelaudit.detection.scorers.protocol import Metadata
+
+# When this share of distinct rows carry more than one label, identical rows are not copies but
+# separate cases that the columns are too coarse to tell apart. They may vouch for each other.
+COARSE_SHARE = 0.05
+COARSE_ROWS = 3
+# A sample holds this many examples of even the rarest class, if it has them.
+CLASS_FLOOR = 40
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Some examples, in the order of their rows."""
+
+    examples: Array
+    positions: Array
+    weights: Array
+    own_weights: Array  # the part of its weight to leave out when an example is judged
+    rows: Rows
+    metadata: Metadata
+    n_folds: int
+
+    @property
+    def order(self) -> Array:
+        """The order of the examples' hashes, in which the order of the rows has no say."""
+        return np.argsort(self.examples)
+
+    def places(self, positions: Array) -> Array:
+        """Where the rows at these positions are in the sample."""
+        return np.searchsorted(self.positions, positions)
+
+    def left_out(self, trust: Array) -> Array:
+        # With groups, a row is judged by scorers that it never entered.
+        return (self.own_weights * trust * (self.n_folds == 1)).astype(np.float32)
+
+
+class Examples:
+    """Distinct (row, label) pairs of positive weight, in a fixed pseudo-random order.
+
+    Attributes
+    ----------
+    positions : the row that stands for each example
+    codes, weights : its class, and the weight of all its copies (1 for a typical example)
+    own_weights : the part of that weight to leave out when the example is judged
+    of_row : for every row, its example, or -1
+    """
+
+    def __init__(self, rows: Rows, metadata: Metadata, weights: Array, seed: int) -> None:
+        self.rows, self.metadata, codes = rows, metadata, metadata.target.codes
+        keys = rows.collect(checked(rows, partial(matrix_keys, seed=seed)))
+        order = np.flatnonzero((codes >= 0) & (weights > 0))
+        order = order[np.argsort(keys[order])]
+        keys = keys[order]
+        repeats = keys[1:] == keys[:-1]
+        tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
+        order[tied] = order[tied][np.lexsort((order[tied], codes[order[tied]], keys[tied]))]
+        conflicts = repeats & (np.diff(codes[order]) != 0)
+        first = np.append(True, ~repeats | conflicts)
+
+        self.positions = order[first]
+        self.codes = codes[self.positions]
+        self.of_row = np.full(len(codes), -1)
+        self.of_row[order] = np.cumsum(first) - 1
+        totals = np.add.reduceat(weights[order], np.flatnonzero(first))
+        coarse = conflicts.sum() >= max(COARSE_ROWS, COARSE_SHARE * (len(keys) - repeats.sum()))
+        self.weights = totals / (np.median(weights[order]) if coarse else totals.mean())
+        self.own_weights = np.minimum(self.weights, 1) if coarse else self.weights
+
+    def sample(self, size: int, within: Sample | None = None) -> Sample:
+        """About `size` examples. A smaller sample is part of every larger one, such as `within`."""
+        chosen, factors = self._stratified(size)
+        by_row = np.argsort(self.positions[chosen])
+        chosen, factors = chosen[by_row], factors[by_row]
+        positions = self.positions[chosen]
+        rows = (
+            within.rows.select(within.places(positions)) if within else self.rows.select(positions)
+        )
+        return Sample(
+            examples=chosen,
+            positions=positions,
+            weights=self.weights[chosen] * factors,
+            own_weights=self.own_weights[chosen] * factors,
+            rows=rows,
+            metadata=self.metadata[positions],
+            n_folds=int(self.metadata.folds.max()) + 1,
+        )
+
+    def _stratified(self, size: int) -> tuple[Array, Array]:
+        """The first examples of each class, and weights that undo `CLASS_FLOOR`."""
+        n = len(self.positions)
+        if n <= size:
+            return np.arange(n), np.ones(n)
+        counts = np.bincount(self.codes)
+        fair, floor = counts * (size / n), min(CLASS_FLOOR, size / len(counts))
+        quotas = np.ceil(np.minimum(counts, np.maximum(fair, floor))).astype(int)
+        by_class = np.argsort(self.codes.astype(np.int16), kind="stable")
+        starts = np.cumsum(counts) - counts
+        chosen = np.concatenate([by_class[s : s + q] for s, q in zip(starts, quotas, strict=True)])
+        return chosen, (fair / np.maximum(quotas, 1))[self.codes[chosen]]

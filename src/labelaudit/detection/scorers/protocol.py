@@ -1,0 +1,63 @@
+"""What every scorer provides.
+
+A `ScorerFit` takes in blocks of rows and merges like any statistics, and is then solved for a
+`Scorer`. Tolerances λ are in units of the mean squared row length.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from labelaudit.core.records import Array, PerRow
+from labelaudit.detection.features.space import Features
+from labelaudit.targets.classes.class_target import ClassTarget
+
+
+@dataclass(frozen=True)
+class Metadata(PerRow):
+    """What goes with each row into a pass."""
+
+    target: ClassTarget
+    left_out: Array  # its weight in the scorers' statistics, and so the weight to leave out
+    folds: Array  # the fold of its group
+    pred_probs: Array  # (n, k) from the user's model, or (n, 0)
+
+    @classmethod
+    def of_new_rows(cls, target: ClassTarget, pred_probs: Array | None = None) -> "Metadata":
+        """For rows that are in no statistics and no group."""
+        n = len(target)
+        pred_probs = np.empty((n, 0)) if pred_probs is None else pred_probs
+        return cls(target, np.zeros(n, np.float32), np.zeros(n, np.int8), pred_probs)
+
+
+class Opinion(NamedTuple):
+    """What one scorer says of a block of rows."""
+
+    # Takes (s, n) candidate classes, and gives (s, n) scores under one or more names.
+    score: Callable[[Array], dict[str, Array]]
+    # (n, k) rough probabilities that help to choose the candidates, if they are cheap to have.
+    screen: Array | None = None
+
+
+class Scorer(Protocol):
+    @property
+    def quick(self) -> bool:
+        """Whether it costs so little that it should see even the rows that are plainly right."""
+
+    def __call__(self, features: Features, metadata: Metadata) -> Opinion: ...
+
+
+class ScorerFit(Protocol):
+    def add(self, features: Features, target: ClassTarget, weights: Array) -> None: ...
+
+    def merge(self, other: Self) -> None: ...
+
+    def solve(self) -> Scorer: ...
+
+
+def pick(by_class: Array, candidates: Array) -> Array:
+    """The (s, n) entries of an (n, k) array for the candidates."""
+    n, k = by_class.shape
+    return by_class.take(candidates + k * np.arange(n))

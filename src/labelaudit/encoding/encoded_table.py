@@ -1,0 +1,75 @@
+"""Encode a whole table, chunk by chunk."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.core.hashing import matrix_keys
+from labelaudit.core.rows import Array, Block, Rows
+from labelaudit.core.threads import parallel_map
+from labelaudit.core.validation import as_rows
+from labelaudit.encoding import store
+from labelaudit.encoding.number_style import NumberStyle
+from labelaudit.encoding.roles.number import NumberEncoder
+from labelaudit.encoding.table_encoder import TableEncoder
+from labelaudit.io.table import Table
+
+CHUNKS_AT_ONCE = 4
+
+
+@dataclass(frozen=True)
+class EncodedTable:
+    """A table's features, wherever they are kept, and a hash of each row's values."""
+
+    rows: Rows
+    keys: Array
+    encoder: TableEncoder
+
+
+def encode_table(table: Table, encoder: TableEncoder, features: Any = None) -> EncodedTable:
+    """Encode every chunk. `features` is the caller's matrix, with a row for each of the table's."""
+    if not encoder.parts:
+        rows = as_rows(features)
+        return EncodedTable(rows, rows.collect(matrix_keys), encoder)
+    extra = [] if features is None else [features]
+    if table.is_dask:
+        return _encode_on_workers(table, encoder, extra)
+    keys = np.empty(table.n_rows, dtype=np.uint64)
+    columns = [part.encoder for part in encoder.parts]
+
+    def encode(chunk: pd.DataFrame) -> Block:
+        span = slice(chunk.index.start, chunk.index.stop)
+        block, keys[span] = encoder.encode(chunk, *(matrix[span] for matrix in extra))
+        return block
+
+    def blocks() -> Iterator[Block]:
+        styles = {c.name: c.style for c in columns if isinstance(c, NumberEncoder)}
+        numbers = [n for n, s in styles.items() if isinstance(s, NumberStyle) and s.decimal == "."]
+        wanted = [table.column(name) for column in columns for name in np.ravel(column.source)]
+        chunks = table.chunks(wanted, numbers)
+        at_once = 1 if any(column.is_foreign for column in columns) else CHUNKS_AT_ONCE
+        while batch := list(islice(chunks, at_once)):
+            yield from parallel_map(encode, batch)
+
+    return EncodedTable(store.keep(blocks()), keys, encoder)
+
+
+def _encode_on_workers(table: Any, encoder: TableEncoder, extra: list[Any]) -> EncodedTable:
+    import dask
+
+    from labelaudit.core.dask_rows import DaskRows
+
+    filled = np.flatnonzero(table.lengths)
+    every = table.delayed(encoder.encode, *extra)
+    results = [every[i] for i in filled]
+    blocks, keys = [result[0] for result in results], [result[1] for result in results]
+    # A cluster can keep the blocks between passes, and spill them. A local scheduler would keep
+    # them all in this process, so there each pass encodes again.
+    if hasattr(dask.base.get_scheduler(), "__self__"):
+        blocks, keys = dask.persist(blocks, keys)
+    rows = DaskRows(blocks, [table.lengths[i] for i in filled], encoder.width)
+    return EncodedTable(rows, np.concatenate(dask.compute(*keys)), encoder)

@@ -1,0 +1,103 @@
+"""Read numbers as people write them: with a decimal comma, a currency or a unit."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from labelaudit.core.rows import Array
+from labelaudit.core.strings import fold
+from labelaudit.encoding.cell_text import distinct_texts
+
+_CURRENCY = r"(?:[a-z]{0,2}\$|[£¥€₹₩₽₺₪₫฿¢]|usd|eur|gbp|chf|jpy|cny|inr)"
+_NUMBER = re.compile(
+    rf"(?P<before>[-−+(]? ?{_CURRENCY}? ?[-−]?)"
+    r"(?P<digits>\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?|[.,]?\d[\d.,]*)(?P<power>e[-+]?\d+)?"
+    rf" ?(?:%|{_CURRENCY}|(?P<unit>[^\W\d]{{1,10}}|°[cf]?))?\)?"
+)
+_DIGITS = {
+    ".": re.compile(r"(\d*|[1-9]\d{0,2}(,\d\d)*(,\d{3})+)(\.\d*)?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?"),
+}
+_CLOCK = re.compile(r"(\d{1,2}):([0-5]\d)(?::([0-5]\d))?")
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether the column's own type is a number or a length of time."""
+    kind = column.dtype
+    return (types.is_numeric_dtype(kind) and kind.kind not in "bc") or kind.kind == "m"
+
+
+@dataclass(frozen=True)
+class NumberStyle:
+    """How one column writes its numbers."""
+
+    decimal: str = "."
+    unit: str | None = None
+    either: bool = False  # the cells would do with either mark
+
+    @classmethod
+    def of(cls, texts: list[str], usual: str = ".") -> "NumberStyle":
+        """The style that reads most of these folded cells; the `usual` mark where both would do."""
+        found = [match for text in texts if (match := _NUMBER.fullmatch(text))]
+        fits = {
+            mark: sum(bool(pattern.fullmatch(_unspaced(match["digits"]))) for match in found)
+            for mark, pattern in _DIGITS.items()
+        }
+        units = Counter(match["unit"] for match in found if match["unit"])
+        marked = any(mark in match["digits"] for match in found for mark in _DIGITS)
+        either = marked and fits["."] == fits[","]
+        decimal = usual if either else max(fits, key=fits.__getitem__)
+        return cls(decimal, min(units) if len(units) == 1 else None, either)
+
+    def read(self, column: pd.Series) -> Array:
+        """The column as floats, with NaN for whatever is not a finite number."""
+        if column.dtype.kind == "m":
+            column = column.dt.total_seconds()
+        numbers = _cast(column) if self.decimal == "." or holds_numbers(column) else None
+        if numbers is None:
+            codes, texts = distinct_texts(column)
+            numbers = np.array([self.read_cell(text) for text in texts])[codes]
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+
+    def read_cell(self, text: str) -> float:
+        if self.decimal == "." or "." not in text:
+            try:
+                return float(text.replace(self.decimal, "."))
+            except ValueError:
+                pass
+        text = fold(text)
+        match = _NUMBER.fullmatch(text)
+        if match is None:
+            clock = _CLOCK.fullmatch(text)
+            return sum(int(n) / 60**i for i, n in enumerate(clock.groups(0))) if clock else np.nan
+        digits = _unspaced(match["digits"])
+        # A cell that cannot be in the column's style, such as 12.5 among 12,5, has the other.
+        for decimal, group in ((",", "."), (".", ","))[:: 1 if self.decimal == "," else -1]:
+            if match["unit"] in (None, self.unit) and _DIGITS[decimal].fullmatch(digits):
+                size = float(digits.replace(group, "").replace(",", ".") + (match["power"] or ""))
+                return -size if set(match["before"]) & set("-−(") else size
+        return np.nan
+
+
+def _unspaced(digits: str) -> str:
+    return digits.replace(" ", "").replace("'", "").replace("’", "")
+
+
+def _cast(column: pd.Series) -> Array | None:
+    """The quick way, for a column of plain numbers and empty cells; None if it has others."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and len(column.cat.categories) < len(column):
+        distinct = _cast(pd.Series(column.cat.categories))
+        return None if distinct is None else np.append(distinct, np.nan)[column.array.codes]
+    try:
+        if not holds_numbers(column):
+            if (empty := column == "").any():
+                column = column.mask(empty)
+            if getattr(column.dtype, "storage", None) == "pyarrow":
+                return column.astype("float64[pyarrow]").array.__arrow_array__().to_numpy()
+        return column.to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError, NotImplementedError, OverflowError):
+        return None

@@ -1,0 +1,1 @@
+"""One module for each role of a column: how it is recognised, encoded and explained."""

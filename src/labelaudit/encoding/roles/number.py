@@ -1,0 +1,171 @@
+"""The role "number"."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.core.rows import Array
+from labelaudit.encoding.number_style import NumberStyle, holds_numbers
+from labelaudit.encoding.roles.role import (
+    FEW_VALUES,
+    MOSTLY,
+    Column,
+    ColumnEncoder,
+    ColumnSample,
+    Context,
+    Hints,
+    constant,
+    why_named_id,
+)
+from labelaudit.encoding.target_encoding import spikiness
+from labelaudit.encoding.witness import ClassProfile, short
+
+BINS = 12
+
+
+class NumberEncoder(ColumnEncoder):
+    """One feature. Numbers that are really codes may be target encoded too."""
+
+    width = 1
+
+    @staticmethod
+    def recognise(cells: ColumnSample, hints: Hints) -> Column | None:
+        if holds_numbers(cells.column):
+            return _number_column(cells, NumberStyle(), hints, "")
+        style = NumberStyle.of(list(cells.probe.values()), hints.decimal)
+        words = [text for text in cells.probe.values() if np.isnan(style.read_cell(text))]
+        n_numbers = len(cells.probe) - len(words)
+        if n_numbers == 0:
+            return None
+        if not hints.asked:
+            if cells.share(re.compile(r"0\d+").fullmatch) > 1 - MOSTLY:
+                return None  # leading zeros mark codes
+            # However frequent, a word or two among many numbers is somebody's way to write a gap.
+            few_words = len(set(words)) <= 2 and n_numbers >= FEW_VALUES / 2
+            if not few_words and cells.share(set(words).__contains__) > 1 - MOSTLY:
+                return None
+        remark = ", with a decimal comma" if style.decimal == "," else ""
+        remark += f"; words such as {words[0][:20]!r} count as gaps" if words else ""
+        return _number_column(cells, style, hints, remark)
+
+    def __init__(self, column: Column, context: Context) -> None:
+        assert column.style is not None
+        self.name, self.style = column.name, column.style
+        numbers = self.style.read(context.sample[self.name])
+        low, middle, high = np.nanquantile(numbers, [0.02, 0.5, 0.98], method="lower").tolist()
+        # Single precision would lose small changes in a large number, and extreme units.
+        self.offset = middle if abs(middle) > 100 * (high - low) else 0.0
+        size = (high - low) or float(np.nanmax(np.abs(numbers - self.offset)))
+        self.unit = size if size and not 1e-15 < size < 1e15 else 1.0
+        self.spread = float(np.nanstd(self.levels(numbers), dtype=np.float64)) * self.unit
+
+    def read(self, cells: pd.Series) -> tuple[Array, Array]:
+        numbers = self.style.read(cells)
+        # Parsers differ in the last bit, which must not make two rows differ.
+        return numbers, ((numbers + 0.0).view(np.uint64) + np.uint64(4)) >> np.uint64(3)
+
+    def features(self, values: Array) -> Array:
+        return self.levels(values)[:, None]
+
+    def levels(self, values: Array) -> Array:
+        limit = 1e30 * self.unit
+        return (np.clip(values - self.offset, -limit, limit) / self.unit).astype(np.float32)
+
+    def need_for_target_encoding(self, values: Array, Y: Array) -> float:
+        return spikiness(values, Y)
+
+    def witness(self, sample: Array, classes: ClassProfile) -> "NumberWitness":
+        return NumberWitness(self, sample, classes)
+
+    def show(self, features: Array, digits: int) -> list[str]:
+        """The numbers that the first feature stands for; "" for a gap."""
+        numbers = features.astype(np.float64) * self.unit + self.offset
+        digits = 7 if self.offset else digits
+        return [
+            "" if n != n else f"{n:.0f}" if 10**digits <= abs(n) < 1e15 else f"{n:.{digits}g}"
+            for n in numbers.tolist()
+        ]
+
+
+class NumberWitness:
+    """Weighs a number by its bin among the quantiles, and quotes the classes' medians."""
+
+    def __init__(self, encoder: NumberEncoder, sample: Array, classes: ClassProfile) -> None:
+        self.encoder, self.classes = encoder, classes
+        values = sample[:, 0]
+        known = values[~np.isnan(values)]
+        # A value on an edge gets a bin of its own, so a frequent 0 is apart from the rest.
+        edges = np.unique(np.quantile(known, np.arange(1, BINS) / BINS, method="lower"))
+        frequent = edges[np.array([np.mean(known == edge) > 1 / BINS for edge in edges])]
+        self.edges = np.sort(np.append(edges, np.nextafter(frequent, np.float32("inf"))))
+        counts = classes.count(self._bins(sample), len(self.edges) + 2)
+        self.logs = classes.log_shares(counts)
+        self.gaps = counts[:, -1] / classes.sizes[:, 0]
+        medians = pd.Series(values).groupby(classes.codes).median()
+        medians = medians.reindex(range(len(self.classes.names) - 1)).to_numpy()
+        self.medians = np.append(medians, np.median(known))
+        self.typical = self.encoder.show(self.medians, 4)
+
+    def weigh(self, block: Array, given: Array, other: Array) -> Array:
+        bins = self._bins(block)
+        evidence = self.logs[other, bins] - self.logs[given, bins]
+        # The medians are what is shown, so they must bear the claim out.
+        to_other, to_given = (np.abs(block[:, 0] - self.medians[c]) for c in (other, given))
+        return np.where(to_other > to_given, 0, evidence)
+
+    def say(self, block: Array, given: Array, other: Array) -> list[str]:
+        values, places = np.unique(block[:, 0], return_inverse=True)
+        shown = np.array(self.encoder.show(values, 7), dtype=object)[places]
+        cases = list(zip((shown == "").tolist(), given.tolist(), other.tolist(), strict=True))
+        comparisons = {case: self._compare(*case) for case in set(cases)}
+        name = short(self.encoder.name)
+        return [
+            f"{name} = {value} {comparisons[case]}" if value else f"{name} {comparisons[case]}"
+            for value, case in zip(shown, cases, strict=True)
+        ]
+
+    def _compare(self, empty: bool, given: int, other: int) -> str:
+        names, typical = self.classes.names, self.typical
+        if empty:
+            return f"is empty ({self.classes.compare(self.gaps, given, other)})"
+        if typical[given] in ("", typical[other]) or not typical[other]:
+            return f"(more usual for {names[other]} than for {names[given]})"
+        return f"(median {typical[other]} for {names[other]}, {typical[given]} for {names[given]})"
+
+    def _bins(self, block: Array) -> Array:
+        bins = np.searchsorted(self.edges, block[:, 0], side="right")
+        return np.where(np.isnan(block[:, 0]), len(self.edges) + 1, bins)
+
+
+def _number_column(cells: ColumnSample, style: NumberStyle, hints: Hints, remark: str) -> Column:
+    numbers = style.read(cells.column)
+    present = ~np.isnan(numbers)
+    values = np.unique(numbers[present])
+    if len(values) == 0 or (not hints.asked and len(values) == 1 and present.all()):
+        return constant(cells.name, len(values))
+    if not hints.asked and (values == np.round(values)).all():
+        positions = cells.column.index.to_numpy()[present]
+        if why := _why_row_number(cells.name, numbers[present], positions, values):
+            return Column(cells.name, "id", why)
+    why = f"numbers from {values[0]:.10g} to {values[-1]:.10g}" + ", with gaps" * (
+        not present.all()
+    )
+    return Column(cells.name, "number", why + remark, style)
+
+
+def _why_row_number(name: str, numbers: Array, positions: Array, values: Array) -> str | None:
+    """Why these whole numbers only name rows; None if they may measure something."""
+    if why := why_named_id(name, len(values), len(numbers)):
+        return why
+    if len(numbers) < FEW_VALUES:
+        return None
+    steps = np.diff(numbers)
+    if np.mean(np.abs(steps) == np.diff(positions)) >= MOSTLY:
+        return "counts the rows"
+    # Measurements packed as closely as row numbers would repeat, about as often as random draws.
+    low, high = np.quantile(values, [0.25, 0.75])
+    chance_repeats = len(numbers) ** 2 / (4 * (high - low) + len(numbers))
+    if chance_repeats >= FEW_VALUES / 2 and len(numbers) - len(values) <= chance_repeats / 10:
+        return "closely packed whole numbers that hardly repeat, as row numbers are"
+    return None

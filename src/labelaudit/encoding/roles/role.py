@@ -1,0 +1,183 @@
+"""What every column role provides, and what they share in looking at a sample.
+
+The values count, not the type they are stored in, so a CSV file and a frame of any library
+that hold the same table get the same roles.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.core.rows import Array, Block
+from labelaudit.core.strings import fold
+from labelaudit.encoding.cell_text import GAP_WORDS, distinct_texts
+from labelaudit.encoding.date_style import DateStyle
+from labelaudit.encoding.number_style import NumberStyle
+from labelaudit.encoding.tfidf import SYLLABLE
+from labelaudit.encoding.witness import ClassProfile, DirectionWitness, Witness
+
+USED_ROLES = ("number", "category", "date", "text", "embedding")
+
+MOSTLY = 0.9
+FEW_VALUES = 20
+# Cells looked at to learn how a column is written.
+PROBE = 500
+
+_ID_WORDS = frozenset(
+    ["id", "ids", "uid", "uuid", "guid", "key", "idx", "index", "row", "rowid", "rownames", "no"]
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    """What was decided about a column. `style` is how to read its numbers or dates."""
+
+    name: str
+    role: str
+    why: str
+    style: NumberStyle | DateStyle | None = None
+    private: bool = False  # the caller said to ignore it, so no page or sheet shows it
+
+    @property
+    def used(self) -> bool:
+        return self.role in USED_ROLES
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What is known before a column is recognised."""
+
+    asked: bool  # the caller named this role, so it need only be possible
+    day_first: bool | None
+    decimal: str  # the table's usual mark
+
+
+@dataclass(frozen=True)
+class Context:
+    """What an encoder is fitted to."""
+
+    sample: pd.DataFrame
+    n_rows: int
+    supervised: bool  # features may be learnt from the labels
+    text_model: Any = None
+
+
+class ColumnSample:
+    """A sample of one column, indexed by row position. Its spellings are found when asked for."""
+
+    def __init__(self, column: pd.Series) -> None:
+        self.column, self.name = column, str(column.name)
+
+    @cached_property
+    def _distinct(self) -> tuple[Array, list[str]]:
+        return distinct_texts(self.column)
+
+    @property
+    def texts(self) -> list[str]:
+        return self._distinct[1]
+
+    @cached_property
+    def counts(self) -> Array:
+        return np.bincount(self._distinct[0], minlength=len(self.texts))
+
+    @cached_property
+    def spellings(self) -> set[str]:
+        return {fold(self.texts[code]) for code in np.flatnonzero(self.counts)}
+
+    @property
+    def n_values(self) -> int:
+        return len(self.spellings - {""})
+
+    @cached_property
+    def n_filled(self) -> int:
+        return int(self.counts @ np.array(list(map(bool, self.texts))))
+
+    @cached_property
+    def probe(self) -> dict[int, str]:
+        """Some of the filled cells, folded, by their place in `texts`."""
+        # Evenly spaced rows miss a sparsely filled column, and the first values a sorted one.
+        spaced = self._distinct[0][:: 1 + len(self.column) // PROBE].tolist()
+        chosen = dict.fromkeys([*spaced, *range(min(len(self.texts), PROBE))])
+        spelt = {code: fold(self.texts[code]) for code in chosen}
+        return {code: text for code, text in spelt.items() if text not in GAP_WORDS}
+
+    @cached_property
+    def are_phrases(self) -> bool:
+        """Whether most cells have three words or more, and they are too varied for a category."""
+        long = self.share(lambda cell: cell.count(" ") >= 2 or len(SYLLABLE.findall(cell)) >= 5)
+        return long > 0.5 and self.n_values > min(2 * FEW_VALUES, self.n_filled / 2)
+
+    def share(self, test: Callable[[str], object]) -> float:
+        """The share of the filled cells whose folded text passes a test."""
+        if not self.probe:
+            return 0.0
+        passed = [bool(test(text)) for text in self.probe.values()]
+        return float(np.average(passed, weights=self.counts[list(self.probe)]))
+
+
+class ColumnEncoder(ABC):
+    """A role. It is fitted when it is constructed, and then treats every chunk alike."""
+
+    name: str
+    width: int
+    is_block = False  # its features are alike, and share one scale
+    is_foreign = False  # it runs somebody else's model, which may not be safe in threads
+
+    @staticmethod
+    def recognise(cells: ColumnSample, hints: Hints) -> Column | None:
+        """This role, or one such as "id" that leaves the column out; None to ask the next role."""
+        return None
+
+    @property
+    def source(self) -> str | list[str]:
+        """The column, or columns, that it reads."""
+        return self.name
+
+    @abstractmethod
+    def read(self, cells: Any) -> tuple[Block, Array]:
+        """The values of a chunk's cells, and a hash of each."""
+
+    def keys(self, cells: Any) -> Array:
+        return self.read(cells)[1]
+
+    def features(self, values: Block) -> Block:
+        """The `width` features of those values."""
+        return values
+
+    def need_for_target_encoding(self, values: Array, Y: Array) -> float:
+        """The evidence, in standard errors, that its features miss what its `levels` say of Y."""
+        return 0.0
+
+    def levels(self, values: Array) -> Array:
+        """A number for each value that is to be target encoded, or NaN."""
+        return values
+
+    def witness(self, sample: Block, classes: ClassProfile) -> Witness:
+        """What explains a row by this column, learnt from a sample of its features."""
+        return DirectionWitness(self.name, sample, classes)
+
+
+def name_words(name: str) -> list[str]:
+    """The words of a name such as `customerID`, `Row No.` or `label_2`."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def why_named_id(name: str, n_values: int, n_filled: int) -> str | None:
+    words = name_words(name)
+    if words and words[0] != "unnamed" and words[-1] not in _ID_WORDS and words[0] != "id":
+        return None
+    if n_values >= MOSTLY * n_filled:
+        return "named like an id, and different in almost every row"
+    if words and words[-1].endswith("id") and n_values > max(FEW_VALUES, n_filled / 10):
+        return "named like an id; if it ties related rows together, pass it as groups"
+    return None
+
+
+def constant(name: str, n_values: int) -> Column:
+    return Column(name, "constant", "the same in every row seen" if n_values else "empty")

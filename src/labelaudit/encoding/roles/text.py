@@ -1,0 +1,137 @@
+"""The role "text"."""
+
+import os
+import re
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from labelaudit.core.extras import require
+from labelaudit.core.rows import Array, Block, dense
+from labelaudit.encoding.cell_text import distinct_texts
+from labelaudit.encoding.roles.role import Column, ColumnEncoder, ColumnSample, Context, Hints
+from labelaudit.encoding.tfidf import Vocabulary, in_batches
+from labelaudit.encoding.witness import MIN_EVIDENCE, ClassProfile, short
+
+# A vocabulary is learnt from this many characters at most. Pieces of words help where a column has
+# fewer in all, and cost too much where it has more.
+MAX_CHARACTERS = 10_000_000
+# The words that a reason quotes.
+WORDS = 3
+
+
+class TextEncoder(ColumnEncoder):
+    """TF-IDF."""
+
+    is_block = True
+
+    @staticmethod
+    def recognise(cells: ColumnSample, hints: Hints) -> Column | None:
+        codes = cells.share(lambda cell: " " not in cell and re.search(r"[\d/\\@]", cell)) > 0.5
+        if codes and not hints.asked and not cells.are_phrases:
+            return Column(cells.name, "id", "codes, addresses or paths that seldom repeat")
+        return Column(cells.name, "text", f"{cells.n_values:,} different texts")
+
+    def __init__(self, column: Column, context: Context) -> None:
+        self.name = column.name
+        places, texts = distinct_texts(context.sample[self.name])
+        texts = [texts[place] for place in places]
+        size = sum(map(len, texts))
+        self.vocabulary = Vocabulary(
+            [text[:MAX_CHARACTERS] for text in texts[:: 1 + size // MAX_CHARACTERS]],
+            pieces=size * context.n_rows / len(texts) <= MAX_CHARACTERS,
+        )
+        self.width = self.vocabulary.width
+
+    def keys(self, cells: pd.Series) -> Array:
+        return _text_keys(cells)
+
+    def read(self, cells: pd.Series) -> tuple[Block, Array]:
+        places, texts = distinct_texts(cells)
+        found = [(self.vocabulary.transform(tokens), tokens.keys()) for tokens in in_batches(texts)]
+        blocks, keys = zip(*found, strict=True)
+        return sparse.vstack(blocks, "csr")[places], np.concatenate(keys)[places]
+
+    def witness(self, sample: Block, classes: ClassProfile) -> "WordWitness":
+        return WordWitness(self, sample, classes)
+
+
+class SentenceEncoder(ColumnEncoder):
+    """Text through a sentence-embedding model: a name, a folder, or an object with `encode`."""
+
+    is_block = is_foreign = True
+
+    def __init__(self, column: Column, context: Context) -> None:
+        self.name, self.model = column.name, context.text_model
+        self.width = self._embed([""]).shape[1]
+
+    def keys(self, cells: pd.Series) -> Array:
+        return _text_keys(cells)
+
+    def read(self, cells: pd.Series) -> tuple[Block, Array]:
+        places, texts = distinct_texts(cells)
+        return self._embed(texts)[places], self.keys(cells)
+
+    def _embed(self, texts: list[str]) -> Array:
+        named = isinstance(self.model, str | os.PathLike)
+        model = _load_model(os.fspath(self.model)) if named else self.model
+        return np.asarray(model.encode(texts), dtype=np.float32)
+
+
+@cache
+def _load_model(name: str) -> Any:
+    return require("sentence_transformers", "text", "text_model").SentenceTransformer(name)
+
+
+def _text_keys(cells: pd.Series) -> Array:
+    places, texts = distinct_texts(cells)
+    return np.concatenate([tokens.keys() for tokens in in_batches(texts)])[places]
+
+
+class WordWitness:
+    """Quotes the words of a row that most favour the other class."""
+
+    def __init__(self, encoder: TextEncoder, sample: Block, classes: ClassProfile) -> None:
+        self.name, self.names = short(encoder.name), classes.names
+        terms = encoder.vocabulary.terms()
+        self.kept = np.flatnonzero([not any(map(str.isascii, _signs(term))) for term in terms])
+        self.terms = np.array(terms, dtype=object)[self.kept]
+        counts = dense(classes.members @ (sample[:, self.kept] != 0), np.float32)
+        self.logs = classes.log_shares(counts).astype(np.float32)
+        # A word seen once in a class may be this very row, or chance.
+        self.attested = counts >= 2
+
+    def weigh(self, block: Block, given: Array, other: Array) -> Array:
+        rows, _, evidence = self._telling(block, given, other)
+        return np.bincount(rows, evidence, minlength=len(given)) / 2
+
+    def say(self, block: Block, given: Array, other: Array) -> list[str]:
+        rows, terms, _ = self._telling(block, given, other)
+        quoted: list[list[str]] = [[] for _ in given]
+        for row, term in zip(rows.tolist(), self.terms[terms].tolist(), strict=True):
+            if not any(term in known or known[1:-1] in term for known in quoted[row]):
+                quoted[row].append(f'"{term}"')
+        return [
+            f"{self.name} has {', '.join(words)} (more usual for {self.names[b]})"
+            for words, b in zip(quoted, other.tolist(), strict=True)
+        ]
+
+    def _telling(self, block: Block, given: Array, other: Array) -> tuple[Array, Array, Array]:
+        """The row, term and evidence of the few terms in each row that most favour `other`."""
+        cells = block[:, self.kept].tocoo()
+        logs = self.logs[other[cells.row], cells.col]
+        evidence = logs - self.logs[given[cells.row], cells.col]
+        good = (evidence >= MIN_EVIDENCE) & self.attested[other[cells.row], cells.col]
+        rows, terms, evidence = cells.row[good], cells.col[good], evidence[good]
+        # Of two telling words, the one that more of the class has is the better reason.
+        order = np.lexsort((-(evidence + logs[good] / 2), rows))
+        rows = rows[order]
+        first = np.arange(len(rows)) - np.searchsorted(rows, rows) < WORDS
+        return rows[first], terms[order][first], evidence[order][first]
+
+
+def _signs(term: str) -> list[str]:
+    return [char for char in term if not char.isalnum() and char != " "]

@@ -1,0 +1,41 @@
+"""What the page and the plots read of an audit."""
+
+from typing import Any, Protocol
+
+import pandas as pd
+
+from labelaudit.core.records import Array
+from labelaudit.estimators.auditor import RateReductionAuditor
+from labelaudit.io.table import Table
+
+
+class AuditView(Protocol):
+    """`Audit` is one, and documents these."""
+
+    table: Table
+    name: str
+    label: str
+    n_rows: int
+    auditor: RateReductionAuditor
+    given: Array
+    suggested: Array
+    alternatives: Array
+    ignored: list[str]
+
+    @property
+    def classes(self) -> pd.DataFrame: ...
+
+    @property
+    def columns(self) -> pd.DataFrame: ...
+
+    def summary(self) -> dict[str, Any]: ...
+
+    def worst(self, n: int | None = None) -> Array: ...
+
+    def results(self, positions: Any = None) -> pd.DataFrame: ...
+
+    def data(self, positions: Any) -> pd.DataFrame: ...
+
+    def features(self, positions: Any, *, full: bool = False) -> Array: ...
+
+    def similar(self, positions: Any, n: int = 3) -> pd.DataFrame: ...

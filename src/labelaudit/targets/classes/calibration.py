@@ -1,0 +1,184 @@
+"""Weigh the scores, and learn how labels go wrong, so that the given labels cost least."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+from scipy.special import expit, softmax
+
+from labelaudit.core.records import Array
+from labelaudit.targets.classes.noise import Belief, ClassNoise, FlipModel, pair_totals
+from labelaudit.targets.classes.shortlist import Scores, is_single
+from labelaudit.targets.target import Assessment
+
+# Gaussian priors. The noise rates are on a logit scale: about one label in ten is expected wrong.
+WEIGHT_PRECISION = 0.3
+BIAS_PRECISION = 0.3
+RATE_CENTRE = -1.5
+RATE_PRECISION = 3.0
+CLASS_RATE_SPREAD = 2.0
+# Pseudo-errors per class that pull D toward uniform; the bits choose among them.
+SHRINKAGES = np.array([1.0, 3, 10, 30, 100, 300])
+ROUNDS = 3
+FIRST_STEPS, LATER_STEPS = 15, 8
+# Nats saved overstate the evidence for uneven noise, since overlap saves them too.
+EVIDENCE_DISCOUNT = 3.0
+
+
+def calibrate(scores: Scores, weights: Array, counts: Array) -> tuple[ClassNoise, Assessment]:
+    """Fit to leave-one-out scores, and assess their rows. `counts` are the classes' weights."""
+    likelihood = LabelLikelihood(scores, weights, counts)
+    even, even_belief = likelihood.fit_even()
+    uneven, uneven_belief = likelihood.fit_uneven(even, even_belief)
+    saved = weights @ np.log(uneven_belief.likelihood / even_belief.likelihood)
+    saved -= likelihood.price_of_rates(uneven, uneven_belief)
+    # With more than two classes D has to be paid for as well.
+    share = float(expit(saved / EVIDENCE_DISCOUNT - (len(counts) > 2)))
+    shares = np.maximum(counts / counts.sum(), 1e-12)
+    noise = ClassNoise(scores.names, (even, uneven), (1 - share, share), shares)
+    belief = noise.blend([even_belief, uneven_belief])
+    if scores.bands.any():
+        own_errors = uneven_belief.posterior[1:] * weights
+        seeing = noise.blend([even.judge(scores), uneven.judge(scores, own_errors)])
+        belief = seeing._replace(likelihood=belief.likelihood)
+    return noise, noise.assess(scores, np.ones(len(weights), bool), belief)
+
+
+def recalibrate(noise: ClassNoise, scores: Scores, weights: Array) -> ClassNoise:
+    """A quicker calibration of other scores, which keeps D from the likelier model."""
+    model = noise.models[int(np.argmax(noise.mixture))]
+    directions = model.directions(*model.support(scores.candidates))
+    likelihood = LabelLikelihood(scores, weights, noise.shares)
+    model, _ = likelihood.descend(likelihood.start, model, directions, FIRST_STEPS)
+    return ClassNoise(scores.names, (model,), (1.0,), noise.shares)
+
+
+class LabelLikelihood:
+    """The nats of the given labels, as a function of the parameters, and its minimisation.
+
+    A point is the scores' weights (each in units of its spread), the classes' biases, the logit of
+    the common rate, and each class's offset from that logit.
+    """
+
+    def __init__(self, scores: Scores, weights: Array, counts: Array) -> None:
+        self.pairs, self.scores = scores.candidates, scores.blind()
+        self.candidates = self.scores.candidates
+        self.weights = weights.astype(scores.values.dtype)
+        self.total = max(float(weights.sum()), 1e-9)
+        self.v, self.k = v, k = len(scores.values), len(counts)
+        self.flat = self.scores.values.reshape(v, -1)
+        self.spreads = np.sqrt(np.square(self.flat).mean(axis=1, dtype=float)) + 1e-6
+        # Past one half, two classes could swap names.
+        self.highest_rate = 0.5 if k == 2 else 0.7
+        # Step sizes that make the problem about equally curved in every direction.
+        rarity = np.maximum(counts / counts.sum(), 0.01) ** -0.5
+        self.steps = np.concatenate([np.ones(v), rarity, [3], 3 * rarity])
+        self.centre = np.repeat([0, RATE_CENTRE, 0], [v + k, 1, k])
+        self.precisions = np.repeat(
+            [WEIGHT_PRECISION, BIAS_PRECISION, RATE_PRECISION, CLASS_RATE_SPREAD**-2], [v, k, 1, k]
+        )
+        self.start = self.centre + np.repeat([2 / v, 0], [v, 2 * k + 1])
+
+    def fit_even(self) -> tuple[FlipModel, Belief]:
+        """One rate for all classes, and errors that go anywhere alike."""
+        model = self.model_at(self.start, FlipModel(*np.empty((4, 0))))
+        directions = model.directions(*model.support(self.pairs))
+        return self.descend(self.start, model, directions, FIRST_STEPS)
+
+    def fit_uneven(self, model: FlipModel, belief: Belief) -> tuple[FlipModel, Belief]:
+        """A rate for each class. D is found by EM, in turn with the other parameters."""
+        # Start with too much noise: from too little, the fit takes errors for overlap and stays.
+        point, common = model.point.copy(), self.v + self.k
+        point[common] = max(point[common], RATE_CENTRE)
+        prior = belief.prior
+        posterior = (prior == prior.max(axis=0)).astype(prior.dtype)
+        model = replace(self.model_at(point, model), shrinkage=5.0)
+        # Of two classes, an error can only go to the other: there is no D to find.
+        for step in range(ROUNDS if self.k > 2 else 2):
+            for _ in range(3 if step and self.k > 2 else 1):
+                model = replace(model, errors=self._errors(posterior))
+                support = model.support(self.pairs, posterior[1:] * self.weights)
+                directions = model.directions(*support)
+                posterior = model.belief(prior, self.candidates, directions).posterior
+            if step and self.k > 2:
+                model = replace(model, shrinkage=self._shrinkage(model, prior, support))
+            directions = model.directions(*support)
+            model, belief = self.descend(model.point, model, directions, LATER_STEPS)
+            prior, posterior = belief.prior, belief.posterior
+        return model, belief
+
+    def price_of_rates(self, model: FlipModel, belief: Belief) -> float:
+        """Nats to state each class's own rate: Laplace's approximation of the Occam factor."""
+        offsets = model.point[-self.k :] / CLASS_RATE_SPREAD
+        # An error tells about a quarter of what it would if it were known to be one.
+        information = 0.25 * self._errors(belief.posterior).sum(axis=1) * CLASS_RATE_SPREAD**2
+        return 0.5 * (offsets @ offsets + np.log1p(information).sum() * (1 - 1 / self.k))
+
+    def descend(
+        self, start: Array, like: FlipModel, directions: Array, steps: int
+    ) -> tuple[FlipModel, Belief]:
+        """Improve everything but D, by L-BFGS."""
+
+        def scaled_loss(scaled: Array) -> tuple[float, Array]:
+            nats, slope = self.loss(scaled * self.steps, like, directions)
+            return nats / self.total, slope * self.steps / self.total
+
+        # A negative weight could only exploit the leave-one-out, which tilts against a row's class.
+        bounds = Bounds(np.repeat([0, -np.inf], [self.v, 2 * self.k + 1]), np.inf)
+        options = {"maxiter": steps, "ftol": 1e-5}
+        found = minimize(
+            scaled_loss,
+            start / self.steps,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=bounds,
+            options=options,
+        )
+        model = self.model_at(found.x * self.steps, like)
+        return model, model.belief(model.prior(self.scores), self.candidates, directions)
+
+    def loss(self, point: Array, like: FlipModel, directions: Array) -> tuple[float, Array]:
+        """The nats of the labels and of the parameters' prior, and their gradient."""
+        model = self.model_at(point, like)
+        belief = model.belief(model.prior(self.scores), self.candidates, directions)
+        pull = self.precisions * (point - self.centre)
+        nats = -(self.weights * np.log(belief.likelihood)).sum(dtype=float)
+        return nats + 0.5 * pull @ (point - self.centre), self._slope(model, belief) + pull
+
+    def model_at(self, point: Array, like: FlipModel) -> FlipModel:
+        v, common = self.v, self.v + self.k
+        logits = np.maximum(point[common] + point[common + 1 :], -20)
+        return replace(
+            like,
+            point=point,
+            weights=point[:v] / self.spreads,
+            biases=point[v:common],
+            rates=self.highest_rate * expit(logits),
+        )
+
+    def _slope(self, model: FlipModel, belief: Belief) -> Array:
+        k, rates, candidates = self.k, model.rates, self.candidates
+        posterior = belief.posterior * self.weights
+        # As for any softmax over a hidden class, a logit's slope is prior less posterior.
+        excess = (belief.prior * self.weights - posterior).ravel()
+        by_bias = np.bincount(candidates.ravel(), excess, k)
+        # A kept label has the factor 1 − r and a lost one r, and dr/dlogit = r (1 − r/highest).
+        kept = np.bincount(candidates[0], posterior[0], k)
+        lost = np.bincount(candidates[1:].ravel(), posterior[1:].ravel(), k)
+        by_rate = (kept * rates / (1 - rates) - lost) * (1 - rates / self.highest_rate)
+        by_offset = by_rate * (model.errors is not None)  # even noise has no offsets
+        by_weight = self.flat @ excess / self.spreads
+        return np.concatenate([by_weight, by_bias, [by_rate.sum()], by_offset])
+
+    def _errors(self, posterior: Array) -> Array:
+        mass = posterior[1:] * self.weights * is_single(self.pairs, self.k)[1:]
+        return pair_totals(self.pairs[1:], self.pairs[0], mass, self.k)
+
+    def _shrinkage(self, model: FlipModel, prior: Array, support: tuple[Array, Array]) -> float:
+        """The geometric mean of `SHRINKAGES`, weighted by their leave-one-out likelihood."""
+        fits = []
+        for shrinkage in SHRINKAGES:
+            directions = replace(model, shrinkage=shrinkage).directions(*support)
+            belief = model.belief(prior, self.candidates, directions)
+            fits.append(self.weights @ np.log(belief.likelihood))
+        return float(np.exp(softmax(fits) @ np.log(SHRINKAGES)))

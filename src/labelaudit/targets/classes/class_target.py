@@ -1,0 +1,186 @@
+"""Class labels, encoded once as class numbers and given back in the caller's values and dtype."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
+
+from labelaudit.core.records import Array, Index
+from labelaudit.core.validation import is_dask
+from labelaudit.targets.classes.calibration import calibrate
+from labelaudit.targets.classes.noise import ClassNoise
+from labelaudit.targets.classes.shortlist import Scores
+from labelaudit.targets.classes.typed_labels import TypedLabels
+from labelaudit.targets.target import Assessment
+
+MISSING = -1
+LabelArray: TypeAlias = Array | pd.api.extensions.ExtensionArray
+
+
+@dataclass(frozen=True)
+class ClassTarget:
+    """The `Target` with one class for each row.
+
+    Attributes
+    ----------
+    classes : array of shape (k,)
+        The distinct labels, sorted: a numpy array, or a pandas one if the caller's was.
+    codes : ndarray of shape (n,)
+        Each row's class number: `MISSING` for no label, and k for one that is not in `classes`.
+    spellings : list of list
+        For labels from a table, the ways in which each class was written.
+    """
+
+    classes: LabelArray
+    codes: Array
+    spellings: Sequence[list[Any]] = ()
+    kind: ClassVar[str] = "class"
+
+    @classmethod
+    def parse(cls, labels: Any, n_rows: int, name: str = "y") -> "ClassTarget":
+        """Encode labels of any type. A target passes through, so none is encoded twice."""
+        if isinstance(labels, ClassTarget):
+            return labels
+        values = _as_vector(labels, name)
+        if len(values) != n_rows:
+            raise ValueError(
+                f"Inconsistent numbers of samples: X has {n_rows} rows but {name} has "
+                f"{len(values)}."
+            )
+        codes, distinct = pd.factorize(values)
+        if isinstance(values, np.ndarray):
+            distinct = distinct.astype(values.dtype)
+        plain = np.asarray(distinct)
+        try:
+            order = np.argsort(plain, kind="stable")
+        except TypeError:  # numbers mixed with text
+            order = np.argsort(plain.astype(str), kind="stable")
+        renumber = np.append(np.argsort(order), MISSING).astype(np.int32)
+        return cls(distinct.take(order), renumber[codes])
+
+    def parse_more(self, labels: Any, n_rows: int) -> Self:
+        """Encode other rows' labels with these classes."""
+        more = ClassTarget.parse(labels, n_rows)
+        known = {label: code for code, label in enumerate(self.classes.tolist())}
+        table = [known.get(label, self.n_classes) for label in more.classes.tolist()]
+        return self.with_codes(np.array([*table, MISSING], dtype=np.int32)[more.codes])
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, index: Index) -> Self:
+        return self.with_codes(self.codes[index])
+
+    def with_codes(self, codes: Array) -> Self:
+        return replace(self, codes=codes)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    @property
+    def labels(self) -> list[Any]:
+        """The classes as Python values."""
+        return pd.Series(self.classes, dtype=self.classes.dtype).tolist()
+
+    @property
+    def names(self) -> list[str]:
+        return list(map(str, self.labels))
+
+    @property
+    def labelled(self) -> Array:
+        return self.codes != MISSING
+
+    @property
+    def known(self) -> Array:
+        """Whether each row's label is one of the classes."""
+        return self.labelled & (self.codes < self.n_classes)
+
+    def counts(self, weights: Array | None = None) -> Array:
+        """The number of rows in each class, or their weight."""
+        return np.bincount(self.codes + 1, weights, self.n_classes + 2)[1:-1]
+
+    def require_all(self) -> Self:
+        """Refuse missing labels, for the quantities that are defined only without them."""
+        missing = np.flatnonzero(~self.labelled)
+        if len(missing):
+            raise ValueError(
+                f"{len(missing)} rows have no label (the first is row {missing[0]}). "
+                "Drop them first."
+            )
+        return self
+
+    def matrix(self) -> sparse.csr_array:
+        """The (n, k) class indicators."""
+        known = self.known
+        starts = np.append(0, np.cumsum(known))
+        ones = np.ones(starts[-1], np.float32)
+        return sparse.csr_array((ones, self.codes[known], starts), (len(self), self.n_classes))
+
+    def sketch(self, max_columns: int) -> Array:
+        """The indicators; of more classes than `max_columns`, a random projection."""
+        k = self.n_classes
+        if k > max_columns:
+            return self.matrix() @ np.random.default_rng(0).standard_normal((k, max_columns))
+        # Of two classes, one indicator says all.
+        return self.matrix() @ np.eye(k)[:, int(k == 2) :]
+
+    def fit_noise(self, scores: Scores, weights: Array) -> tuple[ClassNoise, Assessment]:
+        """Weigh the scorers and learn how classes are confused. Also assess these rows."""
+        return calibrate(scores, weights, self.counts(weights))
+
+    def decode(self, codes: Array) -> LabelArray:
+        """The labels for class numbers."""
+        return self.classes.take(codes)
+
+    def show(self, codes: Array) -> pd.Series:
+        """The labels for class numbers as a column of results, with gaps for `MISSING`."""
+        classes = pd.Series(self.classes, dtype=self.classes.dtype)
+        if (codes == MISSING).any() and classes.dtype.kind in "iub":
+            classes = classes.convert_dtypes()  # a gap would turn whole numbers into floats
+        return pd.Series(classes.array.take(codes, allow_fill=True), dtype=classes.dtype)
+
+    def typed_labels(self) -> TypedLabels:
+        """What reads a reviewer's answers, as labels to write back."""
+        labels = self.labels
+        return TypedLabels([labels[code] for code in np.argsort(-self.counts(), kind="stable")])
+
+
+def _as_vector(labels: Any, name: str) -> LabelArray:
+    if labels is None:
+        raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
+    if is_dask(labels):
+        labels = labels.compute()
+    if isinstance(labels, pd.Series | pd.Index):
+        labels = labels.to_numpy() if isinstance(labels.dtype, np.dtype) else labels.array
+    if isinstance(labels, pd.api.extensions.ExtensionArray):
+        return labels
+    for to_list in ("to_list", "to_pylist"):  # polars and pyarrow turn integers with gaps to floats
+        if hasattr(labels, to_list) and _has_gaps(labels):
+            labels = getattr(labels, to_list)()
+    values = np.asarray(labels)
+    if isinstance(labels, list | tuple) and values.dtype.kind in "Uf":
+        # numpy would turn ["a", nan] and ["a", 1] into text, and round integers beside a NaN.
+        mixed = np.asarray(labels, dtype=object)
+        if pd.api.types.infer_dtype(mixed.ravel(), skipna=False) not in ("string", "floating"):
+            values = mixed
+    if values.ndim == 2 and values.shape[1] == 1:
+        warnings.warn(
+            f"A column-vector y was passed when a 1d array was expected; {name} is flattened.",
+            DataConversionWarning,
+            stacklevel=4,
+        )
+        values = values.ravel()
+    if values.ndim != 1:
+        raise ValueError(f"{name} should be a 1d array of one label per row, got {values.shape}.")
+    return values
+
+
+def _has_gaps(column: Any) -> bool:
+    gaps = getattr(column, "null_count", 0)
+    return bool(gaps() if callable(gaps) else gaps)

@@ -1,0 +1,54 @@
+"""Gather a table's column of classes, and merge labels that differ only in case or spacing."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.core.records import Array
+from labelaudit.core.strings import fold
+from labelaudit.targets.classes.class_target import MISSING, ClassTarget
+
+Piece = tuple[Array, pd.Series]
+
+
+def compact(column: pd.Series) -> Piece:
+    """One chunk of a column as codes and distinct values, which is all that is kept of it."""
+    try:
+        codes, values = pd.factorize(column)
+    except (TypeError, NotImplementedError):
+        raise ValueError(
+            f"Column {column.name!r} holds lists or records, but must hold one value per row."
+        ) from None
+    return codes.astype(np.int32), pd.Series(values, dtype=column.dtype)
+
+
+def join(pieces: Sequence[Piece]) -> ClassTarget:
+    """A whole column, with every spelling as a class. Blank cells count as missing."""
+    found = pd.concat([values for _, values in pieces if len(values)] or [pieces[0][1]])
+    filled = np.array([not isinstance(v, str) or bool(v.strip()) for v in found.tolist()], bool)
+    distinct = ClassTarget.parse(found[filled], int(filled.sum()))
+    table = np.full(len(found), MISSING, dtype=np.int32)
+    table[filled] = distinct.codes
+    tables = np.split(table, np.cumsum([len(values) for _, values in pieces])[:-1])
+    codes = [np.append(t, np.int32(MISSING))[c] for t, (c, _) in zip(tables, pieces, strict=True)]
+    spellings = [[label] for label in distinct.labels]
+    return replace(distinct, codes=np.concatenate(codes), spellings=spellings)
+
+
+def merge_spellings(written: ClassTarget) -> ClassTarget:
+    """One class for the spellings of each label, under the most frequent of them."""
+    labels = written.labels
+    variants: dict[str, list[int]] = {}
+    for code in np.argsort(-written.counts(), kind="stable").tolist():
+        variants.setdefault(fold(labels[code]), []).append(code)
+    merged = sorted(variants.values())  # by their first members, and so by label
+    renumber = np.full(written.n_classes + 1, MISSING, dtype=np.int32)
+    for code, members in enumerate(merged):
+        renumber[members] = code
+    return ClassTarget(
+        classes=written.decode(np.array([members[0] for members in merged], int)),
+        codes=renumber[written.codes],
+        spellings=[[labels[member] for member in members] for members in merged],
+    )

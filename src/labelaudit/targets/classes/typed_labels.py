@@ -1,0 +1,70 @@
+"""Turn what a reviewer typed into a label that can be written back to its column."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from labelaudit.core.strings import label_text, nearest
+
+
+class TypedLabels:
+    """The labels of a column, commonest first, under each way in which they may be typed."""
+
+    def __init__(self, labels: Sequence[Any]) -> None:
+        self.by_text = {label_text(label): label for label in labels}
+        self.by_value: dict[Decimal | str, list[Any]] = {}
+        self.by_case: dict[str, Any] = {}
+        for text, label in self.by_text.items():
+            self.by_value.setdefault(value_of(text), []).append(label)
+            self.by_case.setdefault(folded(text), label)
+
+    def find(self, text: str, *, explicit: bool, actions: Sequence[str] = ()) -> Any:
+        """The label that `text` means. Only an `explicit` one may be new to the column."""
+        if not text.strip():
+            raise ValueError("the new label is missing.")
+        if text not in self.by_text and text.startswith("'"):  # the mark for text in a spreadsheet
+            text, explicit = text[1:], explicit or text[1:] in self.by_text
+        same = self.by_value.get(value_of(text), [])
+        if len(same) > 1 and not explicit and _is_plain_number(text):
+            choices = " or ".join(f"label:{label}" for label in same)
+            raise ValueError(f"a spreadsheet may have changed {text!r}. Write {choices}.")
+        if text in self.by_text:
+            return self.by_text[text]
+        if folded(text) in self.by_case:
+            return self.by_case[folded(text)]
+        typed = not all(isinstance(label, str) for label in self.by_text.values())
+        if same and (typed or not explicit or _is_plain_number(text)):
+            return same[0]
+        if not explicit:
+            raise ValueError(
+                f"{text!r} is not keep, accept, drop or a label in the data. "
+                f"{nearest(text, [*actions, *self.by_text])} For a new label, write label:{text}"
+            )
+        return self._new(text.strip())
+
+    def _new(self, text: str) -> str | int | float:
+        """A label that the data does not have yet, of the same type as those it has."""
+        kinds = {type(label) for label in self.by_text.values()}
+        if str in kinds or not kinds:
+            return text
+        try:
+            return {int: int, float: float}[float if float in kinds else kinds.pop()](text)
+        except (KeyError, ValueError):
+            raise ValueError(f"the new label {text!r} is not of the label column's type.") from None
+
+
+def folded(text: str) -> str:
+    return " ".join(text.split()).casefold()
+
+
+def value_of(text: str) -> Decimal | str:
+    """What all spellings of one number share, such as 01, 1.0 and 1,0; other text as it is."""
+    plain = re.sub(r"^(-?\d+),(\d\d?)$", r"\1.\2", text.strip())
+    is_number = re.fullmatch(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?", plain, re.ASCII)
+    return Decimal(plain) if is_number else text
+
+
+def _is_plain_number(text: str) -> bool:
+    """Whether this is how a spreadsheet writes a number, whatever was typed."""
+    return bool(re.fullmatch(r"-?(?:0|[1-9]\d*)(?:[.,]\d*[1-9])?", text.strip()))
