@@ -6,13 +6,14 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labelaudit.io import delimited, file, table
+from labelaudit.io import delimited, dialect, file, table
 from labelaudit.io import text_file as text
-from labelaudit.io.cells import Cells
+from labelaudit.io.arrow import pandas_column
 from labelaudit.io.source import open_table
 
 HEADER = ["code", "name", "label"]
@@ -141,7 +142,7 @@ def test_a_long_row_is_refused_with_its_line(opened, before):
 
 def test_a_stray_quote_swallows_no_rows(opened):
     source = opened('text\tlabel\n"Great film\tx\n5" pipe\ty\n"so" bad\tx\nfine\ty\n')
-    assert [row[0] for row in cells(source)] == ['"Great film', '5" pipe', '"so" bad', "fine"]
+    assert [row[0] for row in cells(source)] == ['"Great film', '5" pipe', "so bad", "fine"]
 
 
 def test_an_unclosed_quote_that_breaks_its_row_is_refused(opened):
@@ -155,9 +156,9 @@ def test_a_long_cell_after_many_short_ones_is_not_cut(opened):
     assert cells(opened(written([["a", "label"], *rows]))) == rows
 
 
-def test_the_encoding_is_found_from_late_in_the_file(opened, monkeypatch):
-    monkeypatch.setattr(text, "SAMPLE_BYTES", 64)
-    assert cells(opened(("a,b\n" + "1,x\n" * 100 + "2,café\n").encode("cp1252")))[-1][1] == "café"
+def test_the_encoding_is_found_from_late_in_the_file(opened):
+    content = "a,b\n" + "1,x\n" * text.SAMPLE_BYTES + "2,café\n"
+    assert cells(opened(content.encode("cp1252")))[-1][1] == "café"
 
 
 def test_encoding_and_separator_can_be_named(opened):
@@ -178,7 +179,7 @@ def test_only_plain_numbers_come_as_floats(opened):
         ("", {}, "is empty"),
         (CLEAN, {"encoding": "klingon"}, "Unknown encoding"),
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "is not utf-8 text"),
-        (bytes(range(128, 256)), {}, "Name its encoding"),
+        (bytes(range(256)), {}, "Name its encoding"),
         (CLEAN, {"sep": ";;"}, "one character"),
     ],
 )
@@ -191,8 +192,9 @@ def test_limits(opened, monkeypatch):
     with pytest.raises(ValueError, match="50,001 columns; the limit is 50,000"):
         opened(",".join(["x"] * (table.MAX_COLUMNS + 1)))
     with pytest.raises(ValueError, match="line 2: a cell is over the limit"):
-        cells(opened("a,b\n" + "x" * (text.MAX_CELL_CHARS + 1) + ",y\n"))
+        cells(opened("a,b\n" + "x" * (dialect.MAX_CELL_CHARS + 1) + ",y\n"))
     monkeypatch.setattr(text, "MAX_LINE_CHARS", 100)
+    monkeypatch.setattr(delimited, "BLOCK_CHARS", 10)
     with pytest.raises(ValueError, match="a line over the limit"):
         opened("x" * 200)
 
@@ -222,14 +224,44 @@ def test_a_file_that_changes_between_passes_is_refused(opened, monkeypatch):
         max_size=4,
     )
 )
-def test_packed_numbers_are_exactly_what_float_reads(texts):
-    found = Cells({"x": np.array(texts, dtype="S")}).frame(numbers=["x"])["x"]
+def test_numbers_are_exactly_what_float_reads(texts):
+    found = pandas_column(pa.chunked_array([texts]), as_numbers=True)
     try:
         expected = np.array([float(cell or "nan") for cell in texts])
     except ValueError:
         assert found.tolist() == texts
     else:
-        assert found.to_numpy().tobytes() == expected.tobytes()
+        np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("other", ["plain,1,cat", '"two\nlines",1,cat', "short"])
+def test_a_space_after_a_closing_quote_does_not_move_the_label(opened, tmp_path, other):
+    content = f'name,size,label\n"Smith, J" ,6.2,owl\n{other}\n'
+    source = opened(content, expect="label")
+    assert cells(source)[0] == ["Smith, J ", "6.2", "owl"]
+    source.copy_to(tmp_path / "copy.csv", "label", {0: "dog"})
+    assert (tmp_path / "copy.csv").read_text() == content.replace("owl", "dog")
+
+
+def test_a_label_that_would_close_a_stray_quote_is_refused(opened, tmp_path):
+    with pytest.raises(ValueError, match="line 2: cannot write 'a,b': a stray quote"):
+        opened('text,label\n"Great,x\n').copy_to(tmp_path / "copy.csv", "label", {0: "a,b"})
+
+
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1250", ["źle zapisane", "łódź podwodna"]),
+        ("cp1251", ["кошка", "собака"]),
+        ("cp949", ["고양이", "강아지"]),
+        ("cp932", ["ねこ", "子犬です"]),
+        ("gbk", ["小猫", "这是一只狗"]),
+        ("utf-32", ["😀", "é"]),
+    ],
+)
+def test_encodings_are_detected(opened, encoding, words):
+    rows = [["1", word] for word in words]
+    assert cells(opened(written([["n", "label"], *rows]).encode(encoding))) == rows
 
 
 def test_rows_keep_their_lines_at_any_block_size(opened, monkeypatch):

@@ -1,45 +1,26 @@
 """CSV and TSV files. Every cell is text, exactly as written."""
 
-import csv
-import io
 import re
-import shutil
 import warnings
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import islice
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from labelaudit.core.rows import Array
-from labelaudit.io.cells import Cells, best_dtypes, stored
-from labelaudit.io.table import Edits, Progress, unique_names
-from labelaudit.io.text_file import (
-    BLOCK_CHARS,
-    HEAD_ROWS,
-    MAX_CELL_CHARS,
-    TextTable,
-    extent,
-    find_header,
-    table_width,
-)
+from labelaudit.io.dialect import MAX_CELL_CHARS, CsvRow, Dialect, split_lines
+from labelaudit.io.table import Progress, unique_names
+from labelaudit.io.text_file import BLOCK_CHARS, HEAD_ROWS, TextTable, extent, find_header
 
 SEPARATORS = "\t;,|"
 
 
-class Record(NamedTuple):
-    """One row's cells and lines. It is `literal` if its quotes are text like any other."""
-
-    cells: list[str]
-    lines: list[str]
-    literal: bool = False
-
-
 class DelimitedTable(TextTable):
-    """Blocks of one-line rows go to pandas' parser, and all others to the `csv` module."""
+    """Blocks whose every line is a row are parsed whole. Others are first cut into rows."""
 
     def __init__(
         self,
@@ -53,202 +34,89 @@ class DelimitedTable(TextTable):
         sep = {"\\t": "\t", "tab": "\t"}.get(sep or "", sep)
         if sep is not None and (len(sep) != 1 or sep in '"\r\n'):
             raise ValueError(f"The separator must be one character, such as ';', not {sep!r}.")
-        # The limit is process-wide, so it is only ever raised.
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
         with self._open() as file:
-            lines = self._head(file)
+            lines = split_lines(file.read(BLOCK_CHARS) + self._line(file))[:HEAD_ROWS]
         if not "".join(lines).strip(SEPARATORS + " \r\n"):
             raise ValueError(f"{self.name} is empty.")
         self.sep = sep or _find_separator(lines, is_expected)
-        self.spaced = False
-        records = list(self._records(iter(lines)))
-        rows = [record.cells for record in records]
-        at = find_header(rows, is_expected)
-        header, body = rows[at], rows[at + 1 :]
-        self.spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
-        if self.spaced:
-            header = next(self._records(iter(records[at].lines))).cells
-        self.columns = unique_names(header[: table_width(header, body)])
-        self._top_lines = sum(len(record.lines) for record in records[: at + 1])
-        self._fields = max(map(len, [header, *body]))
+        rows = list(Dialect(self.sep).rows(lines))
+        cells = [_unquoted(row) for row in rows]
+        at = find_header(cells, is_expected)
+        spaced = len(cells[at]) > 1 and all(cell.startswith(" ") for cell in rows[at].cells[1:])
+        self.dialect = Dialect(self.sep, spaced)
+        header = next(self.dialect.rows(rows[at].lines))
+        # Empty columns at the right are no part of the table.
+        width = min(len(header.cells), max(map(extent, cells[at:])))
+        self.columns = unique_names(self.dialect.values(header)[:width])
+        self._top_lines = sum(len(row.lines) for row in rows[: at + 1])
+        self._fields = max(width, len(cells[-1]))
 
-    def copy_to(self, draft: Path, column: str, edits: Edits) -> None:
-        rows, at, field = sorted(edits), 1, self.columns.index(column)
-        with self._copying(draft) as (file, copy):
-            lines = _Lines(iter(file))
-            for row, line in zip(rows, self.places(rows).tolist(), strict=True):
-                copy.writelines(islice(lines, line - at))
-                record = next(self._records(lines))
-                at = line + len(record.lines)
-                if edits[row] is not None:
-                    copy.write(self._relabelled(record, field, str(edits[row])))
-            copy.writelines(lines.returned)
-            shutil.copyfileobj(file, copy)
+    def _edited(self, lines: list[str], column: str, label: object) -> str:
+        row, field = next(self.dialect.rows(lines)), self.columns.index(column)
+        text = "" if label is None else self.dialect.relabelled(row, field, str(label))
+        return text + "".join(lines[len(row.lines) :])
 
-    def _head(self, file: TextIO) -> list[str]:
-        lines: list[str] = []
-        size = 0
-        while len(lines) < HEAD_ROWS and size < BLOCK_CHARS and (line := self._line(file)):
-            lines.append(line)
-            size += len(line)
-        return lines
-
-    def _read(self) -> Iterator[tuple[Cells, Array, float]]:
-        size = int(np.clip(4000 * len(self.columns), BLOCK_CHARS, 8 * BLOCK_CHARS))
-        line = self._top_lines + 1
-        dtypes: list[Any] = []
+    def _read(self) -> Iterator[tuple[pa.Table, Array, float]]:
+        width, line = len(self.columns), self._top_lines + 1
+        # A block has a cost for each column, so wide tables get longer ones.
+        size = int(np.clip(4000 * width, BLOCK_CHARS, 8 * BLOCK_CHARS))
         with self._open() as file:
             for _ in range(self._top_lines):
                 file.readline()
             while text := file.read(size) + self._line(file):
-                if not dtypes:
-                    sample = islice(self._records(_split(text[:500_000])), 2000)
-                    dtypes = best_dtypes([record.cells for record in sample], len(self.columns))
-                block = self._parse_simple(text, dtypes)
-                if block is None:
-                    block, starts = self._parse_any(text, file, line, dtypes)
+                table = self.dialect.parse_lines(text, self._fields)
+                if table is None or len(_filled_rows(table.columns[width:])):
+                    rows = list(self.dialect.rows(split_lines(text), partial(self._line, file)))
+                    starts = np.cumsum([line, *(len(row.lines) for row in rows)])
+                    for row, start in zip(rows, starts.tolist(), strict=False):
+                        self._check(row, start)
+                    table = self.dialect.parse_rows(rows, width)
                 else:
-                    starts = line + np.arange(len(block) + 1)
-                line, used = int(starts[-1]), block.filled_rows()
-                block = block if len(used) == len(block) else block.take(used)
-                yield block, starts[used], self._share(file)
+                    starts = line + np.arange(len(table) + 1)
+                table = pa.table(table.columns[:width], self.columns)
+                line, used = int(starts[-1]), _filled_rows(table.columns)
+                table = table if len(used) == len(table) else table.take(used)
+                yield table, starts[used], self._share(file)
 
-    def _parse_simple(self, text: str, dtypes: list[Any]) -> Cells | None:
-        """Parse a block in which every line is a row that fits the header, or return None."""
-        if not self.sep.isascii() or "\0" in text:
-            return None
-        if "\r" in text and text.count("\r") != text.count("\r\n"):
-            return None
-        if len(text) > MAX_CELL_CHARS and max(map(len, text.split("\n"))) > MAX_CELL_CHARS:
-            return None
-        width, names = len(self.columns), range(self._fields)
-        # pandas lets the first row be of any length, so that row is a blank one.
-        top = self.sep.join(f"c{at}" for at in names) + "\n\n"
-        try:
-            chunk = pd.read_csv(
-                io.BytesIO((top + text).encode()),
-                sep=self.sep,
-                dtype={**dict.fromkeys(names, object), **dict(enumerate(dtypes))},
-                na_filter=False,
-                skip_blank_lines=False,
-                skipinitialspace=self.spaced,
-                low_memory=False,
+    def _check(self, row: CsvRow, line: int) -> None:
+        width = len(self.columns)
+        filled = extent(_unquoted(row)) if len(row.cells) > width else 0
+        if max(map(len, row.cells)) > MAX_CELL_CHARS:
+            raise self._error(line, f"a cell is over the limit of {MAX_CELL_CHARS:,} characters")
+        if row.literal and not filled <= width <= len(row.cells):
+            raise self._error(line, "a quote is not closed properly")
+        if filled > width:
+            remedy = f"Put quotes around cells that hold {self.sep!r}, or name the separator"
+            raise self._error(line, f"{filled} cells, but the header has {width}. {remedy}")
+        if len(row.lines) > 2 and {x.count(self.sep) + 1 for x in row.lines} == {width} != {1}:
+            warnings.warn(
+                f"{self.name}, line {line}: a quoted cell runs over {len(row.lines)} lines that "
+                "each look like a row. If they are rows, remove the stray quote.",
+                stacklevel=2,
             )
-        except pd.errors.ParserError:
-            return None
-        if len(chunk) - 1 != text.count("\n") + (not text.endswith("\n")):
-            return None
-        if (chunk.iloc[:, width:] != "").any(axis=None):
-            return None
-        columns = [stored(chunk[f"c{at}"], dtype) for at, dtype in enumerate(dtypes)]
-        if too_long := [at for at, cells in enumerate(columns) if cells is None]:
-            for at in too_long:
-                dtypes[at] = object
-            return self._parse_simple(text, dtypes)
-        return Cells({name: cells[1:] for name, cells in zip(self.columns, columns, strict=True)})
-
-    def _parse_any(
-        self, text: str, file: TextIO, line: int, dtypes: list[Any]
-    ) -> tuple[Cells, Array]:
-        """Parse a block, reading on if it ends inside a cell. Give each row's first line too."""
-        lines = _Lines(iter(lambda: self._line(file), ""), list(_split(text)))
-        width, rows, starts = len(self.columns), [], [line]
-        for cells, raw, literal in self._records(lines):
-            if max(map(len, raw)) > MAX_CELL_CHARS and max(map(len, cells)) > MAX_CELL_CHARS:
-                raise ValueError(
-                    f"{self.name}, line {starts[-1]}: a cell is over the limit of "
-                    f"{MAX_CELL_CHARS:,} characters."
-                )
-            if literal and not extent(cells) <= width <= len(cells):
-                raise ValueError(f"{self.name}, line {starts[-1]}: a quote is not closed properly.")
-            if len(cells) > width and extent(cells) > width:
-                raise ValueError(
-                    f"{self.name}, line {starts[-1]}: {extent(cells)} cells, but the header has "
-                    f"{width}. Put quotes around cells that hold {self.sep!r}, or name the "
-                    "separator."
-                )
-            if len(raw) > 2 and width > 1 and {r.count(self.sep) for r in raw} == {width - 1}:
-                warnings.warn(
-                    f"{self.name}, line {starts[-1]}: a quoted cell runs over {len(raw)} lines "
-                    "that each look like a row. If they are rows, remove the stray quote.",
-                    stacklevel=2,
-                )
-            rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
-            starts.append(starts[-1] + len(raw))
-            if not lines.returned:
-                break
-        columns = zip(self.columns, np.array(rows, dtype=object).T, dtypes, strict=True)
-        kept = {
-            name: pd.Categorical(cells) if dtype == "category" else cells
-            for name, cells, dtype in columns
-        }
-        return Cells(kept), np.array(starts)
-
-    def _records(self, source: Iterator[str]) -> Iterator[Record]:
-        lines = source if isinstance(source, _Lines) else _Lines(source)
-        taken: list[str] = []
-
-        def noted() -> Iterator[str]:
-            for line in lines:
-                taken.append(line)
-                yield line
-
-        options: dict[str, Any] = {"delimiter": self.sep, "skipinitialspace": self.spaced}
-        while True:
-            try:
-                for cells in csv.reader(noted(), strict=True, **options):
-                    yield Record(cells, taken.copy())
-                    taken.clear()
-                return
-            except csv.Error:  # a stray quote must not swallow the rows after it
-                lines.give_back(taken[1:])
-                yield Record(taken[0].rstrip("\r\n").split(self.sep), taken[:1], literal=True)
-                taken.clear()
-
-    def _relabelled(self, record: Record, field: int, label: str) -> str:
-        """The record's text with one field replaced, quoted if it was or has to be."""
-        text = "".join(record.lines)
-        body = text.rstrip("\r\n")
-        end = text[len(body) :]
-        body += self.sep * (field + 1 - len(record.cells))
-        sep, space = re.escape(self.sep), " *" * self.spaced
-        cell = f"[^{sep}]*" if record.literal else f'(?:"(?:[^"]|"")*+")?+[^{sep}]*'
-        found: Any = re.match(f"(?:{space}{cell}{sep}){{{field}}}{space}({cell})", body)
-        if re.search(f'[{sep}"\r\n]', label) or (found[1][:1] == '"' and not record.literal):
-            label = '"' + label.replace('"', '""') + '"'
-        return body[: found.start(1)] + label + body[found.end(1) :] + end
 
 
-class _Lines:
-    """Lines that can be given back to be read again."""
-
-    def __init__(self, rest: Iterator[str], first: list[str] | None = None) -> None:
-        self.rest = rest
-        self.returned = deque(first or ())
-
-    def __iter__(self) -> "_Lines":
-        return self
-
-    def __next__(self) -> str:
-        return self.returned.popleft() if self.returned else next(self.rest)
-
-    def give_back(self, lines: list[str]) -> None:
-        self.returned.extendleft(reversed(lines))
+def _unquoted(row: CsvRow) -> list[str]:
+    """A row's cells, near enough to tell a header or an empty cell."""
+    return [cell.strip().strip('"') for cell in row.cells]
 
 
-def _split(text: str) -> Iterator[str]:
-    return iter(io.StringIO(text, newline=""))
+def _filled_rows(columns: list[pa.ChunkedArray]) -> Array:
+    """The positions of the rows that have anything but spaces in them."""
+    blank = every = np.arange(len(columns[0]) if columns else 0)
+    for cells in columns:
+        if len(blank):
+            blank = blank[pc.equal(pc.utf8_trim_whitespace(cells.take(blank)), "").to_numpy()]
+    return np.delete(every, blank)
 
 
 def _find_separator(lines: list[str], is_expected: Callable[[str], bool]) -> str:
     """The separator that shows the expected column, or else splits the most rows alike."""
-    # Long lines are cut, to stay under the limit on cells whatever the separator.
-    lines = [line[:100_000] for line in lines]
     if hint := re.fullmatch(r"sep=(.)\s*", lines[0]):
         return hint[1]
 
     def merit(sep: str) -> tuple[bool, float, int]:
-        rows = [row for row in csv.reader(lines, delimiter=sep) if extent(row)] or [[""]]
+        rows = list(filter(extent, map(_unquoted, Dialect(sep).rows(lines)))) or [[""]]
         width, count = Counter(map(len, rows)).most_common(1)[0]
         named = any(is_expected(cell.strip()) for row in rows for cell in row)
         return named, count / len(rows) if width > 1 else 0, width

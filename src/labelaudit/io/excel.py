@@ -14,6 +14,7 @@ import pandas as pd
 
 from labelaudit.core.extras import require
 from labelaudit.core.rows import Array
+from labelaudit.io.arrow import typed_column
 from labelaudit.io.excel_edit import copy_workbook
 from labelaudit.io.file import FileTable
 from labelaudit.io.table import (
@@ -21,7 +22,6 @@ from labelaudit.io.table import (
     Progress,
     chunk_rows,
     nearest,
-    typed_column,
     unique_names,
 )
 from labelaudit.io.text_file import HEAD_ROWS, extent, find_header, is_blank

@@ -1,30 +1,26 @@
 """What every table on disk has in common."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from labelaudit.core.rows import Array
-from labelaudit.io.cells import Cells
-from labelaudit.io.table import (
-    Block,
-    Edits,
-    Progress,
-    Table,
-    edit_pandas,
-    plain_columns,
-)
+from labelaudit.io.table import Batch, Edits, Progress, Table, edit_pandas, plain_columns, row_width
 
 # A file whose parsed chunks fit in this many bytes is parsed once.
 KEEP_BYTES = 500_000_000
 
 
 class FileTable(Table):
-    """A table on disk. Its chunks stay in memory between passes if they are small enough."""
+    """A table on disk. Its chunks stay in memory between passes if they are small enough.
+
+    An audit makes four or five passes, so this spares it most of the cost of parsing.
+    """
 
     path: Path
     suffixes: ClassVar[tuple[str, ...]] = ()
@@ -34,12 +30,12 @@ class FileTable(Table):
         self.path = path.absolute()
         self.name = path.name
         self.progress = progress
-        self._kept: list[Block] | None = None
+        self._kept: list[Batch] | None = None
         self._too_large = False
         self._places: Array | None = None
         self._opened = self._stamp()
 
-    def places(self, positions: Any) -> Array:
+    def places(self, positions: ArrayLike) -> Array:
         if self._places is None:
             self.map(len, columns=[])
         return np.asarray(self._places)[super().places(positions)]
@@ -59,16 +55,16 @@ class FileTable(Table):
         if self.has_changed():
             raise ValueError(f"{self.name} has changed since it was opened. Audit it again.")
 
-    def _read(self) -> Iterator[tuple[Block, Array, float | None]]:
+    def _read(self) -> Iterator[tuple[Batch, Array, float | None]]:
         """Yield each chunk, the places of its rows, and the share of the file read so far."""
         raise NotImplementedError
 
-    def _blocks(self, columns: Sequence[str] | None) -> Iterator[Block]:
+    def _blocks(self, columns: Sequence[str] | None) -> Iterator[Batch]:
         if self._kept is not None:
             yield from self._kept
             return
         self.check_unchanged()
-        kept: list[Block] = []
+        kept: list[Batch] = []
         size, places = 0.0, [np.empty(0, np.int64)]
         for chunk, where, share in self._read():
             places.append(where)
@@ -93,17 +89,8 @@ class FileTable(Table):
         return [(stat.st_size, stat.st_mtime_ns) for stat in map(Path.stat, self._files())]
 
 
-def _bytes_of(block: Block) -> float:
-    """The memory that a block holds. That of Python objects is estimated from some of them."""
-    total = 0.0
-    for _, cells in block.columns.items() if isinstance(block, Cells) else block.items():
-        total += cells.nbytes
-        if cells.dtype == object and len(cells):
-            some = np.asarray(cells)[:: 1 + len(cells) // 50]
-            total += len(cells) * sum(map(_object_bytes, some)) / len(some)
-    return total
-
-
-def _object_bytes(cell: Any) -> int:
-    inside = 32 * len(cell) if isinstance(cell, list | dict) else getattr(cell, "nbytes", 0)
-    return sys.getsizeof(cell) + inside
+def _bytes_of(block: Batch) -> int:
+    if isinstance(block, pa.Table):
+        return block.get_total_buffer_size()
+    in_lists = (row_width(block) - block.shape[1]) * len(block)
+    return block.memory_usage(deep=True).sum() + 24 * in_lists  # pandas omits Python's floats

@@ -1,26 +1,30 @@
 """Frames of pandas, and of the other libraries that narwhals covers."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from labelaudit.core.rows import Array
+from labelaudit.io.arrow import pandas_column
 from labelaudit.io.dask_frame import DaskTable
 from labelaudit.io.table import (
     Edits,
     Table,
+    as_frame,
     chunk_rows,
     edit_pandas,
     renamed,
+    row_width,
     rows_left,
-    typed_column,
 )
 
 
-def frame_table(frame: Any) -> Table:
+def frame_table(frame: object) -> Table:
     """The kind of `Table` that suits a frame."""
     if isinstance(frame, pd.DataFrame):
         return PandasTable(frame)
@@ -42,46 +46,21 @@ class PandasTable(Table):
         super().__init__(frame.columns)
         self.frame = frame.copy(deep=False)
 
-    def like(self, frame: pd.DataFrame, positions: Any = None) -> pd.DataFrame:
+    def like(self, frame: pd.DataFrame, positions: ArrayLike | None = None) -> pd.DataFrame:
         index = self.frame.index
         return frame.set_axis(index if positions is None else index.take(positions))
 
     def edited(self, column: str, edits: Edits) -> pd.DataFrame:
         return edit_pandas(self.frame, self.columns.index(column), edits).copy()
 
-    def take(self, positions: Any) -> pd.DataFrame:
+    def take(self, positions: ArrayLike) -> pd.DataFrame:
         positions = np.asarray(positions, dtype=np.int64)
         return renamed(self.frame.iloc[positions], self.columns).set_axis(positions)
 
     def _blocks(self, columns: Sequence[str] | None) -> Iterator[pd.DataFrame]:
-        size = chunk_rows(_width(self.frame.head(1)))
+        size = chunk_rows(row_width(self.frame))
         for start in range(0, len(self.frame), size):
             yield renamed(self.frame.iloc[start : start + size], self.columns)
-
-
-class TypedRows:
-    """Rows of a polars or pyarrow frame, converted to pandas only as far as they are wanted."""
-
-    def __init__(self, rows: nw.DataFrame[Any], names: Sequence[str]) -> None:
-        self.rows, self.names = rows, names
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def take(self, positions: Array) -> "TypedRows":
-        # Older versions of polars cannot gather no rows.
-        return TypedRows(self.rows[positions] if len(positions) else self.rows.head(0), self.names)
-
-    def columns(self) -> dict[str, nw.Series[Any]]:
-        return dict(zip(self.names, self.rows.iter_columns(), strict=True))
-
-    def frame(
-        self, names: Sequence[str] | None = None, numbers: Collection[str] = ()
-    ) -> pd.DataFrame:
-        """Convert by column, which needs no pyarrow for polars and keeps integers with gaps."""
-        own = self.columns()
-        wanted = {name: _pandas_column(own[name]) for name in (own if names is None else names)}
-        return pd.DataFrame(wanted, index=pd.RangeIndex(len(self)), copy=False)
 
 
 class NarwhalsTable(Table):
@@ -89,101 +68,64 @@ class NarwhalsTable(Table):
         super().__init__(frame.columns)
         self.frame = frame
 
-    def like(self, frame: pd.DataFrame, positions: Any = None) -> Any:
-        backend, own = self.frame.implementation, {}
-        if positions is not None:
-            own = TypedRows(self.frame, self.columns).take(np.asarray(positions, int)).columns()
-        columns = {
-            name: own[name]
-            if name in own and _is_copy(cells, own[name])
-            else _native_column(name, cells, backend)
-            for name, cells in frame.items()
-        }
-        native = {name: column.to_native() for name, column in columns.items()}
-        return nw.from_dict(native, backend=backend).to_native()
+    def like(self, frame: pd.DataFrame, positions: ArrayLike | None = None) -> Any:
+        rows = _gather(self.frame, np.asarray([] if positions is None else positions, int))
+        own = dict(zip(self.columns, rows.iter_columns(), strict=True))
+        columns = {name: self._native(cells, own.get(name)) for name, cells in frame.items()}
+        return nw.from_dict(columns, backend=self.frame.implementation).to_native()
 
     def edited(self, column: str, edits: Edits) -> Any:
         return edit_frame(self.frame, self.columns.index(column), edits).to_native()
 
-    def _blocks(self, columns: Sequence[str] | None) -> Iterator[TypedRows]:
-        size = chunk_rows(_width(TypedRows(self.frame.head(1), self.columns).frame()))
+    def _blocks(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
+        size = chunk_rows(row_width(as_frame(self._in_arrow(self.frame.head(1)))))
         for start in range(0, len(self.frame), size):
-            yield TypedRows(self.frame[start : start + size], self.columns)
+            yield self._in_arrow(self.frame[start : start + size])
+
+    def _native(self, cells: pd.Series, source: nw.Series[Any] | None) -> object:
+        """A column in the frame's library: the `source` column itself, if it is a copy of that."""
+        if source is not None and len(source) == len(cells) and _is_copy(cells, source):
+            return source.to_native()
+        untyped = cells.dtype == object and cells.isna().all()
+        column = pa.table({"x": pa.array(cells, pa.string() if untyped else None)})
+        return nw.from_arrow(column, backend=self.frame.implementation)[:, 0].to_native()
+
+    def _in_arrow(self, rows: nw.DataFrame[Any]) -> pa.Table:
+        return pa.table(list(map(_arrow_column, rows.iter_columns())), self.columns)
 
 
 def edit_frame(frame: nw.DataFrame[Any], column: int, edits: Edits) -> nw.DataFrame[Any]:
     """A copy of a polars or pyarrow frame with `edits` made to the column at that position."""
     labels = frame[:, column]
-    values = labels.to_list()
-    for row, label in edits.items():
-        values[row] = values[row] if label is None else label
+    new = {row: label for row, label in edits.items() if label is not None}
     if frame.implementation.is_pyarrow():  # narwhals' types do not tell all of Arrow's apart
-        table = frame.to_native()
-        new = table.set_column(column, table.field(column), _arrow_like(table[column], values))
-        frame = nw.from_native(new, eager_only=True)
+        table, order = frame.to_native(), np.arange(len(frame))
+        order[list(new)] = len(frame) + np.arange(len(new))
+        # With the old labels first, categories keep their order.
+        both = pa.chunked_array([*table[column].chunks, pa.array(new.values(), table[column].type)])
+        frame = nw.from_native(table.set_column(column, table.field(column), both.take(order)))
+    elif isinstance(labels.dtype, nw.Enum) and set(new.values()) - set(labels.dtype.categories):
+        raise ValueError(f"A new label is not among the categories of {labels.name!r}.")
     else:
-        if isinstance(labels.dtype, nw.Enum) and set(values) - {None, *labels.dtype.categories}:
-            raise ValueError(f"A new label is not among the categories of {labels.name!r}.")
-        new = nw.new_series(labels.name, values, labels.dtype, backend=frame.implementation)
-        frame = frame.with_columns(new)
-    return TypedRows(frame, frame.columns).take(rows_left(len(frame), edits)).rows
+        values = [new.get(row, label) for row, label in enumerate(labels.to_list())]
+        labels = nw.new_series(labels.name, values, labels.dtype, backend=frame.implementation)
+        frame = frame.with_columns(labels)
+    return _gather(frame, rows_left(len(frame), edits))
 
 
-def _arrow_like(old: Any, values: list[Any]) -> Any:
-    """`values` in the type of an Arrow column. Categories keep their order."""
-    import pyarrow as pa
-
-    if not pa.types.is_dictionary(old.type):
-        return pa.array(values, old.type)
-    known = [value for chunk in old.chunks for value in chunk.dictionary.to_pylist()]
-    distinct = dict.fromkeys(value for value in known + values if value is not None)
-    codes = {value: code for code, value in enumerate(distinct)}
-    return pa.DictionaryArray.from_arrays(
-        pa.array(map(codes.get, values), old.type.index_type),
-        pa.array(list(distinct), old.type.value_type),
-        ordered=old.type.ordered,
-    )
+def _gather(frame: nw.DataFrame[Any], positions: Array) -> nw.DataFrame[Any]:
+    return frame[positions] if len(positions) else frame.head(0)  # older polars cannot gather none
 
 
-def _pandas_column(column: nw.Series[Any]) -> pd.Series:
-    dtype = column.dtype
-    if dtype.is_integer() or dtype == nw.Boolean:
-        if not column.null_count():
-            return pd.Series(column.to_numpy())
-        filled = pd.array(column.fill_null(0 if dtype.is_integer() else False).to_numpy())
-        return pd.Series(filled).mask(column.is_null().to_numpy())
-    if dtype.is_float() or dtype in (nw.Datetime, nw.Date, nw.Duration):
-        if zone := getattr(dtype, "time_zone", None):
-            utc = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-            return pd.Series(utc.to_numpy()).dt.tz_localize("UTC").dt.tz_convert(zone)
-        return pd.Series(column.to_numpy())
-    if dtype in (nw.String, nw.Categorical, nw.Enum):
-        return pd.Series(column.cast(nw.String).to_numpy(), dtype=object)
-    if dtype in (nw.List, nw.Array) and not column.null_count():
-        return pd.Series(np.fromiter(column.to_numpy(), dtype=object), dtype=object)
-    return typed_column(column.to_list())
-
-
-def _native_column(name: str, cells: pd.Series, backend: Any) -> nw.Series[Any]:
-    if isinstance(cells.dtype, np.dtype) and cells.dtype != object and not cells.hasnans:
-        return nw.new_series(name, cells.to_numpy(), backend=backend)
-    values = cells.astype(object).where(cells.notna(), None).tolist()
-    # narwhals names its numeric types as pandas does, with a capital.
-    name_of_type = str(cells.dtype).replace("float", "Float")
-    dtype = getattr(nw, name_of_type, None) if cells.dtype.kind in "iuf" else None
-    if cells.dtype.kind == "O" and cells.isna().all():
-        dtype = nw.String
-    return nw.new_series(name, values, dtype, backend=backend)
+def _arrow_column(cells: nw.Series[Any]) -> pa.ChunkedArray:
+    if cells.dtype in (nw.Object, nw.Int128):  # polars' own types
+        return pa.chunked_array([[x if x is None else str(x) for x in cells]], pa.string())
+    return cells.to_frame().to_arrow()[0]
 
 
 def _is_copy(cells: pd.Series, source: nw.Series[Any]) -> bool:
     """Whether a column holds the source's own cells, and not a result of the same name."""
     if source.dtype.is_nested():
         return cells.isna().all() or not all(map(pd.api.types.is_scalar, cells))
-    return _pandas_column(source).astype(object).equals(cells.astype(object).reset_index(drop=True))
-
-
-def _width(head: pd.DataFrame) -> int:
-    """The numbers in a row, counting those inside embeddings."""
-    cells = head.to_numpy(dtype=object).flat
-    return sum(len(cell) if isinstance(cell, list) else getattr(cell, "size", 1) for cell in cells)
+    own = pandas_column(_arrow_column(source))
+    return own.astype(object).equals(cells.astype(object).reset_index(drop=True))

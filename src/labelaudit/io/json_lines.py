@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.rows import Array
-from labelaudit.io.table import Edits, Progress, typed_column, unique_names
+from labelaudit.io.arrow import typed_column
+from labelaudit.io.table import Progress, unique_names
 from labelaudit.io.text_file import BLOCK_CHARS, TextTable
 
 BETWEEN_TOKENS = re.compile(r"\s*[{:,]?\s*")
@@ -23,22 +24,16 @@ class JsonLinesTable(TextTable):
 
     def __init__(self, path: Path, progress: Progress | None, encoding: str | None) -> None:
         super().__init__(path, progress, encoding)
-        self._keys: dict[str, Any] = {}
+        self._keys: dict[str, None] = {}
         widths = self.map(lambda chunk: chunk.shape[1])
         if not widths:
             raise ValueError(f"{self.name} is empty.")
         if widths[0] != widths[-1]:
             self._kept = None  # early chunks lack the keys that came later
 
-    def copy_to(self, draft: Path, column: str, edits: Edits) -> None:
+    def _edited(self, lines: list[str], column: str, label: object) -> str:
         key = list(self._keys)[self.columns.index(column)]
-        by_line = dict(zip(self.places(list(edits)).tolist(), edits.values(), strict=True))
-        with self._copying(draft) as (file, copy):
-            for number, line in enumerate(file, 1):
-                if number not in by_line:
-                    copy.write(line)
-                elif by_line[number] is not None:
-                    copy.write(_relabelled(line, key, by_line[number]))
+        return ("" if label is None else _relabelled(lines[0], key, label)) + "".join(lines[1:])
 
     def _read(self) -> Iterator[tuple[pd.DataFrame, Array, float]]:
         rows, places, size = [], [], 0
@@ -56,16 +51,13 @@ class JsonLinesTable(TextTable):
 
     def _parse(self, line: str, number: int) -> dict[str, Any]:
         try:
-            row = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            problem = getattr(error, "msg", str(error))
-        else:
-            if isinstance(row, dict):
+            if isinstance(row := json.loads(line), dict):
                 return row
             problem = "not an object"
-        raise ValueError(
-            f"{self.name}, line {number} is not JSON Lines, one object on each line: {problem}."
-        )
+        except (ValueError, RecursionError) as error:
+            problem = getattr(error, "msg", str(error))
+        expected = "JSON Lines, one object on each line"
+        raise ValueError(f"{self.name}, line {number} is not {expected}: {problem}.")
 
     def _frame(self, rows: list[dict[str, Any]]) -> pd.DataFrame:
         self._keys.update(dict.fromkeys(key for row in rows for key in row))
@@ -76,7 +68,7 @@ class JsonLinesTable(TextTable):
         )
 
 
-def _relabelled(line: str, key: str, label: Any) -> str:
+def _relabelled(line: str, key: str, label: object) -> str:
     """The line with the value of one top-level key replaced or added."""
     new, decoder = json.dumps(label, ensure_ascii=line.isascii()), json.JSONDecoder()
     tokens, end = [], 0

@@ -15,7 +15,7 @@ import numpy as np
 from labelaudit.core.extras import require
 from labelaudit.core.rows import Array
 from labelaudit.io.file import FileTable
-from labelaudit.io.frames import TypedRows, edit_frame
+from labelaudit.io.frames import edit_frame
 from labelaudit.io.table import (
     Edits,
     Progress,
@@ -92,7 +92,7 @@ class ParquetTable(FileTable):
                     if label is not None:
                         writer(_moved(target, name, label, number)).write_table(rows.slice(row, 1))
 
-    def _blocks(self, columns: Sequence[str] | None) -> Iterator[TypedRows]:
+    def _blocks(self, columns: Sequence[str] | None) -> Iterator[Any]:
         """Parquet is quick to read by column, so nothing is kept between passes."""
         import pyarrow as pa
 
@@ -112,7 +112,7 @@ class ParquetTable(FileTable):
                     )
                 done += len(rows)
                 self._report(done / total)
-                yield TypedRows(nw.from_native(rows.select([names[x] for x in wanted])), wanted)
+                yield rows.select([names[x] for x in wanted]).rename_columns(wanted)
 
     def _batches(self, part: Path, columns: list[str] | None = None) -> Iterator[Any]:
         import pyarrow as pa

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from labelaudit.io.delimited import DelimitedTable
 from labelaudit.io.excel import ExcelTable
@@ -21,7 +20,7 @@ UNREADABLE = {
 
 
 def open_table(
-    source: Any,
+    source: object,
     *,
     encoding: str | None = None,
     sep: str | None = None,
@@ -60,30 +59,18 @@ def open_table(
             return expect(name)
         return expect is not None and name.casefold() == str(expect).strip().casefold()
 
-    table = _file_table(path, progress, encoding, sep, sheet, is_expected)
+    suffix = path.suffix.lower()
+    if path.is_dir() or suffix in ParquetTable.suffixes:
+        table: Table = ParquetTable(path, progress)
+    elif suffix in ExcelTable.suffixes:
+        table = ExcelTable(path, progress, sheet, is_expected)
+    elif suffix in JsonLinesTable.suffixes:
+        table = JsonLinesTable(path, progress, encoding)
+    elif suffix in UNREADABLE:
+        formats = "CSV, TSV, xlsx, Parquet or JSON Lines"
+        raise ValueError(f"Cannot read {suffix} files. Save {path.name} as {formats}.")
+    else:
+        table = DelimitedTable(path, progress, encoding, sep, is_expected)
     asked = {"encoding": encoding, "sep": sep, "sheet": sheet}
     table.read_options = {name: value for name, value in asked.items() if value}
     return table
-
-
-def _file_table(
-    path: Path,
-    progress: Progress | None,
-    encoding: str | None,
-    sep: str | None,
-    sheet: str | None,
-    is_expected: Callable[[str], bool],
-) -> Table:
-    suffix = path.suffix.lower()
-    if path.is_dir() or suffix in ParquetTable.suffixes:
-        return ParquetTable(path, progress)
-    if suffix in ExcelTable.suffixes:
-        return ExcelTable(path, progress, sheet, is_expected)
-    if suffix in JsonLinesTable.suffixes:
-        return JsonLinesTable(path, progress, encoding)
-    if suffix in UNREADABLE:
-        raise ValueError(
-            f"Cannot read {suffix} files. Save {path.name} as CSV, TSV, xlsx, Parquet or "
-            "JSON Lines."
-        )
-    return DelimitedTable(path, progress, encoding, sep, is_expected)

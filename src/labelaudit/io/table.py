@@ -3,19 +3,22 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from labelaudit.core.rows import Array
+from labelaudit.io.arrow import pandas_column
 
 R = TypeVar("R")
 Progress = Callable[[str, float | None], None]
 # New labels by row position. `None` drops the row.
 Edits = Mapping[int, Any]
-# A pandas frame, or rows in another form with `len`, `take` and a `frame` method like `Cells`.
-Block = Any
+# Some rows as a format reads them. Arrow's are converted only as far as they are wanted.
+Batch: TypeAlias = pd.DataFrame | pa.Table
 
 MAX_COLUMNS = 50_000
 CHUNK_ROWS = 100_000
@@ -30,7 +33,7 @@ class Table:
     place_name = "row"
     is_dask = False
 
-    def __init__(self, names: Iterable[Any]) -> None:
+    def __init__(self, names: Iterable[object]) -> None:
         self.columns = unique_names(names)
         self.fingerprints: dict[str, Any] = {}  # by label column
         self.read_options: dict[str, str] = {}  # the encoding, sep and sheet that were asked for
@@ -58,7 +61,7 @@ class Table:
     def n_rows(self) -> int:
         return sum(self.lengths)
 
-    def column(self, name: Any) -> str:
+    def column(self, name: object) -> str:
         """The column that a user means by `name`, whatever its case and outer spaces."""
         wanted = str(name).strip()
         if wanted in self.columns:
@@ -81,7 +84,7 @@ class Table:
             for chunk in self.chunks(columns, numbers)
         ]
 
-    def take(self, positions: Any) -> pd.DataFrame:
+    def take(self, positions: ArrayLike) -> pd.DataFrame:
         """The rows at `positions`, in that order and indexed by them."""
         ascending, order = np.unique(np.asarray(positions, dtype=np.int64), return_inverse=True)
         if not len(ascending):
@@ -89,11 +92,11 @@ class Table:
         pieces = [plain_columns(piece) for piece in self._pieces(ascending)]
         return pd.concat(pieces).set_axis(ascending).iloc[order]
 
-    def places(self, positions: Any) -> Array:
+    def places(self, positions: ArrayLike) -> Array:
         """Where a person finds these rows: a line, a worksheet row, or else the position."""
         return np.asarray(positions, dtype=np.int64)
 
-    def like(self, frame: pd.DataFrame, positions: Any = None) -> Any:
+    def like(self, frame: pd.DataFrame, positions: ArrayLike | None = None) -> Any:
         """`frame` in the source's library and index. It has all rows, or those at `positions`."""
         return frame.set_axis(pd.RangeIndex(len(frame)) if positions is None else positions)
 
@@ -101,11 +104,11 @@ class Table:
         """The whole table as a frame, with `edits` made to `column`."""
         raise NotImplementedError
 
-    def _blocks(self, columns: Sequence[str] | None) -> Iterator[Block]:
+    def _blocks(self, columns: Sequence[str] | None) -> Iterator[Batch]:
         """Yield the rows in order, with at least these `columns`."""
         raise NotImplementedError
 
-    def _numbered_blocks(self, columns: Sequence[str] | None = None) -> Iterator[tuple[int, Block]]:
+    def _numbered_blocks(self, columns: Sequence[str] | None = None) -> Iterator[tuple[int, Batch]]:
         lengths, start = [], 0
         for block in filter(len, self._blocks(columns)):
             yield start, block
@@ -122,7 +125,7 @@ class Table:
                 return
 
 
-def unique_names(names: Iterable[Any]) -> list[str]:
+def unique_names(names: Iterable[object]) -> list[str]:
     """Column names as distinct text: a repeated `x` becomes `x.1`, a blank one `column 3`."""
     given = ["" if name is None else str(name).strip() for name in names]
     if len(given) > MAX_COLUMNS:
@@ -154,6 +157,12 @@ def chunk_rows(width: float) -> int:
     return int(np.clip(CHUNK_CELLS / max(width, 1), 256, CHUNK_ROWS))
 
 
+def row_width(chunk: pd.DataFrame) -> int:
+    """The numbers in the first row, counting those inside embeddings."""
+    cells = chunk.head(1).to_numpy(dtype=object).flat
+    return sum(len(cell) if isinstance(cell, list) else getattr(cell, "size", 1) for cell in cells)
+
+
 def plain_columns(chunk: pd.DataFrame) -> pd.DataFrame:
     """The chunk without categoricals, whose categories differ from chunk to chunk."""
     return chunk.astype(dict.fromkeys(chunk.select_dtypes("category").columns, object))
@@ -164,24 +173,6 @@ def renamed(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     frame = frame.copy(deep=False)
     frame.columns = pd.Index(names)
     return frame
-
-
-def typed_column(values: Iterable[Any]) -> pd.Series:
-    """Python values as a column of their common type. Gaps do not turn integers into floats."""
-    cells = pd.Series(np.fromiter(values, dtype=object), dtype=object)
-    kind = pd.api.types.infer_dtype(cells, skipna=True)
-    gaps = cells.isna().any()
-    dtype = {
-        "integer": "Int64" if gaps else "int64",
-        "boolean": "boolean" if gaps else "bool",
-        "floating": "float64",
-        "mixed-integer-float": "float64",
-        "datetime": "datetime64[us]",
-    }.get(kind, "object")
-    try:
-        return cells.astype(dtype)
-    except (OverflowError, TypeError):  # integers beyond 64 bits
-        return cells
 
 
 def edit_pandas(frame: pd.DataFrame, column: int, edits: Edits) -> pd.DataFrame:
@@ -209,8 +200,10 @@ def edits_within(edits: Edits, start: int, length: int) -> Edits:
 
 
 def as_frame(
-    block: Block, columns: Sequence[str] | None = None, numbers: Collection[str] = ()
+    block: Batch, columns: Sequence[str] | None = None, numbers: Collection[str] = ()
 ) -> pd.DataFrame:
-    if not isinstance(block, pd.DataFrame):
-        return block.frame(columns, numbers)
-    return block.copy(deep=False) if columns is None else block[list(dict.fromkeys(columns))]
+    if isinstance(block, pd.DataFrame):
+        return block.copy(deep=False) if columns is None else block[list(dict.fromkeys(columns))]
+    names = block.column_names if columns is None else columns
+    wanted = {name: pandas_column(block[name], name in numbers) for name in names}
+    return pd.DataFrame(wanted, index=pd.RangeIndex(len(block)), copy=False)

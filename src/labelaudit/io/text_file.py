@@ -1,28 +1,34 @@
 """Text files, and the header of a grid of cells that a person has laid out."""
 
 import codecs
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from itertools import dropwhile, islice
 from pathlib import Path
 from statistics import median_low
-from typing import Any, TextIO
+from typing import TextIO
 
-from charset_normalizer import from_bytes
+import chardet
+import numpy as np
 
 from labelaudit.io.file import FileTable
-from labelaudit.io.table import Progress
+from labelaudit.io.table import Edits, Progress
 
-MAX_CELL_CHARS = 10_000_000
 MAX_LINE_CHARS = 50_000_000
 BLOCK_CHARS = 8_000_000
 HEAD_ROWS = 200
 TITLE_ROWS = 20
 BOM = "\ufeff"
-SAMPLE_BYTES = 1 << 20
-# Left to choose among all code pages, the detector takes short Western files for Cyrillic ones.
-NARROW = ["utf_8", "cp1252"]
-WIDE = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
-WIDE_MARKS = (codecs.BOM_LE, codecs.BOM_BE)
+PAGE_BYTES = 4096
+SAMPLE_BYTES = 200_000
+# What Windows and spreadsheets write. Thai is left out: a lone "é" would be taken for it.
+ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "cp932", "cp949", "gb18030", "big5", "euc-jp", "koi8-r"),
+    *(f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")),
+    *(f"cp{page}" for page in range(1250, 1259)),
+]
 
 
 class TextTable(FileTable):
@@ -33,12 +39,27 @@ class TextTable(FileTable):
     def __init__(self, path: Path, progress: Progress | None, encoding: str | None) -> None:
         super().__init__(path, progress)
         try:
-            codec = codecs.lookup(encoding).name if encoding else None
+            self.encoding = _exact_codec(path, encoding or _detect_encoding(path))
         except LookupError:
             raise ValueError(f"Unknown encoding {encoding!r}. Try utf-8 or cp1252.") from None
-        # These codecs would add a mark to a copy, or change its byte order.
-        self.encoding = {"utf-8-sig": "utf-8", "utf-16": "", "utf-32": ""}.get(codec or "", codec)
-        self.encoding = self.encoding or _detect_encoding(path)
+
+    def copy_to(self, draft: Path, column: str, edits: Edits) -> None:
+        starts, at = self.places(np.arange(self.n_rows)), 1
+        with draft.open("w", encoding=self.encoding, newline="") as copy, self._open(copy) as file:
+            for row, label in sorted(edits.items()):
+                copy.writelines(islice(file, starts[row] - at))
+                length = starts[row + 1] - starts[row] if row + 1 < len(starts) else None
+                lines = list(islice(file, length))
+                try:
+                    copy.write(self._edited(lines, column, label))
+                except ValueError as error:
+                    raise self._error(starts[row], f"cannot write {label!r}: {error}") from None
+                at = starts[row] + len(lines)
+            shutil.copyfileobj(file, copy)
+
+    def _edited(self, lines: list[str], column: str, label: object) -> str:
+        """The lines of a row and the blank ones after it, with a new label or without the row."""
+        raise NotImplementedError
 
     @contextmanager
     def _open(self, copy: TextIO | None = None) -> Iterator[TextIO]:
@@ -56,32 +77,20 @@ class TextTable(FileTable):
                 f"{self.name} is not {self.encoding} text, near {near!r}. Name its encoding."
             ) from None
 
-    @contextmanager
-    def _copying(self, draft: Path) -> Iterator[tuple[TextIO, TextIO]]:
-        """Open the file, and a copy of it to be written."""
-        try:
-            with (
-                draft.open("w", encoding=self.encoding, newline="") as copy,
-                self._open(copy) as file,
-            ):
-                yield file, copy
-        except UnicodeEncodeError as error:
-            raise ValueError(
-                f"A new label has {error.object[error.start : error.end]!r}, which the encoding "
-                f"of {self.name} ({self.encoding}) cannot hold."
-            ) from None
-
     def _line(self, file: TextIO) -> str:
         line = file.readline(MAX_LINE_CHARS)
         if len(line) == MAX_LINE_CHARS:
             raise ValueError(f"{self.name} has a line over the limit of {len(line):,} characters.")
         return line
 
+    def _error(self, line: int, problem: str) -> ValueError:
+        return ValueError(f"{self.name}, line {line}: {problem}.")
+
     def _share(self, file: TextIO) -> float:
         return file.buffer.tell() / max(self._opened[0][0], 1)
 
 
-def find_header(rows: Sequence[Sequence[Any]], is_expected: Callable[[str], bool]) -> int:
+def find_header(rows: Sequence[Sequence[object]], is_expected: Callable[[str], bool]) -> int:
     """The index of the header among the first rows of a file, below any title or notes."""
     filled = [[str(cell).strip() for cell in row if not is_blank(cell)] for row in rows]
     used = [index for index, cells in enumerate(filled) if cells]
@@ -98,35 +107,32 @@ def find_header(rows: Sequence[Sequence[Any]], is_expected: Callable[[str], bool
     return first if among_numbers or len(named) > 1 or named[0] > first + TITLE_ROWS else named[0]
 
 
-def table_width(header: Sequence[Any], body: Sequence[Sequence[Any]]) -> int:
-    """The columns of a table, without empty ones at its right."""
-    return max(extent(header), min(len(header), max(map(extent, body), default=0)))
-
-
-def extent(row: Sequence[Any]) -> int:
+def extent(row: Sequence[object]) -> int:
     """The length of a row up to its last filled cell."""
     return next((n for n in range(len(row), 0, -1) if not is_blank(row[n - 1])), 0)
 
 
-def is_blank(cell: Any) -> bool:
+def is_blank(cell: object) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
 def _detect_encoding(path: Path) -> str:
+    """Ask chardet, about the part of the file where it stops being plain ASCII."""
     with path.open("rb") as file:
-        sample = file.read(SAMPLE_BYTES)
-        wide = sample.startswith(WIDE_MARKS) or 4 * sample.count(0) > len(sample)
-        while not wide and sample.isascii():  # plain ASCII says nothing about the rest
-            if not (sample := file.read(SAMPLE_BYTES)):
-                return "utf_8"
-        sample += b"" if wide else file.readline(MAX_LINE_CHARS)
-    choices = ["utf_16", "utf_32", *WIDE] if wide else NARROW
-    matches = from_bytes(sample, cp_isolation=choices, threshold=0.5 if wide else 100)
-    found = [name for match in matches for name in match.could_be_from_charset]
-    if not found:
-        raise ValueError(
-            f"{path.name} is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding."
-        )
-    if found[0] in ("utf_16", "utf_32"):
-        return found[0] + ("_le" if sample.startswith(codecs.BOM_LE) else "_be")
-    return "utf_8" if "utf_8" in found else found[0]
+        pages = iter(partial(file.read, PAGE_BYTES), b"")
+        telling = dropwhile(lambda page: page.isascii() and 0 not in page, pages)
+        # A little more than chardet examines, so that it allows for a character cut in two.
+        sample = b"".join(islice(telling, SAMPLE_BYTES // PAGE_BYTES + 1))
+    found = chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=ENCODINGS)
+    if found["encoding"] is None:
+        raise ValueError(f"{path.name} does not look like text. Name its encoding if it is.")
+    return found["encoding"]
+
+
+def _exact_codec(path: Path, encoding: str) -> str:
+    """The codec under which a copy gets no new byte-order mark, and no other byte order."""
+    codec = codecs.lookup(encoding).name.removesuffix("-sig")
+    if codec not in ("utf-16", "utf-32"):
+        return codec
+    with path.open("rb") as file:
+        return codec + ("-be" if file.read(2).startswith((codecs.BOM_BE, b"\0")) else "-le")

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.rows import Array
-from labelaudit.io.cells import EXACT_INTEGERS
+from labelaudit.io.arrow import EXACT_INTEGERS
 from labelaudit.io.source import Table
 
 PRIME = (1 << 31) - 1

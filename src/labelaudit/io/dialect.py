@@ -1,0 +1,127 @@
+"""From the lines of a CSV file to cells, and back.
+
+pyarrow's tokeniser gives every cell its value, in reading and in patching. The rest is particular
+to this product, which must tell a row's lines, survive stray quotes and short rows, and replace
+one cell. Its patterns only propose where cells lie: pyarrow has to agree.
+"""
+
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+MAX_CELL_CHARS = 10_000_000
+INSIDE_QUOTES = '(?:[^"]++|"")*+'
+
+
+class CsvRow(NamedTuple):
+    """A row's lines, and its cells as written. If it is `literal`, its quotes are plain text."""
+
+    lines: list[str]
+    cells: list[str]
+    literal: bool
+
+
+class Dialect:
+    """How a file writes its rows. It is `spaced` if a space follows each separator."""
+
+    def __init__(self, sep: str, spaced: bool = False) -> None:
+        self.sep, self.spaced = sep, spaced
+        # pyarrow takes only ASCII, so the unit separator stands in for any other character.
+        self._delimiter = sep if sep.isascii() else "\x1f"
+        sep, opening = re.escape(sep), ' *"' if spaced else '"'
+        cell = f'(?:{opening}{INSIDE_QUOTES}"|(?!{opening}))[^{sep}]*+'
+        self._cell = re.compile(f"{sep}({cell})")
+        self._ends_in_quotes = re.compile(f"(?:{cell}{sep})*+{opening}{INSIDE_QUOTES}")
+        self._continues_quotes = re.compile(f'{INSIDE_QUOTES}(?:" *(?:[{sep}\r\n]|$)|$)')
+
+    def rows(self, lines: list[str], more: Callable[[], str] = str) -> Iterator[CsvRow]:
+        """Group lines into rows. If they end inside quotes, `more` is called for each next line."""
+        at = 0
+        while at < len(lines):
+            row = self._row(lines, at, more)
+            at += len(row.lines)
+            yield row
+
+    def parse_lines(self, text: str, width: int) -> pa.Table | None:
+        """The quick way, for text whose every line is a row of `width` cells. None for other."""
+        too_long = len(text) > MAX_CELL_CHARS and max(map(len, text.split("\n"))) > MAX_CELL_CHARS
+        if too_long or self.sep != self._delimiter or (self.spaced and '"' in text):
+            return None
+        text += "" if text.endswith(("\r", "\n")) else "\n"
+        n_lines = text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
+        try:
+            table = self._tokenise(text, width)
+        except pa.ArrowInvalid:
+            return None
+        if self.spaced:
+            table = pa.table([pc.utf8_ltrim(cells, " ") for cells in table], table.column_names)
+        return table if len(table) == n_lines else None
+
+    def parse_rows(self, rows: Sequence[CsvRow], width: int) -> pa.Table:
+        """The values of rows, each cut or padded to `width` cells."""
+        lines = []
+        for _, cells, literal in rows:
+            if literal or self.spaced:
+                cells = [_quoted(cell) if literal else cell.lstrip(" ") for cell in cells]
+            lines.append(self._delimiter.join(cells[:width] + [""] * (width - len(cells))) + "\n")
+        return self._tokenise("".join(lines), width)
+
+    def values(self, row: CsvRow) -> list[str]:
+        return [cells[0].as_py() for cells in self.parse_rows([row], len(row.cells))]
+
+    def relabelled(self, row: CsvRow, field: int, label: str) -> str:
+        """The row's text with one cell replaced, which must read back as exactly that."""
+        padding = [""] * (field + 1 - len(row.cells))
+        cells, expected = row.cells + padding, self.values(row) + padding
+        old = cells[field].lstrip(" ") if self.spaced and not row.literal else cells[field]
+        in_quotes = set(label) & {self.sep, *'"\r\n'} or (old[:1] == '"' and not row.literal)
+        cells[field] = cells[field].removesuffix(old) + (_quoted(label) if in_quotes else label)
+        expected[field] = label
+        text = self.sep.join(cells) + row.lines[-1][len(row.lines[-1].rstrip("\r\n")) :]
+        if [self.values(new) for new in self.rows(split_lines(text))] != [expected]:
+            raise ValueError("a stray quote in the row would change its other cells")
+        return text
+
+    def _row(self, lines: list[str], at: int, more: Callable[[], str]) -> CsvRow:
+        line = lines[at]
+        if '"' in line and (own := self._lines_of_row(lines, at, more)):
+            return CsvRow(own, self._cell.findall(self.sep + "".join(own).rstrip("\r\n")), False)
+        return CsvRow([line], line.rstrip("\r\n").split(self.sep), literal='"' in line)
+
+    def _lines_of_row(self, lines: list[str], at: int, more: Callable[[], str]) -> list[str]:
+        """The lines of the row that starts `at`, or none if it has a quote that never closes."""
+        end, size, last = at + 1, 0, lines[at]
+        while self._ends_in_quotes.fullmatch(last):
+            if end == len(lines) and (line := more()):
+                lines.append(line)
+            ended = end == len(lines) or size > MAX_CELL_CHARS
+            if ended or not self._continues_quotes.match(lines[end]):
+                return []
+            end, size, last = end + 1, size + len(lines[end]), '"' + lines[end]
+        return lines[at:end]
+
+    def _tokenise(self, text: str, width: int) -> pa.Table:
+        # An empty row on each side: the first keeps a leading U+FEFF from being taken for a
+        # byte-order mark, and the last goes missing if a quote is left open.
+        data = f"\r\n{text}\r\n".encode()
+        names = list(map(str, range(width)))
+        table = csv.read_csv(
+            pa.BufferReader(data),
+            csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False),
+            csv.ParseOptions(delimiter=self._delimiter, ignore_empty_lines=False),
+            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+        return table[1:-1]
+
+
+def split_lines(text: str) -> list[str]:
+    return io.StringIO(text, newline="").readlines()
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
