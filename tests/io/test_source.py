@@ -248,10 +248,7 @@ def test_a_file_that_is_not_what_its_name_says(tmp_path, name, message):
         open_table(tmp_path / name)
 
 
-@pytest.mark.parametrize(
-    ("name", "module", "extra"),
-    [("a.xlsx", "openpyxl", "excel"), ("a.parquet", "pyarrow.parquet", "parquet")],
-)
+@pytest.mark.parametrize(("name", "module", "extra"), [("a.xlsx", "openpyxl", "excel")])
 def test_a_missing_extra_is_named(tmp_path, monkeypatch, name, module, extra):
     (tmp_path / name).touch()
     monkeypatch.setitem(sys.modules, module, None)

@@ -2,11 +2,14 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from operator import getitem
 from typing import Any
 
 import dask
+import dask.array as da
 import numpy as np
 from dask.array.utils import meta_from_array
+from dask.delayed import Delayed
 from scipy import sparse
 
 from labelaudit.core.rows import A, Array, Block, R, Rows, merged, stack
@@ -23,7 +26,7 @@ class DaskRows(Rows):
 
     def __init__(
         self,
-        blocks: Sequence[Any],
+        blocks: Sequence[Delayed],
         lengths: Sequence[int],
         n_columns: int,
         names: Sequence[str] | None = None,
@@ -36,7 +39,7 @@ class DaskRows(Rows):
         self.is_sparse = True
 
     @classmethod
-    def from_array(cls, X: Any, names: Sequence[str] | None = None) -> "DaskRows":
+    def from_array(cls, X: da.Array, names: Sequence[str] | None = None) -> "DaskRows":
         """Wrap a two-dimensional Dask array, however it is chunked."""
         if np.isnan(X.shape).any():
             X = X.copy().compute_chunk_sizes()
@@ -60,7 +63,8 @@ class DaskRows(Rows):
 
     def on_sample(self, positions: Array, func: Callable[[Block], R]) -> R:
         ascending, order = np.unique(positions, return_inverse=True)
-        return dask.delayed(_call)(_shared(func), self._take(ascending)[order]).compute()
+        sample = dask.delayed(getitem)(self._take(ascending), order)
+        return dask.delayed(_call)(_shared(func), sample).compute()
 
     def select(self, ascending: Array) -> Rows:
         return DaskRows(
@@ -70,10 +74,10 @@ class DaskRows(Rows):
     def converted(self, func: Callable[[Block], Any]) -> Rows:
         return self
 
-    def _take(self, ascending: Array) -> Any:
+    def _take(self, ascending: Array) -> Delayed:
         return dask.delayed(stack)([part[inside] for part, inside in self._locate(ascending)])
 
-    def _on_parts(self, method: Any, job: Any, per_row: Sequence[Array]) -> list[Any]:
+    def _on_parts(self, method: Callable, job: Callable, per_row: Sequence[Array]) -> list[Delayed]:
         shared = _shared(job)
         return [
             dask.delayed(_on_part)(
@@ -83,7 +87,7 @@ class DaskRows(Rows):
         ]
 
 
-def _shared(job: Any) -> Any:
+def _shared(job: Callable) -> Delayed:
     """One copy of a job and its model in the graph, however many tasks use it."""
     return dask.delayed(_Job(job), traverse=False)
 
@@ -91,7 +95,7 @@ def _shared(job: Any) -> Any:
 class _Job:
     """Keeps Dask from looking inside a callable, or taking it for a task."""
 
-    def __init__(self, run: Any) -> None:
+    def __init__(self, run: Callable) -> None:
         self.run = run
 
 
@@ -100,7 +104,9 @@ def _call(job: _Job, block: Block) -> Any:
         return job.run(block)
 
 
-def _on_part(method: Any, job: _Job, block: Block, names: Any, *per_row: Array) -> Any:
+def _on_part(
+    method: Callable[..., R], job: _Job, block: Block, names: Sequence[str] | None, *per_row: Array
+) -> R:
     with serial_blas(), working_alone():
         return method(Rows([block], names), job.run, *per_row)
 

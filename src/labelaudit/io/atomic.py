@@ -1,4 +1,8 @@
-"""Write a file whole or not at all, and never over an input."""
+"""Write a file whole or not at all, and never over an input.
+
+This is written by hand because the libraries for atomic writes take one open file. Here the output
+may be a folder, is read back by its path before it takes its name, and must not lead to an input.
+"""
 
 import os
 import shutil

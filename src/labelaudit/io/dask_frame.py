@@ -2,21 +2,16 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from typing import Any
 
+import dask
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+from dask.delayed import Delayed
+from numpy.typing import ArrayLike
 
 from labelaudit.core.rows import Array
-from labelaudit.io.table import (
-    Edits,
-    R,
-    Table,
-    as_frame,
-    edit_pandas,
-    edits_within,
-    renamed,
-)
+from labelaudit.io.table import Edits, R, Table, as_frame, edit_pandas, edits_within, renamed
 
 
 class DaskTable(Table):
@@ -24,15 +19,13 @@ class DaskTable(Table):
 
     is_dask = True
 
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: dd.DataFrame) -> None:
         super().__init__(frame.columns)
         self.frame = frame
         self.partitions = frame.to_delayed()
 
-    def delayed(self, func: Callable[..., Any], *per_row: Array) -> list[Any]:
+    def delayed(self, func: Callable[..., object], *per_row: Array) -> list[Delayed]:
         """As `map`, but each result is a Dask `delayed` that is not yet computed."""
-        import dask
-
         # One copy of the function in the graph, and Dask does not look inside it.
         job = dask.delayed(partial(_on_partition, func, self.columns), traverse=False)
         spans = self._spans() if per_row else [slice(0)] * len(self.partitions)
@@ -48,16 +41,14 @@ class DaskTable(Table):
         columns: Sequence[str] | None = None,
         numbers: Collection[str] = (),
     ) -> list[R]:
-        import dask
-
         found = dask.compute(*self.delayed(partial(_with_length, func, columns), *per_row))
         self._lengths = [length for length, _ in found]
         return [result for _, result in found]
 
-    def like(self, frame: pd.DataFrame, positions: Any = None) -> Any:
+    def like(
+        self, frame: pd.DataFrame, positions: ArrayLike | None = None
+    ) -> pd.DataFrame | dd.DataFrame:
         """A Dask frame for all rows, and a pandas one for a selection."""
-        import dask
-
         if positions is not None:
             ascending, order = np.unique(np.asarray(positions, np.int64), return_inverse=True)
             found = dask.compute(*(part.index[rows] for part, rows in self._locate(ascending)))
@@ -69,9 +60,7 @@ class DaskTable(Table):
         ]
         return self._from_parts(parts, frame.iloc[:0].set_axis(self.frame._meta.index))
 
-    def edited(self, column: str, edits: Edits) -> Any:
-        import dask
-
+    def edited(self, column: str, edits: Edits) -> dd.DataFrame:
         at = self.columns.index(column)
         parts = [
             dask.delayed(edit_pandas)(part, at, edits_within(edits, span.start, length))
@@ -84,19 +73,15 @@ class DaskTable(Table):
         return (renamed(part.compute(), self.columns) for part in self.partitions)
 
     def _pieces(self, ascending: Array) -> Iterator[pd.DataFrame]:
-        import dask
-
         found = dask.compute(*(part.take(rows) for part, rows in self._locate(ascending)))
         return (renamed(piece, self.columns) for piece in found)
 
-    def _from_parts(self, parts: list[Any], meta: pd.DataFrame) -> Any:
-        import dask.dataframe as dd
-
+    def _from_parts(self, parts: list[Delayed], meta: pd.DataFrame) -> dd.DataFrame:
         divisions = self.frame.divisions
         known = None not in divisions and len(divisions) == len(parts) + 1
         return dd.from_delayed(parts, meta, divisions if known else None, verify_meta=False)
 
-    def _locate(self, ascending: Array) -> Iterator[tuple[Any, Array]]:
+    def _locate(self, ascending: Array) -> Iterator[tuple[Delayed, Array]]:
         for part, span in zip(self.partitions, self._spans(), strict=True):
             low, high = np.searchsorted(ascending, [span.start, span.stop])
             if high > low:
@@ -107,11 +92,13 @@ class DaskTable(Table):
         return [slice(end - length, end) for end, length in zip(ends, self.lengths, strict=True)]
 
 
-def _on_partition(func: Callable[..., R], names: list[str], part: Any, *per_row: Array) -> R:
+def _on_partition(
+    func: Callable[..., R], names: list[str], part: pd.DataFrame, *per_row: Array
+) -> R:
     return func(renamed(part, names).reset_index(drop=True), *per_row)
 
 
 def _with_length(
-    func: Callable[..., R], columns: Any, chunk: pd.DataFrame, *per_row: Array
+    func: Callable[..., R], columns: Sequence[str] | None, chunk: pd.DataFrame, *per_row: Array
 ) -> tuple[int, R]:
     return len(chunk), func(as_frame(chunk, columns), *per_row)

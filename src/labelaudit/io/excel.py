@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
@@ -14,17 +14,13 @@ import pandas as pd
 
 from labelaudit.core.extras import require
 from labelaudit.core.rows import Array
-from labelaudit.io.excel_edit import copy_workbook
 from labelaudit.io.file import FileTable
-from labelaudit.io.table import (
-    Edits,
-    Progress,
-    chunk_rows,
-    nearest,
-    typed_column,
-    unique_names,
-)
+from labelaudit.io.table import Edits, Progress, chunk_rows, nearest, typed_column, unique_names
 from labelaudit.io.text_file import HEAD_ROWS, extent, find_header, is_blank
+
+if TYPE_CHECKING:
+    from openpyxl import Workbook
+    from openpyxl.worksheet.worksheet import Worksheet
 
 
 class ExcelTable(FileTable):
@@ -71,6 +67,8 @@ class ExcelTable(FileTable):
         self.columns = unique_names(rows[0][self._left : extent(rows[0])])
 
     def copy_to(self, draft: Path, column: str, edits: Edits) -> None:
+        from labelaudit.io.excel_edit import copy_workbook  # needs openpyxl, which is optional
+
         by_row = dict(zip(self.places(list(edits)).tolist(), edits.values(), strict=True))
         number = self._left + self.columns.index(column) + 1
         copy_workbook(self.path, draft, self.sheet, number, by_row)
@@ -92,7 +90,7 @@ class ExcelTable(FileTable):
                 yield chunk, np.array(places), min(1, places[-1] / total) if total else None
 
     @contextmanager
-    def _open(self) -> Iterator[Any]:
+    def _open(self) -> Iterator["Workbook"]:
         openpyxl = require("openpyxl", "excel", "Reading xlsx")
         try:
             with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
@@ -105,6 +103,6 @@ class ExcelTable(FileTable):
             ) from None
 
 
-def _rows(sheet: Any) -> Iterator[tuple[Any, ...]]:
+def _rows(sheet: "Worksheet") -> Iterator[tuple[object, ...]]:
     sheet.reset_dimensions()  # some programs state a size that would cut the rows short
     return sheet.iter_rows(values_only=True)

@@ -1,7 +1,7 @@
 """Copy a workbook with some cells and rows changed.
 
-The worksheet's XML is edited in place. Loading and saving it with a library would lose the
-stored results of formulas, charts, and whatever else the library does not model.
+The patch is written by hand, on the worksheet's XML: loading and saving a workbook with a library
+loses the stored results of formulas, charts, and whatever else the library does not model.
 """
 
 import re
@@ -9,9 +9,12 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
-from xml.etree import ElementTree
 from xml.sax.saxutils import escape, unescape
 from zipfile import ZIP_DEFLATED, ZipFile
+
+from openpyxl.formula.translate import Translator
+from openpyxl.reader.workbook import WorkbookParser
+from openpyxl.utils import column_index_from_string, get_column_letter
 
 from labelaudit.io.table import Edits
 
@@ -55,7 +58,7 @@ class _Editor:
     def __init__(self, column: int, edits: Edits, close_gaps: bool) -> None:
         self.column, self.edits, self.close_gaps = column, edits, close_gaps
         self.number = self.shift = 0
-        self.lost_formulas: dict[str, Any] = {}
+        self.lost_formulas: dict[str, Translator] = {}
 
     def edit_row(self, row: re.Match[str]) -> str:
         stated = REFERENCE.search(row["attributes"])
@@ -81,8 +84,6 @@ class _Editor:
         return text
 
     def _cells(self, inner: str) -> dict[int, str]:
-        from openpyxl.utils import column_index_from_string
-
         cells, column = {}, 0
         for cell in CELL.finditer(inner):
             stated = REFERENCE.search(cell["attributes"])
@@ -91,8 +92,6 @@ class _Editor:
         return cells
 
     def _address(self, column: int) -> str:
-        from openpyxl.utils import get_column_letter
-
         return f"{get_column_letter(column)}{self.number}"
 
     def _label_cell(self, old: str, label: Any, prefix: str) -> str:
@@ -111,8 +110,6 @@ class _Editor:
 
     def _note_formula(self, cell: str, column: int) -> None:
         """A formula that other cells share is stored once, perhaps in a cell that is to go."""
-        from openpyxl.formula.translate import Translator
-
         formula = FORMULA.search(cell)
         if formula and formula["inner"] and (shared := _shared_id(formula)):
             text = unescape(formula["inner"].encode(BYTES).decode(), {"&quot;": '"'})
@@ -157,9 +154,6 @@ def _is_anchored(book: ZipFile, first_dropped: int) -> bool:
 
 def _sheet_part(book: ZipFile, sheet: str) -> str:
     """The name of the file in the archive that holds a worksheet."""
-    sheets = ElementTree.fromstring(book.read("xl/workbook.xml")).iterfind(".//{*}sheet")
-    entry = next(element for element in sheets if element.get("name") == sheet)
-    wanted = next(value for name, value in entry.items() if name.endswith("}id"))
-    links = ElementTree.fromstring(book.read("xl/_rels/workbook.xml.rels"))
-    target = next(link.attrib["Target"] for link in links if link.get("Id") == wanted)
-    return target[1:] if target.startswith("/") else f"xl/{target}"
+    parser = WorkbookParser(book, "xl/workbook.xml")
+    parser.parse()
+    return next(link.target for entry, link in parser.find_sheets() if entry.name == sheet)

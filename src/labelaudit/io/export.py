@@ -4,19 +4,23 @@ import datetime as dt
 import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from labelaudit.core.extras import require
 from labelaudit.io.atomic import StrPath, atomic_path, check_output
 
+if TYPE_CHECKING:
+    from openpyxl.worksheet.worksheet import Worksheet
+
+Style = Callable[["Worksheet"], None]
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARS = 1_048_576, 16_384, 32_767
 # What a spreadsheet would run as a formula. A signed number is only a number.
 FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?%?\Z))|[\t\r]")
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-EXTRAS = {".xlsx": ("openpyxl", "excel"), ".parquet": ("pyarrow", "parquet")}
 FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 
 
@@ -28,8 +32,8 @@ def check_export(
     suffix = Path(path).suffix.lower()
     if suffix not in formats:
         raise ValueError(f"Cannot write {path}: its name must end in {', '.join(formats)}.")
-    if suffix in EXTRAS:
-        require(*EXTRAS[suffix], f"Writing {suffix[1:]}")
+    if suffix == ".xlsx":
+        require("openpyxl", "excel", "Writing xlsx")
 
 
 def write_frame(
@@ -37,7 +41,7 @@ def write_frame(
     path: StrPath,
     *,
     inputs: Sequence[StrPath | None] = (),
-    style: Callable[[Any], None] | None = None,
+    style: Style | None = None,
     encoding: str = "utf-8",
 ) -> None:
     """Write `frame` without its index. For xlsx, `style` may lay out the empty worksheet."""
@@ -60,12 +64,12 @@ def write_frame(
             safe.to_csv(draft, sep=sep, index=False, encoding=encoding, **options)
 
 
-def as_text(cell: Any) -> Any:
+def as_text(cell: object) -> object:
     """The cell, behind an apostrophe if a spreadsheet would run it."""
     return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 
-def _guarded(cells: pd.Series) -> Any:
+def _guarded(cells: pd.Series) -> ArrayLike:
     if cells.dtype.kind != "O":
         return cells.array
     codes, distinct = pd.factorize(cells)
@@ -83,7 +87,7 @@ def _one_type_each(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.astype(dict.fromkeys(mixed, "string"))
 
 
-def _write_excel(frame: pd.DataFrame, draft: Path, style: Callable[[Any], None] | None) -> None:
+def _write_excel(frame: pd.DataFrame, draft: Path, style: Style | None) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.styles import Font
@@ -99,23 +103,21 @@ def _write_excel(frame: pd.DataFrame, draft: Path, style: Callable[[Any], None] 
     if style:
         style(sheet)
 
-    def cell(value: Any) -> Any:
-        if _is_native(value):
-            return value
+    def text_cell(value: object) -> WriteOnlyCell:
         text = WriteOnlyCell(sheet, NOT_IN_XML.sub("\ufffd", str(value))[:EXCEL_CHARS])
         text.data_type = "s"  # not a formula or an error, whatever it starts with
         return text
 
-    header = [cell(str(name)) for name in frame.columns]
+    header = [text_cell(name) for name in frame.columns]
     for name in header:
         name.font = Font(bold=True)
     sheet.append(header)
     for row in frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None):
-        sheet.append(list(map(cell, row)))
+        sheet.append([value if _is_native(value) else text_cell(value) for value in row])
     book.save(draft)
 
 
-def _is_native(value: Any) -> bool:
+def _is_native(value: object) -> bool:
     """Whether a worksheet can hold the value without loss, other than as text."""
     if isinstance(value, int | np.integer):
         return abs(int(value)) < 10**15

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.rows import Array
-from labelaudit.io.dask_frame import DaskTable
 from labelaudit.io.table import (
     Edits,
     Table,
@@ -25,6 +24,8 @@ def frame_table(frame: Any) -> Table:
     if isinstance(frame, pd.DataFrame):
         return PandasTable(frame)
     if nw.dependencies.is_dask_dataframe(frame):
+        from labelaudit.io.dask_frame import DaskTable  # Dask is optional
+
         return DaskTable(frame)
     wrapped = nw.from_native(frame, pass_through=True)
     if isinstance(wrapped, nw.LazyFrame):

@@ -4,25 +4,22 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, reduce
+from operator import and_
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 import narwhals as nw
 import numpy as np
+import pyarrow as pa
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+from numpy.typing import ArrayLike
 
-from labelaudit.core.extras import require
 from labelaudit.core.rows import Array
 from labelaudit.io.file import FileTable
 from labelaudit.io.frames import TypedRows, edit_frame
-from labelaudit.io.table import (
-    Edits,
-    Progress,
-    chunk_rows,
-    edits_within,
-    unique_names,
-)
+from labelaudit.io.table import Edits, Progress, chunk_rows, edits_within, unique_names
 
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
@@ -44,26 +41,29 @@ class ParquetTable(FileTable):
             odd = set(self._stored).symmetric_difference(schema.names)
             if odd := {name for name in odd if not UNNAMED_INDEX.fullmatch(name)}:
                 raise ValueError(f"{part.name} and {self._parts[0].name} differ in {min(odd)!r}.")
-        self._keys = list(self._folder_values(self._parts[0]))
+        folders = self._parts[0].relative_to(self.path).parent.parts
+        keys = [unquote(name.partition("=")[0]) for name in folders if "=" in name]
+        # As text, so that the folders 01 and 1 stay apart.
+        self._hive = ds.HivePartitioning(pa.schema(dict.fromkeys(keys, pa.string())))
+        self._keys = [key for key in keys if key not in self._stored]
         self.columns = unique_names(self._stored + self._keys)
 
     @property
     def n_rows(self) -> int:
         return sum(self._counts)
 
-    def places(self, positions: Any) -> Array:
+    def places(self, positions: ArrayLike) -> Array:
         return np.asarray(positions, dtype=np.int64)
 
     def copy_to(self, draft: Path, column: str, edits: Edits) -> None:
         name = (self._stored + self._keys)[self.columns.index(column)]
         start = 0
-        for number, part in enumerate(self._parts):
-            target = draft / part.relative_to(self.path) if self.path.is_dir() else draft
-            length = self._counts[number]
-            self._copy_part(part, target, name, edits_within(edits, start, length), number)
+        for part, length in zip(self._parts, self._counts, strict=True):
+            self._copy_part(part, draft, name, edits_within(edits, start, length))
             start += length
 
-    def _copy_part(self, part: Path, target: Path, name: str, edits: Edits, number: int) -> None:
+    def _copy_part(self, part: Path, draft: Path, name: str, edits: Edits) -> None:
+        target = draft / part.relative_to(self.path)
         if not edits:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(part, target)
@@ -73,9 +73,9 @@ class ParquetTable(FileTable):
         with ExitStack() as stack:
 
             @cache
-            def writer(path: Path) -> Any:
+            def writer(path: Path) -> pq.ParquetWriter:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                opened = _parquet().ParquetWriter(path, file.schema_arrow, compression=codec)
+                opened = pq.ParquetWriter(path, file.schema_arrow, compression=codec)
                 return stack.enter_context(opened)
 
             for rows in self._batches(part):
@@ -90,12 +90,20 @@ class ParquetTable(FileTable):
                 writer(target).write_table(rows.take(np.delete(np.arange(len(rows)), list(within))))
                 for row, label in within.items():
                     if label is not None:
-                        writer(_moved(target, name, label, number)).write_table(rows.slice(row, 1))
+                        moved = draft / self._moved(part, name, str(label))
+                        writer(moved).write_table(rows.slice(row, 1))
+
+    def _moved(self, part: Path, key: str, label: str) -> Path:
+        """The file for rows of `part` whose folder `key=...` changes to `key=label`."""
+        values = {**self._folder_values(part), key: label}
+        terms = (
+            ds.field(k).is_null() if v is None else ds.field(k) == v for k, v in values.items()
+        )
+        folder, _ = self._hive.format(reduce(and_, terms))
+        return Path(folder, f"{part.stem}-from-{self._parts.index(part)}{part.suffix}")
 
     def _blocks(self, columns: Sequence[str] | None) -> Iterator[TypedRows]:
         """Parquet is quick to read by column, so nothing is kept between passes."""
-        import pyarrow as pa
-
         self.check_unchanged()
         names = dict(zip(self.columns, self._stored + self._keys, strict=True))
         wanted = list(
@@ -114,9 +122,7 @@ class ParquetTable(FileTable):
                 self._report(done / total)
                 yield TypedRows(nw.from_native(rows.select([names[x] for x in wanted])), wanted)
 
-    def _batches(self, part: Path, columns: list[str] | None = None) -> Iterator[Any]:
-        import pyarrow as pa
-
+    def _batches(self, part: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
         with self._open(part) as file:
             if not file.metadata.num_rows:
                 return
@@ -126,43 +132,20 @@ class ParquetTable(FileTable):
             for batch in file.iter_batches(size, columns=columns):
                 yield pa.Table.from_batches([batch])
 
-    def _open(self, part: Path) -> Any:
+    def _open(self, part: Path) -> pq.ParquetFile:
         try:
-            return _parquet().ParquetFile(part, buffer_size=1 << 20, pre_buffer=False)
+            return pq.ParquetFile(part, buffer_size=1 << 20, pre_buffer=False)
         except ValueError as error:
             raise ValueError(f"{part.name} is not a whole Parquet file: {error}") from None
 
     def _folder_values(self, part: Path) -> dict[str, str | None]:
-        folders = part.relative_to(self.path).parts[:-1]
-        pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
-        return {
-            key: None if value == "__HIVE_DEFAULT_PARTITION__" else value
-            for key, value in pairs
-            if key not in self._stored
-        }
+        return ds.get_partition_keys(self._hive.parse(part.relative_to(self.path).as_posix()))
 
     def _files(self) -> list[Path]:
         if not self.path.is_dir():
             return [self.path]
-        parts = [
-            part
-            for part in self.path.rglob("*")
-            if part.is_file()
-            and part.suffix.lower() in self.suffixes
-            and not any(name[0] in "._" for name in part.relative_to(self.path).parts)
-        ]
+        # With a schema given, no file is opened.
+        found = map(Path, ds.dataset(self.path, schema=pa.schema([])).files)
+        parts = [part for part in found if part.suffix.lower() in self.suffixes]
         # Numbers in names count as numbers: part 2 comes before part 10.
         return sorted(parts, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.as_posix()))
-
-
-def _parquet() -> Any:
-    return require("pyarrow.parquet", "parquet", "Reading Parquet")
-
-
-def _moved(target: Path, key: str, label: Any, number: int) -> Path:
-    """The file for rows of part `number` whose folder `key=...` changes to `key=label`."""
-    folders = [
-        f"{key}={quote(str(label), safe='')}" if folder.startswith(f"{key}=") else folder
-        for folder in target.parent.parts
-    ]
-    return Path(*folders, f"{target.stem}-from-{number}{target.suffix}")
