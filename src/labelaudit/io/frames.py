@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from labelaudit.core.rows import Array
 from labelaudit.io.arrow import pandas_column
-from labelaudit.io.dask_frame import DaskTable
 from labelaudit.io.table import (
     Edits,
     Table,
@@ -29,6 +28,8 @@ def frame_table(frame: object) -> Table:
     if isinstance(frame, pd.DataFrame):
         return PandasTable(frame)
     if nw.dependencies.is_dask_dataframe(frame):
+        from labelaudit.io.dask_frame import DaskTable  # Dask is optional
+
         return DaskTable(frame)
     wrapped = nw.from_native(frame, pass_through=True)
     if isinstance(wrapped, nw.LazyFrame):
