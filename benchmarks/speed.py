@@ -134,8 +134,9 @@ def memory(folder):
 
 def blas(folder):
     """The operations that the hot passes need, per second, beside one large float32 product."""
-    from labelaudit.core.rows import Rows
     from labelaudit.detection.panel import Cases, Layout, Panel
+
+    from labelaudit.core.rows import Rows
 
     A = np.ones((3000, 3000), np.float32)
     peak = 2 * 3000**3 / seconds(lambda: A @ A[::-1].copy(), threads=THRICE)

@@ -70,15 +70,8 @@ def nearest_rows(
 
 def identical_conflicts(keys: Array, codes: Array) -> Array:
     """Whether each row is labelled, and has an identical row with another label."""
-    labelled = np.flatnonzero(codes != MISSING)
-    groups, distinct = pd.factorize(keys[labelled])
-    one_label = np.empty(len(distinct), dtype=codes.dtype)
-    one_label[groups] = codes[labelled]
-    mixed = np.zeros(len(distinct), dtype=bool)
-    mixed[groups[one_label[groups] != codes[labelled]]] = True
-    result = np.zeros(len(codes), dtype=bool)
-    result[labelled] = mixed[groups]
-    return result
+    by_row = pd.Series(codes).mask(codes == MISSING).groupby(keys, sort=False)
+    return (by_row.transform("min") < by_row.transform("max")).to_numpy() & (codes != MISSING)
 
 
 def find_conflicts(fit: TableFit) -> pd.DataFrame:

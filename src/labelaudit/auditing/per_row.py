@@ -6,11 +6,10 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from labelaudit.core.rows import Array
+from labelaudit.core.rows import Array, is_dask
 from labelaudit.core.strings import fold
-from labelaudit.core.validation import is_dask
+from labelaudit.core.validation import as_rows
 from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.io.source import Table
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
@@ -78,16 +77,8 @@ def read_features(table: Table, features: Any) -> Any:
         if np.isnan(features.shape).any():
             features = features.copy().compute_chunk_sizes()
         aligned(table, range(features.shape[0]), "features")
-    else:
-        features = features.tocsr() if sparse.issparse(features) else np.asarray(features)
-    if features.ndim != 2 or not features.shape[1]:
-        raise ValueError(f"features must be a matrix with a row per row, not {features.shape}.")
-    if features.dtype.kind in "biuf":
         return features
-    try:
-        return features.astype(np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"features must hold only numbers ({error}).") from None
+    return as_rows(features).parts[0]
 
 
 def read_probabilities(table: Table, labels: ClassTarget, pred_probs: Any) -> Array:

@@ -3,7 +3,6 @@
 import html
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -26,20 +25,16 @@ def as_text(summary: dict[str, Any], worst: pd.DataFrame) -> str:
 
 
 def as_html(summary: dict[str, Any], worst: pd.DataFrame) -> str:
-    header = [("position", "given", "suggested", "suspicion", "reason")] if len(worst) else []
-    facts = "".join(_html_row(fact, "td") for fact in _facts(summary))
-    rows = "".join(_html_row(cells, "th") for cells in header)
-    rows += "".join(_html_row(cells, "td") for cells in _worst_cells(worst))
+    facts = pd.DataFrame(_facts(summary)).to_html(index=False, header=False, border=0)
+    cells = pd.DataFrame(
+        _worst_cells(worst), columns=["position", "given", "suggested", "suspicion", "reason"]
+    )
+    rows = cells.to_html(index=False, border=0, justify="left") if len(cells) else ""
     # The classes keep a notebook from reading dollar signs as mathematics.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><p><strong>{html.escape(_title(summary))}'
-        f"</strong></p><table>{facts}</table><table>{rows}</table></div>"
-    )
-
-
-def _html_row(cells: Sequence[str], tag: str) -> str:
-    inner = "".join(f'<{tag} style="text-align:left">{html.escape(c)}</{tag}>' for c in cells)
-    return f"<tr>{inner}</tr>"
+        f"</strong></p>{facts}{rows}</div>"
+    ).replace("<td>", '<td style="text-align:left">')
 
 
 def _worst_cells(worst: pd.DataFrame) -> list[tuple[str, ...]]:

@@ -176,6 +176,11 @@ class _Subset:
         return self.rows._take(self.positions[index])
 
 
+def is_dask(data: Any) -> bool:
+    """Whether this is a Dask collection, without importing Dask."""
+    return hasattr(data, "__dask_graph__")
+
+
 def merged(first: A, *others: A) -> A:
     """Merge statistics into the first of them."""
     for other in others:

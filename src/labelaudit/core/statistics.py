@@ -132,8 +132,7 @@ class Totals:
         self.whole, self.sums = ClassStatistics(1, shape[1]), np.zeros(shape)
 
     def add(self, block: Block, codes: Array) -> None:
-        check_cells(block, self.names)
-        Z = self.scale(dense(block))
+        Z = self.scale(as_given(self.names, block))
         self.whole.add(Z, np.minimum(codes, 0))
         present, places = np.unique(codes, return_inverse=True)
         sums = class_sums(Z, places, len(present), np.ones(len(Z)))
@@ -174,7 +173,7 @@ def class_batches(
     rows: Rows,
     codes: Array,
     n_classes: int,
-    transform: Callable[[Array], Array] | None = None,
+    transform: Callable[[Array], Array] = np.asarray,
     n_columns: int | None = None,
     weights: Array | None = None,
 ) -> Iterator[tuple[slice, ClassStatistics]]:
@@ -185,9 +184,10 @@ def class_batches(
     d = rows.shape[1] if n_columns is None else n_columns
     sides = np.minimum(np.bincount(codes[codes >= 0], minlength=n_classes), d)
     check_size(rows.shape, sides.max(), d)
+    per_row = [codes] if weights is None else [codes, weights]
     for _, span in runs((np.cumsum(sides) - sides) * d * 8 // BATCH_BYTES):
-        start = partial(_Batch, span, d, transform, rows.names)
-        yield span, rows.accumulate(start, codes, *([] if weights is None else [weights])).found
+        start = partial(Gathering, lambda block: transform(as_given(rows.names, block)), span, d)
+        yield span, rows.accumulate(start, *per_row).statistics
 
 
 def check_size(shape: tuple[int, int], side: int, d: int) -> None:
@@ -200,25 +200,25 @@ def check_size(shape: tuple[int, int], side: int, d: int) -> None:
         )
 
 
-class _Batch:
-    def __init__(
-        self,
-        span: slice,
-        n_columns: int,
-        transform: Callable[[Array], Array] | None,
-        names: Sequence[str] | None,
-    ) -> None:
-        self.span, self.transform, self.names = span, transform, names
-        self.found = ClassStatistics(span.stop - span.start, n_columns)
+class Gathering:
+    """The `statistics` of the classes in `span`, after `prepare` maps each block to d columns."""
+
+    def __init__(self, prepare: Callable[[Block], Array], span: slice, d: int) -> None:
+        self.prepare, self.span = prepare, span
+        self.statistics = ClassStatistics(span.stop - span.start, d)
 
     def add(self, block: Block, codes: Array, weights: Array | None = None) -> None:
         inside = (codes >= self.span.start) & (codes < self.span.stop)
         if not inside.all():
             block, codes = block[inside], codes[inside]
             weights = None if weights is None else weights[inside]
-        check_cells(block, self.names)
-        Z = dense(block) if self.transform is None else self.transform(dense(block))
-        self.found.add(Z, codes - self.span.start, weights)
+        self.statistics.add(self.prepare(block), codes - self.span.start, weights)
 
-    def merge(self, other: "_Batch") -> None:
-        self.found.merge(other.found)
+    def merge(self, other: "Gathering") -> None:
+        self.statistics.merge(other.statistics)
+
+
+def as_given(names: Sequence[str] | None, block: Block) -> Array:
+    """A block as a dense array, unless it holds NaN or infinity."""
+    check_cells(block, names)
+    return dense(block)

@@ -8,12 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from labelaudit.core.rows import Array, Block, R, Rows
-
-
-def is_dask(data: Any) -> bool:
-    """Whether this is a Dask collection, without importing Dask."""
-    return hasattr(data, "__dask_graph__")
+from labelaudit.core.rows import Array, Block, R, Rows, is_dask
 
 
 def as_rows(X: Any) -> Rows:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from labelaudit.core.rows import Array, Block, Rows
-from labelaudit.core.statistics import ClassStatistics
+from labelaudit.core.statistics import Gathering
 from labelaudit.metrics.moves import Moves
 from labelaudit.metrics.rates import rates_of
 from labelaudit.targets.classes.class_target import ClassTarget
@@ -38,7 +38,7 @@ class ExactCodes:
             )
         self.prepare = prepare
         weights = weights / min(1, weights[weights > 0].min())
-        start = partial(_Gathering, prepare, n_classes, width)
+        start = partial(Gathering, prepare, slice(0, n_classes), width)
         statistics = rows.accumulate(start, target.codes, weights).statistics
         self.rates = rates_of(statistics.pooled(), [statistics], eps)
         self.moves = Moves(statistics, width / self.rates.eps**2)
@@ -64,14 +64,3 @@ class ExactCodes:
         gains[labelled] = (staying - cheapest[labelled]) / self.total
         cheapest[labelled] = np.minimum(cheapest[labelled], staying)
         return gains, cheapest, costs
-
-
-class _Gathering:
-    def __init__(self, prepare: Callable[[Block], Array], n_classes: int, width: int) -> None:
-        self.prepare, self.statistics = prepare, ClassStatistics(n_classes, width)
-
-    def add(self, block: Block, codes: Array, weights: Array) -> None:
-        self.statistics.add(self.prepare(block), codes, weights)
-
-    def merge(self, other: "_Gathering") -> None:
-        self.statistics.merge(other.statistics)

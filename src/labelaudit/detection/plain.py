@@ -1,14 +1,13 @@
 """The plain method: the exact gain in ΔR, on the rows as given."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 from scipy.special import expit, softmax
 
-from labelaudit.core.rows import Array, Block, Rows, dense
-from labelaudit.core.validation import check_cells
+from labelaudit.core.rows import Array, Block, Rows
+from labelaudit.core.statistics import as_given
 from labelaudit.detection.checkable import SIGNIFICANCE
 from labelaudit.detection.exact import ExactCodes
 from labelaudit.detection.findings import Findings, FlagRules, Measures, quartiles
@@ -24,8 +23,8 @@ def fit_plain(problem: Problem) -> tuple[Model, Findings]:
     rows, target, inside, k = problem.rows, problem.target, problem.inside, problem.target.n_classes
     if problem.metadata.folds.any() or problem.metadata.pred_probs.shape[1]:
         raise ValueError("groups and pred_probs need method='calibrated'.")
-    as_given = partial(_as_given, rows.names)
-    exact = ExactCodes(rows, target, problem.weights, problem.eps, as_given, rows.shape[1])
+    prepare = partial(as_given, rows.names)
+    exact = ExactCodes(rows, target, problem.weights, problem.eps, prepare, rows.shape[1])
     measures = rows.collect(partial(_measure, exact), target, inside)
 
     # Each row's cheapest class without it stands in for its true class.
@@ -86,8 +85,3 @@ def _measure(exact: ExactCodes, block: Block, target: ClassTarget, inside: Array
         explained=np.zeros(len(nats)),
     )
     return Measures(gains, cheapest, assessment)
-
-
-def _as_given(names: Sequence[str] | None, block: Block) -> Array:
-    check_cells(block, names)
-    return dense(block)

@@ -6,6 +6,11 @@ import pandas as pd
 from labelaudit.core.records import Array
 from labelaudit.core.strings import fold, is_list
 
+# A column is of a kind if this share of its cells is, and has few values up to this number.
+MOSTLY = 0.9
+FEW_VALUES = 20
+# Cells looked at to learn how a column is written.
+PROBE = 500
 # In a column of numbers or dates these stand for a gap. Labels and categories keep them.
 GAP_WORDS = frozenset(
     ["", "-", "--", ".", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "unknown"]

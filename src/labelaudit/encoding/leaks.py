@@ -11,11 +11,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.optimize import linear_sum_assignment
 
 from labelaudit.core.rows import Array, Block
 from labelaudit.core.strings import fold
-from labelaudit.encoding.cell_text import distinct_texts, fold_all
-from labelaudit.encoding.roles.role import MOSTLY, Column, name_words
+from labelaudit.encoding.cell_text import MOSTLY, distinct_texts, fold_all
+from labelaudit.encoding.roles.role import Column, name_words
 from labelaudit.targets.classes.class_target import ClassTarget
 
 COPY = "copy of label"
@@ -98,7 +99,8 @@ class LeakCheck:
         same = sum(n for row, col, n in pairs if values[row] == self.names[col])
         if self._distinctive() and n_rows - same <= (1 - RELATED_COPY) * guess_errors:
             return f"repeats the label{_except(n_rows - same, n_rows)}"
-        errors = n_rows - _one_to_one(cells)
+        counts = table.toarray()
+        errors = n_rows - int(counts[linear_sum_assignment(counts, maximize=True)].sum())
         related = self._named_after_label(column.name)
         if errors <= (1 - (RELATED_COPY if related else UNRELATED_COPY)) * guess_errors:
             return f"is the label under other names{_except(errors, n_rows)}"
@@ -148,17 +150,6 @@ class LeakCheck:
         low, high = (f.reduceat(numbers[self.by_class], starts) for f in (np.fmin, np.fmax))
         order = np.argsort(low)
         return len(low) > 1 and bool((high[order][:-1] < low[order][1:]).all())
-
-
-def _one_to_one(cells: sparse.coo_matrix) -> int:
-    """The rows that agree when values and classes are paired off, largest counts first."""
-    values, classes, total = set(), set(), 0
-    for i in np.argsort(-cells.data, kind="stable"):
-        if cells.row[i] not in values and cells.col[i] not in classes:
-            values.add(cells.row[i])
-            classes.add(cells.col[i])
-            total += int(cells.data[i])
-    return total
 
 
 def _except(errors: int, n_rows: int) -> str:

@@ -1,13 +1,13 @@
 """Keep encoded chunks: in memory while they are few, then in a temporary memory map."""
 
+import pickle
 import tempfile
-from collections.abc import Iterable
-from typing import IO, Any
+from collections.abc import Iterable, Iterator
+from typing import IO
 
 import numpy as np
-from scipy import sparse
 
-from labelaudit.core.rows import Array, Block, Rows
+from labelaudit.core.rows import Block, Rows
 
 MEMORY_BYTES = 500_000_000
 _ALIGN = 64
@@ -15,38 +15,37 @@ _ALIGN = 64
 
 def keep(blocks: Iterable[Block]) -> Rows:
     """The blocks as `Rows`. The file has no name, so nothing is left however the run ends."""
-    parts, spilled, size = [], [], 0
-    with tempfile.TemporaryFile(prefix="labelaudit-") as file:
-        for block in blocks:
-            is_sparse = sparse.issparse(block)
-            arrays = [block.data, block.indices, block.indptr] if is_sparse else [block]
-            size += sum(array.nbytes for array in arrays)
-            if size <= MEMORY_BYTES:
-                parts.append(block)
-            else:
-                spilled.append((block.shape, [_write(file, array) for array in arrays]))
-        if spilled:
-            file.flush()
-            mapped = np.memmap(file, mode="r")
-            parts += [_block(mapped, shape, places) for shape, places in spilled]
+    parts, size, rest = [], 0, iter(blocks)
+    for block in rest:
+        parts.append(block)
+        size += sum(buffer.nbytes for buffer in _split(block)[1])
+        if size > MEMORY_BYTES:
+            return Rows([*parts, *_mapped(rest)])
     return Rows(parts)
 
 
-def _write(file: IO[bytes], array: Array) -> tuple[int, int, Any]:
+def _split(block: Block) -> tuple[bytes, list[memoryview]]:
+    """A dense or sparse block as a small description and its arrays, without a copy."""
+    buffers: list[pickle.PickleBuffer] = []
+    return pickle.dumps(block, 5, buffer_callback=buffers.append), [b.raw() for b in buffers]
+
+
+def _mapped(blocks: Iterator[Block]) -> list[Block]:
+    with tempfile.TemporaryFile(prefix="labelaudit-", buffering=0) as file:
+        written = [
+            (form, [_write(file, a) for a in arrays]) for form, arrays in map(_split, blocks)
+        ]
+        mapped = np.memmap(file, mode="r") if file.tell() else np.empty(0)
+    return [pickle.loads(form, buffers=[mapped[span] for span in spans]) for form, spans in written]
+
+
+def _write(file: IO[bytes], array: memoryview) -> slice:
+    start = file.seek(_ALIGN - file.tell() % _ALIGN, 1)
     try:
-        file.write(bytes(_ALIGN - file.tell() % _ALIGN))
-        start = file.tell()
-        file.write(np.ascontiguousarray(array).data)
+        np.asarray(array).tofile(file)
     except OSError as error:
         raise OSError(
-            f"Cannot write the encoded table to {tempfile.gettempdir()} ({error.strerror}). "
+            f"Cannot write the encoded table to {tempfile.gettempdir()} ({error}). "
             "Free some space, or set TMPDIR to another folder."
         ) from error
-    return start, array.size, array.dtype
-
-
-def _block(mapped: Array, shape: tuple[int, int], places: list[tuple[int, int, Any]]) -> Block:
-    arrays = [np.frombuffer(mapped, dtype, count, start) for start, count, dtype in places]
-    if len(arrays) == 1:
-        return arrays[0].reshape(shape)
-    return sparse.csr_matrix(tuple(arrays), shape)
+    return slice(start, start + array.nbytes)

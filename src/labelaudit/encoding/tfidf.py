@@ -1,7 +1,8 @@
 """Turn free text in any script into TF-IDF of words, pairs of words and pieces of words.
 
 Each distinct word is looked at once and the rest is integer arithmetic. That is why the counting is
-written here: scikit-learn analyses text after text, which takes a whole audit over twice as long.
+written here: scikit-learn analyses text after text, and a whole audit then takes over 1.5 times
+as long.
 """
 
 import re
@@ -13,7 +14,7 @@ from itertools import chain, pairwise
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.preprocessing import normalize
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from labelaudit.core.hashing import run_keys
 from labelaudit.core.rows import Array
@@ -21,7 +22,6 @@ from labelaudit.core.strings import encodable
 
 MAX_TERMS = 20_000  # of each of the three kinds
 BATCH_CHARACTERS = 4_000_000
-PIECE_LENGTHS = (3, 4, 5)
 
 # Here a character is a word, so that pairs of words need no spaces to be found.
 _SYLLABLES = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
@@ -57,7 +57,10 @@ class Tokens:
         return cls(words, numbers[places], np.repeat(owners, lengths), len(texts))
 
     def count(self, owners: Array, terms: Array, n_terms: int) -> sparse.csr_matrix:
-        return _counts(owners, terms, (self.n_texts, n_terms))
+        """How often each text holds each term; -1 is no term."""
+        known = terms >= 0
+        ones = np.ones(known.sum(), dtype=np.float32)
+        return sparse.csr_matrix((ones, (owners[known], terms[known])), (self.n_texts, n_terms))
 
     def word_counts(self) -> sparse.csr_matrix:
         return self.count(self.owners, self.numbers, len(self.words))
@@ -95,46 +98,39 @@ class Vocabulary:
 
     def __init__(self, texts: list[str], *, pieces: bool) -> None:
         tokens = Tokens.of(texts)
-        counts = tokens.word_counts()
-        common, frequencies = _common(counts)
-        self.words = pd.Index(tokens.words[common], dtype=object)
+        words = _common(tokens.word_counts())
+        self.words = pd.Index(tokens.words[words], dtype=object)
         owners, numbers = tokens.pairs(self.words.get_indexer(tokens.words)[tokens.numbers])
         codes, pairs = pd.factorize(numbers)
-        common, of_pairs = _common(tokens.count(owners, codes, len(pairs)))
-        self.pairs = pd.Index(pairs[common])
-        kinds = [np.append(frequencies, of_pairs)]
+        self.pairs = pd.Index(pairs[_common(tokens.count(owners, codes, len(pairs)))])
         self.pieces = None
-        if pieces:
-            within, found = _cut(tokens.words)
-            common, frequencies = _common(counts @ within)
-            self.pieces = pd.Index(found[common], dtype=object)
-            kinds.append(frequencies)
-        self.weights = [(np.log((1 + len(texts)) / (1 + n)) + 1).astype(np.float32) for n in kinds]
-        self.width = sum(map(len, self.weights))
+        if pieces and len(tokens.words):
+            every = _cutter(None)
+            common = _common(tokens.word_counts() @ every.fit_transform(tokens.words))
+            self.pieces = _cutter(every.get_feature_names_out()[common]) if len(common) else None
+        kinds = self._term_counts(tokens)
+        self.weights = [TfidfTransformer(sublinear_tf=True).fit(counts) for counts in kinds]
+        self.width = sum(counts.shape[1] for counts in kinds)
 
     def transform(self, tokens: Tokens) -> sparse.csr_matrix:
         """A row for each text, in which each kind of term has unit length."""
-        parts = self._term_counts(tokens)
-        for part, weights in zip(parts, self.weights, strict=True):
-            part.sort_indices()  # or rounding would depend on the other texts in the chunk
-            part.data = (1 + np.log(part.data)) * weights[part.indices]
-        return sparse.hstack([normalize(p, copy=False) if p.nnz else p for p in parts], "csr")
+        kinds = zip(self.weights, self._term_counts(tokens), strict=True)
+        # Unsorted, a row's rounding would depend on the other texts in the chunk.
+        weighted = [
+            weights.transform(counts.sorted_indices(), copy=False) for weights, counts in kinds
+        ]
+        return sparse.hstack(weighted or [sparse.csr_matrix((tokens.n_texts, 0))], "csr")
 
     def _term_counts(self, tokens: Tokens) -> list[sparse.csr_matrix]:
-        terms = self.words.get_indexer(tokens.words)[tokens.numbers]
-        owners, pairs = tokens.pairs(terms)
+        words = self.words.get_indexer(tokens.words)[tokens.numbers]
+        owners, pairs = tokens.pairs(words)
         pairs = self.pairs.get_indexer(pairs)
-        parts = [
-            tokens.count(
-                np.concatenate([tokens.owners, owners]),
-                np.concatenate([terms, np.where(pairs < 0, -1, pairs + len(self.words))]),
-                len(self.words) + len(self.pairs),
-            )
-        ]
-        if self.pieces is not None:
-            within, _ = _cut(tokens.words, self.pieces)
-            parts.append(tokens.word_counts() @ within)
-        return parts
+        terms = np.append(words, np.where(pairs < 0, -1, pairs + len(self.words)))
+        width = len(self.words) + len(self.pairs)
+        kinds = [tokens.count(np.append(tokens.owners, owners), terms, width)] if width else []
+        if self.pieces:
+            kinds.append(tokens.word_counts() @ self.pieces.transform(tokens.words))
+        return kinds
 
     def terms(self) -> list[str]:
         """The words and pairs of words that the first columns stand for."""
@@ -143,27 +139,15 @@ class Vocabulary:
         return [*self.words, *(a + b if SYLLABLE.match(a) else f"{a} {b}" for a, b in pairs)]
 
 
-def _counts(owners: Array, terms: Array, shape: tuple[int, int]) -> sparse.csr_matrix:
-    """How often each owner holds each term; -1 is no term."""
-    known = terms >= 0
-    ones = np.ones(known.sum(), dtype=np.float32)
-    return sparse.csr_matrix((ones, (owners[known], terms[known])), shape)
-
-
-def _common(counts: sparse.csr_matrix) -> tuple[Array, Array]:
-    """The terms to keep, and how many texts hold each."""
+def _common(counts: sparse.csr_matrix) -> Array:
+    """The terms to keep, commonest first."""
     texts = counts.getnnz(axis=0)
     order = np.argsort(-texts, kind="stable")[:MAX_TERMS]
-    order = order[texts[order] >= 2]
-    return order, texts[order]
+    return order[texts[order] >= 2]
 
 
-def _cut(words: Array, known: pd.Index | None = None) -> tuple[sparse.csr_matrix, Array]:
-    """How often each word holds each piece, of the `known` ones or of all, and the pieces."""
-    padded = [f" {word} " for word in words]
-    cuts = [[w[i : i + n] for n in PIECE_LENGTHS for i in range(len(w) - n + 1)] for w in padded]
-    owners = np.repeat(np.arange(len(words)), np.array(list(map(len, cuts)), dtype=np.intp))
-    codes, pieces = _number(list(chain.from_iterable(cuts)))
-    if known is not None:
-        codes, pieces = known.get_indexer(pieces)[codes], known.to_numpy()
-    return _counts(owners, codes, (len(words), len(pieces))), pieces
+def _cutter(known: Array | None) -> CountVectorizer:
+    """Counts the pieces of three to five characters in each word."""
+    return CountVectorizer(
+        analyzer="char_wb", ngram_range=(3, 5), vocabulary=known, dtype=np.float32
+    )

@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Bunch, Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from labelaudit.core.rows import Array, Rows
+from labelaudit.core.rows import Array, Rows, is_dask
 from labelaudit.core.threads import serial_blas
-from labelaudit.core.validation import as_rows, as_weights, checked, is_dask
+from labelaudit.core.validation import as_rows, as_weights, checked
 from labelaudit.detection.calibrated import fit_calibrated
 from labelaudit.detection.checkable import entropy_bits
 from labelaudit.detection.model import Problem

@@ -31,8 +31,8 @@ def as_numbers(X: Any, remedy: str) -> Any:
     table = nw.from_native(X, pass_through=True, eager_only=True)
     if table is X or all(dtype.is_numeric() for dtype in table.schema.dtypes()):
         return X
-    columns = {name: table.get_column(name).to_numpy() for name in table.columns}
-    frame = pd.DataFrame(columns).infer_objects()
+    frame = pd.DataFrame({name: table.get_column(name).to_numpy() for name in table.columns})
+    frame = frame.infer_objects()
     others = list(frame.select_dtypes(exclude="number"))
     for name in others:
         if frame[name].nunique() > MAX_CATEGORIES:

@@ -11,7 +11,7 @@ import numpy as np
 
 from labelaudit.core.records import PerRow
 from labelaudit.core.rows import Array, Block, Rows, dense
-from labelaudit.core.statistics import MAX_SIDE, ClassStatistics, Gram, class_batches
+from labelaudit.core.statistics import MAX_SIDE, ClassStatistics, class_batches
 from labelaudit.core.threads import parallel_map
 from labelaudit.core.validation import as_rows
 from labelaudit.metrics.moves import BITS, Moves
@@ -38,7 +38,7 @@ def coding_rate(X: Any, *, eps: float | None = None) -> float:
     """
     rows = as_rows(X)
     whole = _whole(rows)
-    return _rate(whole.grams[0], rows.shape[0], rows.shape[1] / tolerance(eps, whole) ** 2)
+    return float(class_rates(whole, tolerance(eps, whole))[0])
 
 
 def rate_reduction(X: Any, labels: Any, *, eps: float | None = None) -> float:
@@ -123,14 +123,9 @@ def rates_of(
 ) -> Rates:
     """The rates, from the statistics of all rows and of the classes, a batch at a time."""
     eps = tolerance(eps, whole)
-    precision = whole.sums.shape[1] / eps**2
-    rates, counts = [], []
-    for batch in batches:
-        pairs = list(zip(batch.grams, batch.counts, strict=True))
-        rates += parallel_map(lambda pair: _rate(pair[0], pair[1], precision), pairs)
-        counts += batch.counts.tolist()
-    together = _rate(whole.grams[0], whole.counts[0], precision)
-    return Rates(eps=eps, whole=together, of_classes=np.array(rates), counts=np.array(counts))
+    by_batch = [(class_rates(batch, eps), batch.counts) for batch in batches]
+    rates, counts = np.hstack(by_batch)
+    return Rates(eps=eps, whole=class_rates(whole, eps)[0], of_classes=rates, counts=counts)
 
 
 def measure_rates(
@@ -155,11 +150,16 @@ def tolerance(eps: object, whole: ClassStatistics | None) -> float:
     return float(eps)
 
 
-def _rate(gram: Gram, count: float, precision: float) -> float:
-    if not count:
-        return 0.0
-    values = np.maximum(np.linalg.eigvalsh(gram.smaller_side()), 0)
-    return float(0.5 * BITS * np.log1p(precision / count * values).sum())
+def class_rates(statistics: ClassStatistics, eps: float | Array) -> Array:
+    """The rate of each class, at one tolerance or (k, m) at several. One spectrum serves all."""
+    precision = statistics.sums.shape[1] / np.square(eps)
+
+    def rate(code: int) -> Array:
+        values = np.maximum(np.linalg.eigvalsh(statistics.grams[code].smaller_side()), 0)
+        scaled = np.multiply.outer(precision / (statistics.counts[code] or 1), values)
+        return 0.5 * BITS * np.log1p(scaled).sum(axis=-1)
+
+    return np.array(parallel_map(rate, range(len(statistics.counts))))
 
 
 def _whole(rows: Rows, codes: Array | None = None, weights: Array | None = None) -> ClassStatistics:

@@ -8,12 +8,11 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from labelaudit.core.rows import Array, Rows
-from labelaudit.core.statistics import ClassStatistics, class_batches
+from labelaudit.core.rows import Array
+from labelaudit.core.statistics import class_batches
 from labelaudit.core.validation import as_rows
 from labelaudit.metrics.clustering.net_rate import NOISE, net_rate_reduction
-from labelaudit.metrics.moves import BITS
-from labelaudit.metrics.rates import tolerance
+from labelaudit.metrics.rates import class_rates, tolerance
 from labelaudit.report.display import Display, plain
 from labelaudit.targets.classes.class_target import ClassTarget
 
@@ -69,12 +68,12 @@ class RateReductionDisplay(Display):
         if eps is None:
             eps = tolerance(None, whole) * np.logspace(-2, 1, 46)
         eps = np.sort([tolerance(value, whole) for value in np.ravel(eps)])
-        total = _bits(whole, eps)
+        total = class_rates(whole, eps)[0]
 
         def curve(codes: Array) -> Array:
-            return np.maximum(total - _class_bits(rows, codes, target.n_classes, eps), 0) / len(
-                codes
-            )
+            batches = (batch for _, batch in class_batches(rows, codes, target.n_classes))
+            bits = sum(batch.counts @ class_rates(batch, eps) for batch in batches)
+            return np.maximum(total - bits / len(codes), 0)
 
         shuffled = curve(np.random.default_rng(0).permutation(codes)) if chance else None
         return cls(eps, curve(codes), chance=shuffled).plot(**options)
@@ -169,20 +168,6 @@ class NetRateDisplay(Display):
         ax.locator_params(axis="x", integer=True)
         ax.legend(frameon=False)
         return self
-
-
-def _class_bits(rows: Rows, codes: Array, n_classes: int, eps: Array) -> Array:
-    batches = class_batches(rows, codes, n_classes)
-    return np.sum([_bits(statistics, eps) for _, statistics in batches], axis=0)
-
-
-def _bits(statistics: ClassStatistics, eps: Array) -> Array:
-    """The bits for all rows of these classes, at each ε. One spectrum serves every ε."""
-    precisions, total = statistics.sums.shape[1] / eps**2, np.zeros(len(eps))
-    for gram, count in zip(statistics.grams, statistics.counts, strict=True):
-        values = np.maximum(np.linalg.eigvalsh(gram.smaller_side()), 0)
-        total += count * 0.5 * BITS * np.log1p(np.outer(precisions / count, values)).sum(axis=1)
-    return total
 
 
 def _count(labels: Any) -> int:

@@ -41,11 +41,8 @@ def typical_rows(X: Array) -> Array:
 
 def column_means(X: Array) -> Array:
     """Means that pass over gaps; 0 for a column that has only gaps."""
-    means = X.mean(axis=0, dtype=np.float64)
-    for j in np.flatnonzero(np.isnan(means)):
-        present = X[~np.isnan(X[:, j]), j]
-        means[j] = present.mean(dtype=np.float64) if len(present) else 0
-    return means
+    present = ~np.isnan(X)
+    return X.sum(axis=0, dtype=np.float64, where=present) / np.maximum(present.sum(axis=0), 1)
 
 
 class DensePCA:

@@ -4,17 +4,8 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.rows import Array
-from labelaudit.encoding.cell_text import distinct_texts, fold_all
-from labelaudit.encoding.roles.role import (
-    FEW_VALUES,
-    Column,
-    ColumnEncoder,
-    ColumnSample,
-    Context,
-    Hints,
-    constant,
-    why_named_id,
-)
+from labelaudit.encoding.cell_text import FEW_VALUES, distinct_texts, fold_all
+from labelaudit.encoding.roles.role import Column, ColumnEncoder, ColumnSample, Context
 from labelaudit.encoding.witness import ClassProfile, short
 
 # A category with more values than this is target encoded, and keeps a few as 0/1 columns.
@@ -26,11 +17,11 @@ class CategoryEncoder(ColumnEncoder):
     """One-hot columns of the values that repeat, commonest first."""
 
     @staticmethod
-    def recognise(cells: ColumnSample, hints: Hints) -> Column | None:
-        if not hints.asked:
+    def recognise(cells: ColumnSample) -> Column | None:
+        if not cells.asked:
             if len(cells.spellings) == 1:
-                return constant(cells.name, cells.n_values)
-            if why := why_named_id(cells.name, cells.n_values, cells.n_filled):
+                return cells.as_constant(cells.n_values)
+            if why := cells.why_named_id(cells.n_values, cells.n_filled):
                 return Column(cells.name, "id", why)
             if cells.are_phrases or cells.n_values > max(cells.n_filled, FEW_VALUES) / 2:
                 return None

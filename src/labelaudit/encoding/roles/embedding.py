@@ -8,15 +8,8 @@ import pandas as pd
 from labelaudit.core.hashing import matrix_keys
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import is_list
-from labelaudit.encoding.roles.role import (
-    FEW_VALUES,
-    PROBE,
-    Column,
-    ColumnEncoder,
-    ColumnSample,
-    Context,
-    Hints,
-)
+from labelaudit.encoding.cell_text import FEW_VALUES, PROBE
+from labelaudit.encoding.roles.role import Column, ColumnEncoder, ColumnSample, Context
 
 
 class EmbeddingEncoder(ColumnEncoder):
@@ -25,7 +18,7 @@ class EmbeddingEncoder(ColumnEncoder):
     is_block = True
 
     @staticmethod
-    def recognise(cells: ColumnSample, hints: Hints) -> Column | None:
+    def recognise(cells: ColumnSample) -> Column | None:
         length = _common_length(cells.column) if cells.column.dtype.kind == "O" else 0
         return Column(cells.name, "embedding", f"lists of {length} numbers") if length else None
 

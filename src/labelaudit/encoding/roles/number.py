@@ -6,18 +6,9 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.rows import Array
+from labelaudit.encoding.cell_text import FEW_VALUES, MOSTLY
 from labelaudit.encoding.number_style import NumberStyle, holds_numbers
-from labelaudit.encoding.roles.role import (
-    FEW_VALUES,
-    MOSTLY,
-    Column,
-    ColumnEncoder,
-    ColumnSample,
-    Context,
-    Hints,
-    constant,
-    why_named_id,
-)
+from labelaudit.encoding.roles.role import Column, ColumnEncoder, ColumnSample, Context
 from labelaudit.encoding.target_encoding import spikiness
 from labelaudit.encoding.witness import ClassProfile, short
 
@@ -30,15 +21,15 @@ class NumberEncoder(ColumnEncoder):
     width = 1
 
     @staticmethod
-    def recognise(cells: ColumnSample, hints: Hints) -> Column | None:
+    def recognise(cells: ColumnSample) -> Column | None:
         if holds_numbers(cells.column):
-            return _number_column(cells, NumberStyle(), hints, "")
-        style = NumberStyle.of(list(cells.probe.values()), hints.decimal)
+            return _number_column(cells, NumberStyle(), "")
+        style = NumberStyle.of(list(cells.probe.values()), cells.decimal)
         words = [text for text in cells.probe.values() if np.isnan(style.read_cell(text))]
         n_numbers = len(cells.probe) - len(words)
         if n_numbers == 0:
             return None
-        if not hints.asked:
+        if not cells.asked:
             if cells.share(re.compile(r"0\d+").fullmatch) > 1 - MOSTLY:
                 return None  # leading zeros mark codes
             # However frequent, a word or two among many numbers is somebody's way to write a gap.
@@ -47,7 +38,7 @@ class NumberEncoder(ColumnEncoder):
                 return None
         remark = ", with a decimal comma" if style.decimal == "," else ""
         remark += f"; words such as {words[0][:20]!r} count as gaps" if words else ""
-        return _number_column(cells, style, hints, remark)
+        return _number_column(cells, style, remark)
 
     def __init__(self, column: Column, context: Context) -> None:
         assert column.style is not None
@@ -138,15 +129,16 @@ class NumberWitness:
         return np.where(np.isnan(block[:, 0]), len(self.edges) + 1, bins)
 
 
-def _number_column(cells: ColumnSample, style: NumberStyle, hints: Hints, remark: str) -> Column:
+def _number_column(cells: ColumnSample, style: NumberStyle, remark: str) -> Column:
     numbers = style.read(cells.column)
     present = ~np.isnan(numbers)
     values = np.unique(numbers[present])
-    if len(values) == 0 or (not hints.asked and len(values) == 1 and present.all()):
-        return constant(cells.name, len(values))
-    if not hints.asked and (values == np.round(values)).all():
+    if len(values) == 0 or (not cells.asked and len(values) == 1 and present.all()):
+        return cells.as_constant(len(values))
+    if not cells.asked and (values == np.round(values)).all():
         positions = cells.column.index.to_numpy()[present]
-        if why := _why_row_number(cells.name, numbers[present], positions, values):
+        named = cells.why_named_id(len(values), len(positions))
+        if why := named or _why_row_number(numbers[present], positions, values):
             return Column(cells.name, "id", why)
     why = f"numbers from {values[0]:.10g} to {values[-1]:.10g}" + ", with gaps" * (
         not present.all()
@@ -154,10 +146,8 @@ def _number_column(cells: ColumnSample, style: NumberStyle, hints: Hints, remark
     return Column(cells.name, "number", why + remark, style)
 
 
-def _why_row_number(name: str, numbers: Array, positions: Array, values: Array) -> str | None:
+def _why_row_number(numbers: Array, positions: Array, values: Array) -> str | None:
     """Why these whole numbers only name rows; None if they may measure something."""
-    if why := why_named_id(name, len(values), len(numbers)):
-        return why
     if len(numbers) < FEW_VALUES:
         return None
     steps = np.diff(numbers)

@@ -16,18 +16,13 @@ import pandas as pd
 
 from labelaudit.core.rows import Array, Block
 from labelaudit.core.strings import fold
-from labelaudit.encoding.cell_text import GAP_WORDS, distinct_texts
+from labelaudit.encoding.cell_text import FEW_VALUES, GAP_WORDS, MOSTLY, PROBE, distinct_texts
 from labelaudit.encoding.date_style import DateStyle
 from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.encoding.tfidf import SYLLABLE
 from labelaudit.encoding.witness import ClassProfile, DirectionWitness, Witness
 
 USED_ROLES = ("number", "category", "date", "text", "embedding")
-
-MOSTLY = 0.9
-FEW_VALUES = 20
-# Cells looked at to learn how a column is written.
-PROBE = 500
 
 _ID_WORDS = frozenset(
     ["id", "ids", "uid", "uuid", "guid", "key", "idx", "index", "row", "rowid", "rownames", "no"]
@@ -50,15 +45,6 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Hints:
-    """What is known before a column is recognised."""
-
-    asked: bool  # the caller named this role, so it need only be possible
-    day_first: bool | None
-    decimal: str  # the table's usual mark
-
-
-@dataclass(frozen=True)
 class Context:
     """What an encoder is fitted to."""
 
@@ -68,11 +54,15 @@ class Context:
     text_model: Any = None
 
 
+@dataclass(frozen=True)
 class ColumnSample:
     """A sample of one column, indexed by row position. Its spellings are found when asked for."""
 
-    def __init__(self, column: pd.Series) -> None:
-        self.column, self.name = column, str(column.name)
+    name: str
+    column: pd.Series
+    asked: bool  # the caller named the role, so it need only be possible
+    day_first: bool | None
+    decimal: str  # the table's usual mark
 
     @cached_property
     def _distinct(self) -> tuple[Array, list[str]]:
@@ -120,6 +110,19 @@ class ColumnSample:
         passed = [bool(test(text)) for text in self.probe.values()]
         return float(np.average(passed, weights=self.counts[list(self.probe)]))
 
+    def as_constant(self, n_values: int) -> Column:
+        return Column(self.name, "constant", "the same in every row seen" if n_values else "empty")
+
+    def why_named_id(self, n_values: int, n_filled: int) -> str | None:
+        words = name_words(self.name)
+        if words and words[0] != "unnamed" and words[-1] not in _ID_WORDS and words[0] != "id":
+            return None
+        if n_values >= MOSTLY * n_filled:
+            return "named like an id, and different in almost every row"
+        if words and words[-1].endswith("id") and n_values > max(FEW_VALUES, n_filled / 10):
+            return "named like an id; if it ties related rows together, pass it as groups"
+        return None
+
 
 class ColumnEncoder(ABC):
     """A role. It is fitted when it is constructed, and then treats every chunk alike."""
@@ -130,7 +133,7 @@ class ColumnEncoder(ABC):
     is_foreign = False  # it runs somebody else's model, which may not be safe in threads
 
     @staticmethod
-    def recognise(cells: ColumnSample, hints: Hints) -> Column | None:
+    def recognise(cells: ColumnSample) -> Column | None:
         """This role, or one such as "id" that leaves the column out; None to ask the next role."""
         return None
 
@@ -166,18 +169,3 @@ class ColumnEncoder(ABC):
 def name_words(name: str) -> list[str]:
     """The words of a name such as `customerID`, `Row No.` or `label_2`."""
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-
-
-def why_named_id(name: str, n_values: int, n_filled: int) -> str | None:
-    words = name_words(name)
-    if words and words[0] != "unnamed" and words[-1] not in _ID_WORDS and words[0] != "id":
-        return None
-    if n_values >= MOSTLY * n_filled:
-        return "named like an id, and different in almost every row"
-    if words and words[-1].endswith("id") and n_values > max(FEW_VALUES, n_filled / 10):
-        return "named like an id; if it ties related rows together, pass it as groups"
-    return None
-
-
-def constant(name: str, n_values: int) -> Column:
-    return Column(name, "constant", "the same in every row seen" if n_values else "empty")

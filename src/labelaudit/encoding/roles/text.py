@@ -12,7 +12,7 @@ from scipy import sparse
 from labelaudit.core.extras import require
 from labelaudit.core.rows import Array, Block, dense
 from labelaudit.encoding.cell_text import distinct_texts
-from labelaudit.encoding.roles.role import Column, ColumnEncoder, ColumnSample, Context, Hints
+from labelaudit.encoding.roles.role import Column, ColumnEncoder, ColumnSample, Context
 from labelaudit.encoding.tfidf import Vocabulary, in_batches
 from labelaudit.encoding.witness import MIN_EVIDENCE, ClassProfile, short
 
@@ -29,9 +29,9 @@ class TextEncoder(ColumnEncoder):
     is_block = True
 
     @staticmethod
-    def recognise(cells: ColumnSample, hints: Hints) -> Column | None:
+    def recognise(cells: ColumnSample) -> Column | None:
         codes = cells.share(lambda cell: " " not in cell and re.search(r"[\d/\\@]", cell)) > 0.5
-        if codes and not hints.asked and not cells.are_phrases:
+        if codes and not cells.asked and not cells.are_phrases:
             return Column(cells.name, "id", "codes, addresses or paths that seldom repeat")
         return Column(cells.name, "text", f"{cells.n_values:,} different texts")
 

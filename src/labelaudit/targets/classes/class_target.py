@@ -1,18 +1,16 @@
 """Class labels, encoded once as class numbers and given back in the caller's values and dtype."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self, TypeAlias
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.exceptions import DataConversionWarning
 
 from labelaudit.core.records import Array, Index
-from labelaudit.core.validation import is_dask
-from labelaudit.targets.classes.calibration import calibrate
+from labelaudit.core.rows import is_dask
 from labelaudit.targets.classes.noise import ClassNoise
 from labelaudit.targets.classes.shortlist import Scores
 from labelaudit.targets.classes.typed_labels import TypedLabels
@@ -132,6 +130,8 @@ class ClassTarget:
 
     def fit_noise(self, scores: Scores, weights: Array) -> tuple[ClassNoise, Assessment]:
         """Weigh the scorers and learn how classes are confused. Also assess these rows."""
+        from labelaudit.targets.classes.calibration import calibrate  # `apply` starts without it
+
         return calibrate(scores, weights, self.counts(weights))
 
     def decode(self, codes: Array) -> LabelArray:
@@ -160,9 +160,9 @@ def _as_vector(labels: Any, name: str) -> LabelArray:
         labels = labels.to_numpy() if isinstance(labels.dtype, np.dtype) else labels.array
     if isinstance(labels, pd.api.extensions.ExtensionArray):
         return labels
-    for to_list in ("to_list", "to_pylist"):  # polars and pyarrow turn integers with gaps to floats
-        if hasattr(labels, to_list) and _has_gaps(labels):
-            labels = getattr(labels, to_list)()
+    column = nw.from_native(labels, series_only=True, pass_through=True)
+    if column is not labels and column.null_count():  # numpy would turn its integers to floats
+        labels = column.to_list()
     values = np.asarray(labels)
     if isinstance(labels, list | tuple) and values.dtype.kind in "Uf":
         # numpy would turn ["a", nan] and ["a", 1] into text, and round integers beside a NaN.
@@ -170,17 +170,9 @@ def _as_vector(labels: Any, name: str) -> LabelArray:
         if pd.api.types.infer_dtype(mixed.ravel(), skipna=False) not in ("string", "floating"):
             values = mixed
     if values.ndim == 2 and values.shape[1] == 1:
-        warnings.warn(
-            f"A column-vector y was passed when a 1d array was expected; {name} is flattened.",
-            DataConversionWarning,
-            stacklevel=4,
-        )
-        values = values.ravel()
+        from sklearn.utils import column_or_1d  # likewise
+
+        values = column_or_1d(values, warn=True)
     if values.ndim != 1:
         raise ValueError(f"{name} should be a 1d array of one label per row, got {values.shape}.")
     return values
-
-
-def _has_gaps(column: Any) -> bool:
-    gaps = getattr(column, "null_count", 0)
-    return bool(gaps() if callable(gaps) else gaps)
