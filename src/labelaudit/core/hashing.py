@@ -27,6 +27,12 @@ def matrix_keys(block: Block, seed: int = 0) -> Array:
     return keys * GOLDEN_RATIO
 
 
+def term_keys(block: Block) -> Array:
+    """A hash of which columns each sparse row has filled. Rounding cannot change it."""
+    keys = _run_sums(_multipliers(block.shape[1], 0)[block.indices], block.indptr)
+    return keys >> np.uint64(32)
+
+
 def run_keys(hashes: Array, places: Array, starts: Array) -> Array:
     """A hash of each run of `hashes` between two `starts`, which depends on their `places`."""
     return _run_sums(hashes * _multipliers(int(places.max(initial=0)) + 1, 0)[places], starts)

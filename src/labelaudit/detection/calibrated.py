@@ -4,75 +4,66 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from labelaudit.core.rows import Array, Block, Rows
 from labelaudit.core.validation import checked
-from labelaudit.detection import checkable
+from labelaudit.detection import checkable, feedback, verdict
 from labelaudit.detection.detector import Detector
 from labelaudit.detection.exact import ExactCodes
-from labelaudit.detection.features.preprocessing import Preprocessor
-from labelaudit.detection.features.space import FeatureSpace
-from labelaudit.detection.findings import Findings, FlagRules, Measures, doubtful, quartiles
+from labelaudit.detection.findings import Findings, FlagRules, Measures, quartiles
 from labelaudit.detection.model import Model, Problem
 from labelaudit.detection.rounds import Round, fit_ensemble, fit_round
-from labelaudit.detection.sampling import Examples, Sample
+from labelaudit.detection.sampling import Sample
 from labelaudit.detection.scorers.ensemble import PRED_PROBS, Penalties
 from labelaudit.detection.scorers.protocol import Metadata
+from labelaudit.detection.training_set import TrainingSet
+from labelaudit.detection.verdict import Verdict
 from labelaudit.targets.classes.class_target import ClassTarget
+from labelaudit.targets.classes.evidence import NoiseEvidence, dependence
 from labelaudit.targets.target import Assessment
 
-# Sample sizes in examples: a fixed number, or so many for each class if that is more.
-CALIBRATION_ROWS, CALIBRATION_PER_CLASS = 6000, 20
-STATISTICS_ROWS, STATISTICS_PER_CLASS = 1 << 15, 200
-# Enough rows for the landmarks and the components' variances.
-LANDMARK_ROWS = 1000
-# Up to this many examples, float64 costs nothing that can be felt.
-FLOAT64_ROWS = 300
 # The first round tries both; the second takes their mean, weighted as the calibration did.
 TOLERANCES = (0.3, 3.0)
+# A weight of 0 would mean that the row is not in the statistics at all.
+LEAST_TRUST = 1e-6
 
 
 def fit_calibrated(problem: Problem) -> tuple[Model, Findings]:
     """Fit in two rounds, and judge every row."""
     rows, target, k = problem.rows, problem.target, problem.target.n_classes
-
-    # Samples of the distinct rows: a large one for the scorers, and part of it to calibrate them.
-    examples = Examples(rows, problem.metadata, problem.weights, problem.seed)
-    large = examples.sample(max(STATISTICS_ROWS, STATISTICS_PER_CLASS * k))
-    small = examples.sample(max(CALIBRATION_ROWS, CALIBRATION_PER_CLASS * k), within=large)
-
-    space = _fit_space(problem, small, large)
-    small = replace(small, rows=small.rows.converted(space))
-    large = small if len(large.positions) == len(small.positions) else large
+    training = TrainingSet.draw(problem)
+    large, small, space = training.large, training.small, training.space
 
     # The first round trusts every label. λ plays the part of n ε²/d for n rows in d columns.
     per_square_eps = large.weights.sum() / k / space.n_leading
     tolerances = TOLERANCES if problem.eps is None else (problem.eps**2 * per_square_eps,)
     first = fit_round(space, Penalties(tolerances), small, np.ones(len(small.positions)), small)
 
+    # There no row's label has reached its own scores, so it shows what the features can check.
+    shares, sampled = first.detector.noise.shares, small.metadata.target[small.order]
+    bits, can_check = checkable.explained_bits(first.assessment.explained, first.weights, shares)
+    classes, recognition = checkable.check_classes(first.assessment, sampled, first.weights, shares)
+    offered = classes if can_check and 2 <= classes.sum() < k else None
+
     # The second weighs each label by the first's belief in it, so that wrong ones stop teaching.
-    trust = expit(-_log_odds(first, large).astype(float))
-    trust[np.isin(large.examples, examples.of_row[problem.trusted])] = 1
-    second = fit_round(space, first.better_penalties(), large, trust, small)
+    trust = np.maximum(expit(-_log_odds(first, large).astype(float)), LEAST_TRUST)
+    trust[np.isin(large.examples, training.examples.of_row[problem.trusted])] = 1
+    second = fit_round(space, first.better_penalties(), large, trust, small, offered)
+
+    # The evidence for noise sets the bar for flags.
+    evidence = _weigh(problem, second)
+    bar = verdict.flag_bar(second.assessment.log_odds, second.weights, evidence.unevenness)
 
     # Every row gets its exact gain in ΔR, and an assessment.
     eps = problem.eps or float(np.sqrt(second.penalties.tolerances[0] / per_square_eps))
     exact = ExactCodes(rows, target, problem.weights, eps, space.leading, space.n_leading)
-    measures = _measure_fitted(problem, examples, second, exact, large, trust)
-
-    # A class is not checked if it would be flagged wholesale only because nothing sets it apart.
-    shares, explained = second.detector.noise.shares, first.assessment.explained
-    bits, can_check = checkable.explained_bits(explained, first.weights, shares)
-    sampled = small.metadata.target[small.order]
-    recognised = checkable.recognised_classes(explained, sampled, first.weights)
-    doubted = doubtful(measures.assessment, target.codes, shares) & ~problem.trusted
-    classes_checked = can_check & (
-        recognised | (target.counts(doubted) <= target.counts(~problem.trusted) / 2)
-    )
+    detector = second.detector_for(len(training.examples.positions), bar)
+    measures = _measure_fitted(problem, training, second, detector, exact, trust)
     rules = FlagRules(
-        shares, problem.too_rare, classes_checked, quartiles(measures.cost[problem.inside])
+        shares, problem.too_rare, classes & can_check, quartiles(measures.cost[problem.inside]), bar
     )
+    rules, findings, nats = _judge(problem, training, measures, rules, evidence)
 
     # New rows are in no group, and may come without the user's probabilities.
     informed = second.detector
@@ -83,18 +74,21 @@ def fit_calibrated(problem: Problem) -> tuple[Model, Findings]:
     noise = informed.noise
     if PRED_PROBS in noise.names:
         own_scores = second.scores.only(name for name in noise.names if name != PRED_PROBS)
-        noise, _ = sampled.fit_noise(own_scores, second.weights)
+        noise, _ = sampled.fit_noise(own_scores, second.weights, offered)
+    finding = verdict.find(can_check, nats >= verdict.CONVINCING, findings.flagged)
+    reach = evidence.reach * can_check
     model = CalibratedModel(
         exact=exact,
         rules=rules,
         noise_matrix=informed.noise.matrix(),
         overlap=first.overlap(),
         explained_bits=bits,
-        checkable=can_check,
+        verdict=Verdict(finding, nats, reach, recognition, evidence, training.n_merged),
+        near_copies=training.near_copies,
         detector=replace(informed, noise=noise),
         informed=informed,
     )
-    return model, rules.apply(measures, target, problem.trusted)
+    return model, findings
 
 
 @dataclass(frozen=True)
@@ -130,14 +124,37 @@ class CalibratedModel(Model):
         return space.components(block) if full else space.leading(block)
 
 
-def _fit_space(problem: Problem, small: Sample, large: Sample) -> FeatureSpace:
-    first = small.order[:CALIBRATION_ROWS]
-    dtype = np.float64 if len(large.positions) <= FLOAT64_ROWS else np.float32
-    target, weights = small.metadata.target[first], small.weights[first]
-    fit = partial(Preprocessor.fit, target, weights, problem.embeddings, dtype)
-    prepare = small.rows.on_sample(first, fit)
-    landmarks = large.places(small.positions[first[:LANDMARK_ROWS]])
-    return FeatureSpace.fit(prepare, large.rows, landmarks, target.n_classes)
+def _weigh(problem: Problem, last: Round) -> NoiseEvidence:
+    together = 1.0
+    if problem.groups is not None:
+        groups = problem.groups[last.sample.positions[last.sample.order]]
+        together = dependence(last.assessment.log_odds, groups)
+    return NoiseEvidence.weigh(last.detector.noise, last.scores, last.weights, together)
+
+
+def _judge(
+    problem: Problem,
+    training: TrainingSet,
+    measures: Measures,
+    rules: FlagRules,
+    evidence: NoiseEvidence,
+) -> tuple[FlagRules, Findings, float]:
+    """The rules as the evidence of all rows and of a review leaves them, and that evidence."""
+    target, found = problem.target, measures.assessment
+    is_open = problem.inside & ~problem.trusted & (rules.checked & ~rules.too_rare)[target.codes]
+    distinct = training.examples.positions[is_open[training.examples.positions]]
+    nats = max(evidence.nats, verdict.lone_error_nats(found.preference[distinct], target.n_classes))
+    corrected = problem.metadata.target.codes != target.codes
+    if corrected.any():  # a person has found some, which settles it
+        nats = max(nats, verdict.CONVINCING)
+    if problem.reviewed and problem.trusted.any():
+        found.log_odds[:] = feedback.revise(problem, training, found)
+        found.alternative[corrected] = problem.metadata.target.codes[corrected]
+    convinced = nats >= verdict.CONVINCING
+    if not corrected.any():
+        limit = verdict.limiting_bar(found.log_odds[is_open], nats, evidence.reach)
+        rules = replace(rules, bar=max(rules.bar - verdict.discount(nats), limit))
+    return rules, rules.apply(measures, target, problem.trusted, convinced=convinced), nats
 
 
 def _log_odds(first: Round, large: Sample) -> Array:
@@ -146,20 +163,21 @@ def _log_odds(first: Round, large: Sample) -> Array:
     log_odds[large.places(first.sample.positions[first.sample.order])] = first.assessment.log_odds
     rest = np.flatnonzero(np.isnan(log_odds))
     if len(rest):
-        assess = first.detector_for(len(log_odds)).assess
+        assess = first.detector_for(len(log_odds), logit(verdict.EVEN_BAR)).assess
         log_odds[rest] = large.rows.select(rest).collect(assess, large.metadata[rest]).log_odds
     return log_odds
 
 
 def _measure_fitted(
     problem: Problem,
-    examples: Examples,
+    training: TrainingSet,
     last: Round,
+    detector: Detector,
     exact: ExactCodes,
-    large: Sample,
     trust: Array,
 ) -> Measures:
     """Measure the rows of the fit. Copies, and rows that calibrated it, are not assessed again."""
+    examples, large = training.examples, training.large
     wanted = examples.of_row < 0
     wanted[examples.positions] = True
     copies = np.flatnonzero(~wanted)
@@ -167,7 +185,7 @@ def _measure_fitted(
     wanted[calibrated] = False
     left_out = np.zeros(len(wanted), np.float32)
     left_out[large.positions] = large.left_out(trust)
-    measure = partial(_measure, last.detector_for(len(examples.positions)), exact)
+    measure = partial(_measure, detector, exact)
     metadata = replace(problem.metadata, left_out=left_out)
     measures = problem.rows.collect(measure, metadata, problem.inside, wanted)
     measures.assessment[calibrated] = last.assessment
@@ -185,7 +203,7 @@ def _measure(
 ) -> Measures:
     """Every row's exact gain and cost, and the assessment of those that are `wanted`."""
     features = detector.space(block)
-    gains, cheapest, _ = exact.best_moves(features.leading, metadata.target, inside)
+    gains, cheapest, _ = exact.best_moves(features.leading, metadata.taught, inside)
     cheapest += features.bits_beyond()
     if wanted.all():
         return Measures(gains, cheapest, detector.assess(features, metadata))

@@ -8,11 +8,15 @@ import numpy as np
 from scipy.special import entr
 
 from labelaudit.core.records import Array
+from labelaudit.detection.findings import TOO_RARE
 from labelaudit.targets.classes.class_target import ClassTarget
+from labelaudit.targets.target import Assessment
 
 # Features can check labels if they explain this share of the bits, by this many standard errors.
 LEAST_EXPLAINED = 0.01
 SIGNIFICANCE = 2.0
+# A class is no class to the features if they explain under this share of what they usually do.
+UNRECOGNISED = 0.15
 
 
 def entropy_bits(shares: Array) -> float:
@@ -27,10 +31,24 @@ def explained_bits(explained: Array, weights: Array, shares: Array) -> tuple[flo
     return bits, bool(bits > LEAST_EXPLAINED * label_bits and mean > SIGNIFICANCE * error)
 
 
-def recognised_classes(explained: Array, target: ClassTarget, weights: Array) -> Array:
-    """Whether the features say anything at all for each class."""
-    means, errors = _means(explained, target.codes, weights, target.n_classes)
-    return means > SIGNIFICANCE * errors
+def check_classes(
+    found: Assessment, target: ClassTarget, weights: Array, shares: Array
+) -> tuple[Array, Array]:
+    """Which classes can be checked, and the share of each label's bits that the features explain.
+
+    A class that nothing sets apart, such as "other", would be flagged wholesale or not at all.
+    """
+    means, errors = _means(found.explained, target.codes, weights, target.n_classes)
+    surprises = np.maximum(-np.log(shares), 1e-9)
+    recognition = means / surprises
+    doubted = target.counts(weights * (found.log_odds > 0)) > target.counts(weights) / 2
+    usual = np.average(recognition, weights=shares)
+    stands_out = (means + SIGNIFICANCE * errors) / surprises < UNRECOGNISED * usual
+    unseen = means <= SIGNIFICANCE * errors
+    checked = ~(
+        (unseen & doubted) | (stands_out & (target.counts() > TOO_RARE) & (target.n_classes > 2))
+    )
+    return checked, recognition
 
 
 def _means(values: Array, codes: Array, weights: Array, n_classes: int) -> tuple[Array, Array]:

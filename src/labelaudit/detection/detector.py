@@ -67,8 +67,9 @@ def score_rows(
     space: FeatureSpace, ensembles: list[Ensemble], block: Block | Features, metadata: Metadata
 ) -> Scores:
     """Score each row with the ensemble of its fold; as of class 0, if it has no known label."""
-    features, target = space(block), metadata.target
-    metadata = replace(metadata, target=target.with_codes(np.where(target.known, target.codes, 0)))
+    features = space(block)
+    target, taught = (t.with_codes(t.codes * t.known) for t in (metadata.target, metadata.taught))
+    metadata = replace(metadata, target=target, taught=taught)
     if len(ensembles) == 1:
         return ensembles[0].score(features, metadata)
     members = [np.flatnonzero(metadata.folds == fold) for fold in range(len(ensembles))]

@@ -1,20 +1,17 @@
 """From what was measured of each row to what users act on: flags, suggestions and a ranking."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from labelaudit.core.records import Array, PerRow
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.target import Assessment
 
 LIKELY_WRONG = 0.65
-# Any row more likely wrong than right is flagged. So is one above this suspicion that is cheaper
-# in another class: people err on ambiguous rows, where a model of random flips is too trusting.
-WORTH_A_LOOK = 0.1
-# In nearly clean data suspicion stays low, so these odds from the features alone lower that bar.
-PLAINLY_CHEAPER, LOWER_BAR = 4.0, 0.02
+# The log of how many times larger a class is, from which its size alone raises suspicion.
+MUCH_COMMONER = 1.0
 # Leaving one row out of a class this small leaves too little to judge it by.
 TOO_RARE = 2
 # Tukey's fence for "far out", on the logarithm of a row's code length.
@@ -54,10 +51,17 @@ class FlagRules:
     too_rare: Array  # for each class: its rows get no suspicion
     checked: Array  # for each class: the features can check its labels
     cost_quartiles: Array
+    bar: float = 0.0  # the log odds from which a row is flagged
 
     def apply(
-        self, measures: Measures, target: ClassTarget, trusted: Array | None = None
+        self,
+        measures: Measures,
+        target: ClassTarget,
+        trusted: Array | None = None,
+        *,
+        convinced: bool = True,
     ) -> Findings:
+        """No row is likely wrong unless the evidence has `convinced` the fit that some are."""
         found, codes = measures.assessment, target.codes
         unknown = target.labelled & ~target.known
         judged = target.known & ~self.too_rare.take(codes, mode="clip")
@@ -66,14 +70,14 @@ class FlagRules:
         log_odds = np.select([judged, unknown], [found.log_odds, np.inf], -np.inf)
         suspicion = expit(log_odds.astype(float))
         judged &= self.checked.take(codes, mode="clip")
-        flagged = unknown | (judged & doubtful(found, codes, self.shares))
+        flagged = unknown | (judged & doubtful(found, codes, self.shares, self.bar))
         replaced = flagged | ~target.labelled
         low, middle, high = self.cost_quartiles + 1  # a cost may be 0, which has no logarithm
         fence = max(high * (high / low) ** OUTLIER_FENCE, 2 * middle)
         return Findings(
             suspicion=suspicion,
             flagged=flagged,
-            likely_wrong=flagged & (suspicion > LIKELY_WRONG),
+            likely_wrong=flagged & (suspicion > LIKELY_WRONG) & convinced,
             ranking=np.argsort(-log_odds, kind="stable"),
             suggested_labels=np.where(replaced, found.alternative, codes),
             alternative_labels=found.alternative,
@@ -84,14 +88,12 @@ class FlagRules:
         )
 
 
-def doubtful(found: Assessment, codes: Array, shares: Array) -> Array:
-    """Rows that are worth a look, if their class can be checked."""
-    # The other class must be cheaper in the features, not only more common.
+def doubtful(found: Assessment, codes: Array, shares: Array, bar: float) -> Array:
+    """Rows with log odds above the `bar`, unless the other class is only more common."""
     log_shares = np.log(shares).astype(np.float32)
     commoner = log_shares[found.alternative] - log_shares.take(codes, mode="clip")
-    margin = found.preference - np.maximum(commoner, 0)
-    bar = np.where(margin > np.log(PLAINLY_CHEAPER), LOWER_BAR, WORTH_A_LOOK)
-    return (found.log_odds > 0) | ((margin > 0) & (found.log_odds > logit(bar)))
+    only_common = (commoner > MUCH_COMMONER) & (found.preference < commoner)
+    return found.log_odds > np.where(only_common, max(bar, 0), bar)
 
 
 def quartiles(cost: Array) -> Array:

@@ -7,7 +7,9 @@ from labelaudit.core.rows import Array, Block, Rows
 from labelaudit.detection.exact import ExactCodes
 from labelaudit.detection.features.preprocessing import Blocks
 from labelaudit.detection.findings import Findings, FlagRules, Measures
+from labelaudit.detection.near_copies import NearCopies
 from labelaudit.detection.scorers.protocol import Metadata
+from labelaudit.detection.verdict import Verdict
 from labelaudit.targets.classes.class_target import ClassTarget
 
 
@@ -19,6 +21,8 @@ class Problem:
     metadata: Metadata
     weights: Array
     trusted: Array
+    reviewed: bool  # the trusted rows were in doubt, and `metadata.target` has their labels then
+    groups: Array | None
     too_rare: Array  # for each class
     eps: float | None
     embeddings: Blocks
@@ -26,7 +30,7 @@ class Problem:
 
     @property
     def target(self) -> ClassTarget:
-        return self.metadata.target
+        return self.metadata.taught
 
     @property
     def inside(self) -> Array:
@@ -43,7 +47,8 @@ class Model(ABC):
     noise_matrix: Array  # [true, given]
     overlap: Array  # [given, class]: the mean probability of each class, from the features alone
     explained_bits: float
-    checkable: bool
+    verdict: Verdict
+    near_copies: NearCopies | None
 
     def audit(self, rows: Rows, metadata: Metadata) -> Findings:
         """The findings for rows that were not in the fit."""

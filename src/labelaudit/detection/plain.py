@@ -13,6 +13,7 @@ from labelaudit.detection.exact import ExactCodes
 from labelaudit.detection.findings import Findings, FlagRules, Measures, quartiles
 from labelaudit.detection.model import Model, Problem
 from labelaudit.detection.scorers.protocol import Metadata
+from labelaudit.detection.verdict import Verdict, find
 from labelaudit.metrics.rates import measure_rates
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.classes.noise import pair_totals
@@ -39,15 +40,21 @@ def fit_plain(problem: Problem) -> tuple[Model, Findings]:
     checkable = bool(np.trace(counts) > chance + margin)
 
     costs = quartiles(measures.cost[inside])
+    rules = FlagRules(exact.shares, problem.too_rare, np.full(k, checkable), costs)
+    findings = rules.apply(measures, target, problem.trusted)
+    # With no model of noise there is no evidence to weigh: a row that is cheaper elsewhere counts.
+    agreement = np.diag(counts) / counts.sum(axis=0)
+    reach = checkable * float(agreement @ exact.shares)
     model = PlainModel(
         exact=exact,
-        rules=FlagRules(exact.shares, problem.too_rare, np.full(k, checkable), costs),
+        rules=rules,
         noise_matrix=noise_matrix,
         overlap=(counts / counts.sum(axis=0)).T,
         explained_bits=max(float((counts * lift).sum() / counts.sum()), 0.0),
-        checkable=checkable,
+        verdict=Verdict(find(checkable, True, findings.flagged), np.nan, reach, agreement),
+        near_copies=None,
     )
-    return model, model.rules.apply(measures, target, problem.trusted)
+    return model, findings
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.special import logit
 
 from labelaudit.core.records import Array
 from labelaudit.core.threads import parallel_map
 from labelaudit.detection.detector import Detector, Shortcut, score_rows
 from labelaudit.detection.features.space import FeatureSpace
-from labelaudit.detection.findings import WORTH_A_LOOK
 from labelaudit.detection.sampling import Sample
 from labelaudit.detection.scorers.ellipsoids import ellipsoid_name
 from labelaudit.detection.scorers.ensemble import Ensemble, EnsembleFit, Penalties
@@ -48,7 +46,7 @@ class Round:
         explained = np.average(self.assessment.explained, weights=self.weights)
         unexplained = -noise.shares @ np.log(noise.shares) - explained
         scale = np.clip(RIDGE_SCALE * unexplained / max(explained, 1e-9), 1, MAX_RIDGE_SCALE)
-        return Penalties((tolerance,), float(scale))
+        return Penalties((tolerance,), float(scale), final=True)
 
     def overlap(self) -> Array:
         """[given, c]: the mean probability of class c from the features, by given label."""
@@ -57,8 +55,8 @@ class Round:
         mass = pair_totals(candidates[0], candidates, prior * self.weights, len(noise.shares))
         return mass / np.maximum(mass.sum(axis=1, keepdims=True), 1e-12)
 
-    def detector_for(self, n_rows: int) -> Detector:
-        """The detector, with a shortcut if there are enough rows to repay calibrating one."""
+    def detector_for(self, n_rows: int, bar: float) -> Detector:
+        """The detector, with a shortcut for log odds below `bar` if there are rows to repay it."""
         sample, detector = self.sample, self.detector
         if n_rows < 2 * len(sample.positions):
             return detector
@@ -68,14 +66,18 @@ class Round:
         scores = self.scores.only(quick.names)
         noise = recalibrate(detector.noise, scores, self.weights)
         odds = noise.assess(scores, np.ones(len(sample.positions), bool)).log_odds
-        bar = logit(WORTH_A_LOOK)
         worth = np.append(odds[self.assessment.log_odds > bar], bar)
         limit = min(np.quantile(worth, SHORTCUT_MISSES, method="lower"), bar)
         return replace(detector, shortcut=Shortcut(noise, float(limit)))
 
 
 def fit_round(
-    space: FeatureSpace, penalties: Penalties, fitted: Sample, trust: Array, calibrated: Sample
+    space: FeatureSpace,
+    penalties: Penalties,
+    fitted: Sample,
+    trust: Array,
+    calibrated: Sample,
+    checked: Array | None = None,
 ) -> Round:
     """Fit the scorers to one sample, with weights times `trust`, and calibrate on a part of it."""
     folds = [None] if fitted.n_folds == 1 else list(range(fitted.n_folds))
@@ -85,7 +87,7 @@ def fit_round(
     pieces = calibrated.rows.map(partial(score_rows, space, ensembles), metadata)
     order = calibrated.order
     scores = Scores.join(pieces, order)
-    noise, assessment = metadata.target[order].fit_noise(scores, calibrated.weights[order])
+    noise, assessment = metadata.target[order].fit_noise(scores, calibrated.weights[order], checked)
     return Round(Detector(space, ensembles, noise), penalties, calibrated, scores, assessment)
 
 
@@ -93,7 +95,7 @@ def fit_ensemble(
     space: FeatureSpace, penalties: Penalties, sample: Sample, trust: Array, without: int | None
 ) -> Ensemble:
     """The scorers, fitted to the sample `without` one fold."""
-    target = sample.metadata.target
+    target = sample.metadata.taught
     weights = sample.weights * trust * (sample.metadata.folds != without)
-    start = partial(EnsembleFit, space, target.n_classes, penalties)
+    start = partial(EnsembleFit, space, target.n_classes, penalties, grouped=without is not None)
     return sample.rows.accumulate(start, target, weights).solve()

@@ -5,13 +5,10 @@ are ordered by a hash of their cells: samples then depend on neither row order n
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from labelaudit.core.hashing import matrix_keys
 from labelaudit.core.rows import Array, Rows
-from labelaudit.core.validation import checked
 from labelaudit.detection.scorers.protocol import Metadata
 
 # When this share of distinct rows carry more than one label, identical rows are not copies but
@@ -20,6 +17,8 @@ COARSE_SHARE = 0.05
 COARSE_ROWS = 3
 # A sample holds this many examples of even the rarest class, if it has them.
 CLASS_FLOOR = 40
+# A row and its copies weigh at most this many typical rows, or as much as the heaviest 1% do.
+HEAVIEST = 20
 
 
 @dataclass(frozen=True)
@@ -57,17 +56,26 @@ class Examples:
     codes, weights : its class, and the weight of all its copies (1 for a typical example)
     own_weights : the part of that weight to leave out when the example is judged
     of_row : for every row, its example, or -1
+    n_distinct, n_conflicts : how many `keys` there are, and how many further labels they have
     """
 
-    def __init__(self, rows: Rows, metadata: Metadata, weights: Array, seed: int) -> None:
+    def __init__(
+        self,
+        rows: Rows,
+        metadata: Metadata,
+        weights: Array,
+        keys: Array,
+        own_keys: Array | None = None,
+    ) -> None:
+        """Rows with one key are copies; or near-copies, if `own_keys` tell them apart."""
         self.rows, self.metadata, codes = rows, metadata, metadata.target.codes
-        keys = rows.collect(checked(rows, partial(matrix_keys, seed=seed)))
         order = np.flatnonzero((codes >= 0) & (weights > 0))
         order = order[np.argsort(keys[order])]
         keys = keys[order]
         repeats = keys[1:] == keys[:-1]
         tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
-        order[tied] = order[tied][np.lexsort((order[tied], codes[order[tied]], keys[tied]))]
+        within = order[tied] if own_keys is None else own_keys[order[tied]]
+        order[tied] = order[tied][np.lexsort((within, codes[order[tied]], keys[tied]))]
         conflicts = repeats & (np.diff(codes[order]) != 0)
         first = np.append(True, ~repeats | conflicts)
 
@@ -76,7 +84,11 @@ class Examples:
         self.of_row = np.full(len(codes), -1)
         self.of_row[order] = np.cumsum(first) - 1
         totals = np.add.reduceat(weights[order], np.flatnonzero(first))
-        coarse = conflicts.sum() >= max(COARSE_ROWS, COARSE_SHARE * (len(keys) - repeats.sum()))
+        self.n_distinct, self.n_conflicts = len(keys) - repeats.sum(), conflicts.sum()
+        coarse = self.n_conflicts >= max(COARSE_ROWS, COARSE_SHARE * self.n_distinct)
+        coarse &= own_keys is None
+        if not coarse:
+            totals = _capped(totals, np.cumsum(np.append(True, ~repeats)[first]) - 1)
         self.weights = totals / (np.median(weights[order]) if coarse else totals.mean())
         self.own_weights = np.minimum(self.weights, 1) if coarse else self.weights
 
@@ -111,3 +123,10 @@ class Examples:
         starts = np.cumsum(counts) - counts
         chosen = np.concatenate([by_class[s : s + q] for s, q in zip(starts, quotas, strict=True)])
         return chosen, (fair / np.maximum(quotas, 1))[self.codes[chosen]]
+
+
+def _capped(totals: Array, rows: Array) -> Array:
+    """The examples' weights, with no distinct row so heavy that the others stop mattering."""
+    by_row = np.bincount(rows, totals)
+    limit = max(HEAVIEST * np.median(by_row), np.quantile(by_row, 0.99, method="lower"))
+    return totals * np.minimum(1, limit / by_row)[rows]

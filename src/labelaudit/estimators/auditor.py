@@ -76,6 +76,15 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         The entropy of the labels, and how much of it the features explain for a left-out row.
     checkable_ : bool
         False if these features cannot check these labels. Nothing is flagged then.
+    classes_checked_ : ndarray of shape (k,)
+        False for a class that is too rare, or that nothing sets apart. Its rows are never flagged.
+    finding_ : {"wrong labels", "no evidence", "cannot check"}
+        Without evidence of wrong labels, at most 4% of the rows are flagged, and none is likely
+        wrong.
+    evidence_ : float
+        The nats saved by supposing that some labels are wrong. From 3 on, that is convincing.
+    reach_ : float
+        The share of random mistakes that the features would contradict by ten to one.
 
     Examples
     --------
@@ -108,6 +117,7 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         groups: Any = None,
         pred_probs: Any = None,
         trusted: Any = None,
+        earlier_labels: Any = None,
     ) -> Self:
         """Audit the labels `y`.
 
@@ -126,6 +136,9 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
             Out-of-sample probabilities from your own model, in sorted class order: one more score.
         trusted : boolean array-like of shape (n,), optional
             Rows whose labels are known to be right. They keep full weight and are never flagged.
+        earlier_labels : array-like of shape (n,), optional
+            If the trusted rows are those of a review, the labels as they were before it. The
+            auditor then learns which of its doubts are borne out.
         """
         if self.method not in _METHODS:
             raise ValueError(f"method must be 'calibrated' or 'plain', got {self.method!r}.")
@@ -137,11 +150,15 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         target, weights, seed = ClassTarget.parse(y, n), as_weights(sample_weight, n), self._seed()
         too_rare = checks.check_classes(target, weights)
         metadata = Metadata.of_new_rows(target, checks.as_probabilities(pred_probs, target))
+        groups, trusted = checks.as_groups(groups, n), checks.as_mask(trusted, n)
+        before = checks.as_earlier_labels(earlier_labels, target, trusted)
         problem = Problem(
             rows=rows,
-            metadata=replace(metadata, folds=checks.as_folds(groups, n, seed)),
+            metadata=replace(metadata, target=before, folds=checks.as_folds(groups, n, seed)),
             weights=weights,
-            trusted=checks.as_mask(trusted, n),
+            trusted=trusted,
+            reviewed=earlier_labels is not None,
+            groups=groups,
             too_rare=too_rare,
             eps=eps,
             embeddings=self.embeddings,
@@ -163,7 +180,10 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         self.class_rates_, self.rate_reduction_ = rates.of_classes, rates.reduction
         self.eps_, self.noise_matrix_, self.overlap_ = rates.eps, model.noise_matrix, model.overlap
         self.label_bits_ = entropy_bits(model.rules.shares)
-        self.explained_bits_, self.checkable_ = model.explained_bits, model.checkable
+        self.explained_bits_, verdict = model.explained_bits, model.verdict
+        self.finding_, self.evidence_, self.reach_ = verdict.finding, verdict.nats, verdict.reach
+        self.checkable_ = verdict.finding != "cannot check"
+        self.classes_checked_ = model.rules.checked & ~too_rare
         return self
 
     def audit(self, X: Any, y: Any, pred_probs: Any = None) -> Bunch:

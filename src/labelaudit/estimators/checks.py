@@ -67,20 +67,35 @@ def check_classes(target: ClassTarget, weights: Array) -> Array:
     return sizes <= TOO_RARE
 
 
-def as_folds(groups: Any, n_rows: int, seed: int) -> Array:
-    """Deal groups into folds. A row with no group is a group of its own."""
+def as_groups(groups: Any, n_rows: int) -> Array | None:
+    """Number the groups. A row with no group is a group of its own. None if every row is."""
     if groups is None:
-        return np.zeros(n_rows, np.int8)
+        return None
     parsed = ClassTarget.parse(groups, n_rows, "groups")
     codes = np.where(
         parsed.labelled, parsed.codes, parsed.n_classes + np.cumsum(~parsed.labelled) - 1
     )
-    n_groups = codes.max() + 1
-    if n_groups == 1:
+    if codes.max() == 0:
         raise ValueError("All rows are in one group, so no row is left to check another.")
-    if n_groups == n_rows:
+    return None if len(np.unique(codes)) == n_rows else codes
+
+
+def as_folds(groups: Array | None, n_rows: int, seed: int) -> Array:
+    """Deal groups into folds."""
+    if groups is None:
         return np.zeros(n_rows, np.int8)
-    return (np.random.default_rng(seed).permutation(n_groups) % GROUP_FOLDS).astype(np.int8)[codes]
+    present, places = np.unique(groups, return_inverse=True)
+    folds = np.random.default_rng(seed).permutation(len(present)) % GROUP_FOLDS
+    return folds.astype(np.int8)[places]
+
+
+def as_earlier_labels(labels: Any, target: ClassTarget, trusted: Array) -> ClassTarget:
+    """The labels as they were before a review, where those are among the classes."""
+    if labels is None:
+        return target
+    before = labels if isinstance(labels, ClassTarget) else target.parse_more(labels, len(target))
+    usable = trusted & before.known & target.known
+    return target.with_codes(np.where(usable, before.codes, target.codes))
 
 
 def as_probabilities(pred_probs: Any, target: ClassTarget) -> Array | None:

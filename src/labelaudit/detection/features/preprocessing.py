@@ -74,7 +74,7 @@ class Preprocessor:
 
     def __call__(self, block: Block, count: int | None = None) -> Prepared:
         """Prepare rows; with `count`, only so many leading components."""
-        parts, terms = self._parts(block, count if self.rotation is None else None)
+        parts, terms = self.parts(block, count if self.rotation is None else None)
         joined = _join(parts)
         components = joined if self.rotation is None else joined @ self.rotation[:, :count]
         return Prepared(components, parts[0][:, self.key_numbers], terms)
@@ -84,7 +84,8 @@ class Preprocessor:
         table = dense(block[:, self.table], None)
         return self.scaler.scale_numbers(table, self.key_numbers, self.dtype).T
 
-    def _parts(self, block: Block, count: int | None = None) -> tuple[list[Array], list[Block]]:
+    def parts(self, block: Block, count: int | None = None) -> tuple[list[Array], list[Block]]:
+        """The scaled table and each block's components, unweighted, and the sparse blocks."""
         parts = [self.scaler.transform(dense(block[:, self.table], None), self.dtype)]
         terms = []
         for columns, reducer in self.reducers:
@@ -96,7 +97,7 @@ class Preprocessor:
         return parts, terms
 
     def _balanced(self, sample: Block, Y: Array, weights: Array) -> "Preprocessor":
-        parts, _ = self._parts(sample)
+        parts, _ = self.parts(sample)
         widths = [part.shape[1] for part in parts]
         if not sum(widths):
             return self

@@ -21,6 +21,7 @@ KERNEL_TABLE_SHARE = 0.1
 TERM_CELLS = 1 << 23
 # The constant column that lets an ellipsoid through the origin see a class's mean.
 CONSTANT = 0.5
+CENTRES = 128
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class FeatureSpace:
     splines: LinearSplines | None
     nystroem: NystroemMap | None
     term_widths: list[int]
+    centres: Array  # the components of a few rows, which divide the space into cells
 
     @classmethod
     def fit(cls, prepare: Preprocessor, rows: Rows, first: Array, n_outputs: int) -> "FeatureSpace":
@@ -52,6 +54,7 @@ class FeatureSpace:
             splines=splines,
             nystroem=NystroemMap(Z, CONSTANT) if bends else None,
             term_widths=[min(F.shape[1], TERM_CELLS // n_outputs // len(terms)) for F in terms],
+            centres=Z[:CENTRES].copy(),
         )
 
     @property

@@ -38,10 +38,10 @@ class EllipsoidScorer:
 
     def __call__(self, features: Features, metadata: Metadata) -> Opinion:
         F = features.kernel if self.kernel else features.linear
-        return Opinion(partial(self.score, F, metadata.left_out))
+        return Opinion(partial(self.score, F, metadata))
 
-    def score(self, F: Array, left_out: Array, candidates: Array) -> dict[str, Array]:
-        """−log q at each tolerance. The first candidate is the row's own class."""
+    def score(self, F: Array, metadata: Metadata, candidates: Array) -> dict[str, Array]:
+        """−log q at each tolerance."""
         F = np.ascontiguousarray(F[:, : self.n_columns])
         flat = candidates.ravel()
         order = np.argsort(flat.astype(np.int16), kind="stable")  # a radix sort
@@ -59,7 +59,11 @@ class EllipsoidScorer:
         q = np.empty_like(found)
         q[:, order] = np.maximum(found, 1e-12)
         q = q.reshape(-1, *candidates.shape)
-        q[:, 0] /= np.maximum(1 - left_out * q[:, 0], 1e-5)
+        # A row is in the statistics of its first candidate, unless a review has moved it.
+        moved = (metadata.taught.codes != candidates[0]).any()
+        own = slice(None) if moved else slice(1)
+        left_out = metadata.left_out * (candidates[own] == metadata.taught.codes)
+        q[:, own] /= np.maximum(1 - left_out * q[:, own], 1e-5)
         names = (ellipsoid_name(tolerance, kernel=self.kernel) for tolerance in self.tolerances)
         return dict(zip(names, -np.log(q), strict=True))
 

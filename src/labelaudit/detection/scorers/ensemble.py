@@ -8,8 +8,10 @@ from labelaudit.core.rows import Array, Block
 from labelaudit.detection.features.space import Features, FeatureSpace
 from labelaudit.detection.scorers.ellipsoids import EllipsoidFit
 from labelaudit.detection.scorers.naive_bayes import NaiveBayesFit
+from labelaudit.detection.scorers.neighbours import NeighbourFit
 from labelaudit.detection.scorers.protocol import Metadata, Opinion, Scorer, ScorerFit, pick
 from labelaudit.detection.scorers.ridge import RidgeFit
+from labelaudit.detection.scorers.term_ridge import MAX_OUTPUTS, TermRidgeFit
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.classes.shortlist import Scores, choose_candidates
 
@@ -22,12 +24,15 @@ class Penalties:
 
     tolerances: tuple[float, ...]  # of the linear class ellipsoids
     ridge_scale: float = 1.0  # a factor on the penalties of the ridge regressions
+    final: bool = False  # whether this is the last round, which has the costly scorers too
 
 
 class EnsembleFit:
     """The statistics of every scorer. To add a scorer, list its fit here."""
 
-    def __init__(self, space: FeatureSpace, n_classes: int, penalties: Penalties) -> None:
+    def __init__(
+        self, space: FeatureSpace, n_classes: int, penalties: Penalties, *, grouped: bool
+    ) -> None:
         self.space = space
         self.fits: list[ScorerFit] = [
             RidgeFit(space, n_classes, penalties.ridge_scale, kernel=False),
@@ -35,6 +40,10 @@ class EnsembleFit:
         ]
         if space.term_widths:
             self.fits.append(NaiveBayesFit(space, n_classes))
+        if space.term_widths and penalties.final and n_classes <= MAX_OUTPUTS:
+            self.fits.append(TermRidgeFit(cross_fit=not grouped))
+        if penalties.final:
+            self.fits.append(NeighbourFit(space, n_classes))
         if space.nystroem:
             self.fits.append(RidgeFit(space, n_classes, penalties.ridge_scale, kernel=True))
             self.fits.append(EllipsoidFit(space, n_classes))

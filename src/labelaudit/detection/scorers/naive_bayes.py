@@ -26,7 +26,7 @@ class NaiveBayesScorer:
     quick: bool = True
 
     def __call__(self, features: Features, metadata: Metadata) -> Opinion:
-        found = self.log_likelihoods(features.terms, metadata.target.codes, metadata.left_out)
+        found = self.log_likelihoods(features.terms, metadata.taught.codes, metadata.left_out)
         screen = np.exp(SCREEN_POWER * (found - found.max(axis=1, keepdims=True)))
         return Opinion(lambda candidates: {"naive Bayes": pick(found, candidates)}, screen)
 

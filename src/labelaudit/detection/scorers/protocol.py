@@ -19,7 +19,8 @@ from labelaudit.targets.classes.class_target import ClassTarget
 class Metadata(PerRow):
     """What goes with each row into a pass."""
 
-    target: ClassTarget
+    target: ClassTarget  # the labels to judge
+    taught: ClassTarget  # those in the scorers' statistics, which differ where a review corrected
     left_out: Array  # its weight in the scorers' statistics, and so the weight to leave out
     folds: Array  # the fold of its group
     pred_probs: Array  # (n, k) from the user's model, or (n, 0)
@@ -29,7 +30,7 @@ class Metadata(PerRow):
         """For rows that are in no statistics and no group."""
         n = len(target)
         pred_probs = np.empty((n, 0)) if pred_probs is None else pred_probs
-        return cls(target, np.zeros(n, np.float32), np.zeros(n, np.int8), pred_probs)
+        return cls(target, target, np.zeros(n, np.float32), np.zeros(n, np.int8), pred_probs)
 
 
 class Opinion(NamedTuple):

@@ -7,6 +7,7 @@ leverage. So one factorisation gives the fit of every row without itself.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -78,17 +79,18 @@ class RidgeScorer:
 
     def __call__(self, features: Features, metadata: Metadata) -> Opinion:
         parts = [features.similarities] if self.kernel else features.additive
-        fitted = self.ridge.predict(parts, metadata.target.matrix(), metadata.left_out)
+        fitted = self.ridge.predict(parts, metadata.taught.matrix(), metadata.left_out)
         name = "kernel ridge" if self.kernel else "ridge"
+        return Opinion(partial(score_fit, name, fitted), screen=fitted)
 
-        def score(candidates: Array) -> dict[str, Array]:
-            # The fit is a rough probability that may fall below 0. Bent smoothly upward from
-            # about 0.06, its logarithm is a rough code length.
-            fit = pick(fitted, candidates)
-            positive = 0.5 * (fit + np.sqrt(fit**2 + 0.015))
-            return {name: fit, f"log {name}": np.log(positive + 0.003)}
 
-        return Opinion(score, screen=fitted)
+def score_fit(name: str, fitted: Array, candidates: Array) -> dict[str, Array]:
+    """A regression's (n, k) fit of the class indicators, as two scores."""
+    # The fit is a rough probability that may fall below 0. Bent smoothly upward from about 0.06,
+    # its logarithm is a rough code length.
+    fit = pick(fitted, candidates)
+    positive = 0.5 * (fit + np.sqrt(fit**2 + 0.015))
+    return {name: fit, f"log {name}": np.log(positive + 0.003)}
 
 
 class RidgeFit:

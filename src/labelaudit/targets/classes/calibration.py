@@ -11,12 +11,15 @@ from labelaudit.targets.classes.noise import Belief, ClassNoise, FlipModel, pair
 from labelaudit.targets.classes.shortlist import Scores, is_single
 from labelaudit.targets.target import Assessment
 
-# Gaussian priors. The noise rates are on a logit scale: about one label in ten is expected wrong.
+# Gaussian priors. The noise rates are on a logit scale.
 WEIGHT_PRECISION = 0.3
 BIAS_PRECISION = 0.3
-RATE_CENTRE = -1.5
-RATE_PRECISION = 3.0
 CLASS_RATE_SPREAD = 2.0
+# The common rate has a beta prior: one label in ten is expected wrong, as firmly as if so many
+# errors had been seen. That must not swamp a rare class, so it shrinks with one below this weight.
+RATE_CENTRE = -1.5
+PRIOR_ERRORS, RARE_WEIGHT = 3.0, 50.0
+NO_NOISE = -20.0
 # Pseudo-errors per class that pull D toward uniform; the bits choose among them.
 SHRINKAGES = np.array([1.0, 3, 10, 30, 100, 300])
 ROUNDS = 3
@@ -25,17 +28,27 @@ FIRST_STEPS, LATER_STEPS = 15, 8
 EVIDENCE_DISCOUNT = 3.0
 
 
-def calibrate(scores: Scores, weights: Array, counts: Array) -> tuple[ClassNoise, Assessment]:
-    """Fit to leave-one-out scores, and assess their rows. `counts` are the classes' weights."""
+def calibrate(
+    scores: Scores, weights: Array, counts: Array, checked: Array | None = None
+) -> tuple[ClassNoise, Assessment]:
+    """Fit to leave-one-out scores, and assess their rows.
+
+    `counts` are the classes' weights. A class that is not `checked` is never suggested.
+    """
     likelihood = LabelLikelihood(scores, weights, counts)
     even, even_belief = likelihood.fit_even()
     uneven, uneven_belief = likelihood.fit_uneven(even, even_belief)
-    saved = weights @ np.log(uneven_belief.likelihood / even_belief.likelihood)
-    saved -= likelihood.price_of_rates(uneven, uneven_belief)
+    even_fit, uneven_fit = (
+        float(weights @ np.log(belief.likelihood)) for belief in (even_belief, uneven_belief)
+    )
+    price = likelihood.price_of_rates(uneven, uneven_belief)
+    saved = uneven_fit - even_fit - price
     # With more than two classes D has to be paid for as well.
     share = float(expit(saved / EVIDENCE_DISCOUNT - (len(counts) > 2)))
     shares = np.maximum(counts / counts.sum(), 1e-12)
-    noise = ClassNoise(scores.names, (even, uneven), (1 - share, share), shares)
+    # Against no noise at all, half of the rates would stay at 0, and cost nothing.
+    fits = (even_fit, uneven_fit - price / 2)
+    noise = ClassNoise(scores.names, (even, uneven), (1 - share, share), shares, checked, fits)
     belief = noise.blend([even_belief, uneven_belief])
     if scores.bands.any():
         own_errors = uneven_belief.posterior[1:] * weights
@@ -50,7 +63,7 @@ def recalibrate(noise: ClassNoise, scores: Scores, weights: Array) -> ClassNoise
     directions = model.directions(*model.support(scores.candidates))
     likelihood = LabelLikelihood(scores, weights, noise.shares)
     model, _ = likelihood.descend(likelihood.start, model, directions, FIRST_STEPS)
-    return ClassNoise(scores.names, (model,), (1.0,), noise.shares)
+    return ClassNoise(scores.names, (model,), (1.0,), noise.shares, noise.checked)
 
 
 class LabelLikelihood:
@@ -73,17 +86,25 @@ class LabelLikelihood:
         # Step sizes that make the problem about equally curved in every direction.
         rarity = np.maximum(counts / counts.sum(), 0.01) ** -0.5
         self.steps = np.concatenate([np.ones(v), rarity, [3], 3 * rarity])
-        self.centre = np.repeat([0, RATE_CENTRE, 0], [v + k, 1, k])
+        self.prior_errors = PRIOR_ERRORS * min(1, np.sort(counts)[-2] / RARE_WEIGHT)
         self.precisions = np.repeat(
-            [WEIGHT_PRECISION, BIAS_PRECISION, RATE_PRECISION, CLASS_RATE_SPREAD**-2], [v, k, 1, k]
+            [WEIGHT_PRECISION, BIAS_PRECISION, 0, CLASS_RATE_SPREAD**-2], [v, k, 1, k]
         )
-        self.start = self.centre + np.repeat([2 / v, 0], [v, 2 * k + 1])
+        self.start = np.repeat([2 / v, 0, RATE_CENTRE, 0], [v, k, 1, k])
 
     def fit_even(self) -> tuple[FlipModel, Belief]:
         """One rate for all classes, and errors that go anywhere alike."""
         model = self.model_at(self.start, FlipModel(*np.empty((4, 0))))
         directions = model.directions(*model.support(self.pairs))
         return self.descend(self.start, model, directions, FIRST_STEPS)
+
+    def fit_at_rate(self, logit: float) -> Belief:
+        """Even noise at a given rate, with the weights and biases that suit it best."""
+        point = self.start.copy()
+        point[self.v + self.k] = logit
+        model = self.model_at(point, FlipModel(*np.empty((4, 0))))
+        directions = model.directions(*model.support(self.pairs))
+        return self.descend(point, model, directions, 3 * FIRST_STEPS, fixed_rate=True)[1]
 
     def fit_uneven(self, model: FlipModel, belief: Belief) -> tuple[FlipModel, Belief]:
         """A rate for each class. D is found by EM, in turn with the other parameters."""
@@ -115,7 +136,7 @@ class LabelLikelihood:
         return 0.5 * (offsets @ offsets + np.log1p(information).sum() * (1 - 1 / self.k))
 
     def descend(
-        self, start: Array, like: FlipModel, directions: Array, steps: int
+        self, start: Array, like: FlipModel, directions: Array, steps: int, fixed_rate: bool = False
     ) -> tuple[FlipModel, Belief]:
         """Improve everything but D, by L-BFGS."""
 
@@ -124,14 +145,17 @@ class LabelLikelihood:
             return nats / self.total, slope * self.steps / self.total
 
         # A negative weight could only exploit the leave-one-out, which tilts against a row's class.
-        bounds = Bounds(np.repeat([0, -np.inf], [self.v, 2 * self.k + 1]), np.inf)
-        options = {"maxiter": steps, "ftol": 1e-5}
+        lowest = np.repeat([0, -np.inf], [self.v, 2 * self.k + 1])
+        highest, common = np.full(len(lowest), np.inf), self.v + self.k
+        if fixed_rate:
+            lowest[common] = highest[common] = start[common] / self.steps[common]
+        options = {"maxiter": steps, "ftol": 1e-6 if fixed_rate else 1e-5}
         found = minimize(
             scaled_loss,
             start / self.steps,
             jac=True,
             method="L-BFGS-B",
-            bounds=bounds,
+            bounds=Bounds(lowest, highest),
             options=options,
         )
         model = self.model_at(found.x * self.steps, like)
@@ -141,13 +165,16 @@ class LabelLikelihood:
         """The nats of the labels and of the parameters' prior, and their gradient."""
         model = self.model_at(point, like)
         belief = model.belief(model.prior(self.scores), self.candidates, directions)
-        pull = self.precisions * (point - self.centre)
-        nats = -(self.weights * np.log(belief.likelihood)).sum(dtype=float)
-        return nats + 0.5 * pull @ (point - self.centre), self._slope(model, belief) + pull
+        pull = self.precisions * point
+        nats = 0.5 * pull @ point - (self.weights * np.log(belief.likelihood)).sum(dtype=float)
+        common, trials = self.v + self.k, self.prior_errors / expit(RATE_CENTRE)
+        nats += trials * np.logaddexp(0, point[common]) - self.prior_errors * point[common]
+        pull[common] = trials * expit(point[common]) - self.prior_errors
+        return nats, self._slope(model, belief) + pull
 
     def model_at(self, point: Array, like: FlipModel) -> FlipModel:
         v, common = self.v, self.v + self.k
-        logits = np.maximum(point[common] + point[common + 1 :], -20)
+        logits = np.maximum(point[common] + point[common + 1 :], NO_NOISE)
         return replace(
             like,
             point=point,

@@ -66,6 +66,13 @@ class ClassTarget:
         more = ClassTarget.parse(labels, n_rows)
         known = {label: code for code, label in enumerate(self.classes.tolist())}
         table = [known.get(label, self.n_classes) for label in more.classes.tolist()]
+        for label, code in zip(more.classes.tolist(), table, strict=True):
+            if code == self.n_classes and str(label) in self.names:
+                fitted = self.labels[self.names.index(str(label))]
+                raise ValueError(
+                    f"y holds the label {label!r}, but the fit had {fitted!r}, of another type. "
+                    "Convert y to the type that was fitted."
+                )
         return self.with_codes(np.array([*table, MISSING], dtype=np.int32)[more.codes])
 
     def __len__(self) -> int:
@@ -128,11 +135,13 @@ class ClassTarget:
         # Of two classes, one indicator says all.
         return self.matrix() @ np.eye(k)[:, int(k == 2) :]
 
-    def fit_noise(self, scores: Scores, weights: Array) -> tuple[ClassNoise, Assessment]:
+    def fit_noise(
+        self, scores: Scores, weights: Array, checked: Array | None = None
+    ) -> tuple[ClassNoise, Assessment]:
         """Weigh the scorers and learn how classes are confused. Also assess these rows."""
         from labelaudit.targets.classes.calibration import calibrate  # `apply` starts without it
 
-        return calibrate(scores, weights, self.counts(weights))
+        return calibrate(scores, weights, self.counts(weights), checked)
 
     def decode(self, codes: Array) -> LabelArray:
         """The labels for class numbers."""

@@ -106,6 +106,8 @@ class ClassNoise:
     models: tuple[FlipModel, ...]  # even noise first
     mixture: tuple[float, ...]
     shares: Array  # of the given labels
+    checked: Array | None = None  # the classes that a row may be said to belong to; None for all
+    fits: tuple[float, ...] = ()  # each model's log likelihood, less a price for its extra rates
 
     def belief(self, scores: Scores) -> Belief:
         scores = scores.only(self.names)
@@ -126,6 +128,11 @@ class ClassNoise:
         """Assess rows. Where the label is not `known`, the first candidate is any class."""
         prior, posterior, likelihood = belief or self.belief(scores)
         posterior = np.where(known, posterior, prior)
+        if self.checked is not None:
+            barred = ~self.checked.take(scores.candidates)
+            barred[0, known] = False
+            posterior = np.where(barred, 1e-30, posterior)
+            posterior /= posterior.sum(axis=0)
         choices = np.where(is_single(scores.candidates, len(self.shares)), posterior, -1)
         choices[0, known] = -1
         best = choices.argmax(axis=0) * len(known) + np.arange(len(known))

@@ -42,6 +42,11 @@ class Scores:
             return self
         return replace(self, names=names, values=self.values[list(map(self.names.index, names))])
 
+    def summed(self, weights: Array) -> "Scores":
+        """One score, the weighted sum of these."""
+        total = np.tensordot(weights.astype(self.values.dtype), self.values, 1)
+        return replace(self, names=("sum",), values=total[None])
+
     def blind(self) -> "Scores":
         """The scores with each given class outside the shortlist replaced by its band's.
 

@@ -1,0 +1,101 @@
+"""Learn from a review which doubts are borne out.
+
+The noise model takes mistakes for random, but people and rules repeat theirs. A Gaussian process
+on the decisions corrects the log odds of the other rows: overall, for each given class and pair
+of classes, and near the rows that were decided. The posterior is Laplace's approximation.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.special import expit
+from sklearn.metrics.pairwise import euclidean_distances
+
+from labelaudit.core.records import Array, PerRow
+from labelaudit.core.rows import Block, sample_of
+from labelaudit.detection.features.space import FeatureSpace
+from labelaudit.detection.model import Problem
+from labelaudit.detection.near_copies import NearCopies
+from labelaudit.detection.training_set import TrainingSet
+from labelaudit.targets.target import Assessment
+
+# Prior variances of the corrections, in squared log odds.
+OVERALL, BY_SLOPE, BY_CLASS, BY_PAIR, NEARBY, BY_COPY = 2.0, 0.01, 0.5, 0.5, 2.0, 16.0
+# The width of "nearby", in squared distance. Prepared rows are about 2 apart.
+WIDTH = 1.0
+# The process takes so many decisions, and corrects so many of the most suspicious rows.
+MAX_DECISIONS, MAX_CORRECTED = 2000, 30_000
+# Log odds past this say little more, and one surprise there must not bend all the rest.
+SURE = 6.0
+NEWTON_STEPS = 8
+BATCH_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Doubts(PerRow):
+    """Rows as the process sees them."""
+
+    log_odds: Array
+    given: Array
+    alternative: Array
+    components: Array
+    sketches: Array
+
+
+def revise(problem: Problem, training: TrainingSet, found: Assessment) -> Array:
+    """The log odds of all rows, corrected by the decisions on the trusted ones."""
+    before, labelled = problem.metadata.target.codes, problem.target.labelled
+    decided = sample_of(np.flatnonzero(problem.trusted & labelled), MAX_DECISIONS)
+    others = np.flatnonzero(~problem.trusted & labelled)
+    others = others[np.argsort(-found.log_odds[others], kind="stable")]
+    top, rest = others[:MAX_CORRECTED], others[MAX_CORRECTED:]
+    if not len(decided) or not len(top):
+        return found.log_odds
+    near = training.near_copies
+
+    def doubts(positions: Array) -> Doubts:
+        points = problem.rows.on_sample(positions, partial(_points, training.space, near))
+        return Doubts(found.log_odds[positions], before[positions], found.alternative[positions], *points)
+
+    wrong = before[decided] != problem.target.codes[decided]
+    shifts = _corrections(doubts(decided), wrong, doubts(top), near.radius)
+    log_odds = found.log_odds.copy()
+    log_odds[top] += shifts
+    log_odds[rest] += np.median(shifts[-BATCH_ROWS:])
+    return log_odds
+
+
+def _points(space: FeatureSpace, near: NearCopies, block: Block) -> tuple[Array, Array]:
+    return space.components(block), near.sketch(block)
+
+
+def _corrections(decided: Doubts, wrong: Array, others: Doubts, copy_radius: float) -> Array:
+    """What to add to the log odds of `others`, given which `decided` rows were `wrong`."""
+    K = _covariance(decided, decided, copy_radius).astype(np.float64)
+    start, shift = np.clip(decided.log_odds, -SURE, SURE), np.zeros(len(K))
+    for _ in range(NEWTON_STEPS):
+        chance = expit(start + shift)
+        # A floor on the curvature damps the steps, and leaves the solution where it is.
+        spread = np.maximum(chance * (1 - chance), 0.05)
+        factor = cho_factor(K + np.diag(1 / spread), check_finite=False)
+        pull = cho_solve(factor, shift + (wrong - chance) / spread)
+        shift = K @ pull
+    batches = (others[i : i + BATCH_ROWS] for i in range(0, len(others), BATCH_ROWS))
+    return np.concatenate([_covariance(batch, decided, copy_radius) @ pull for batch in batches])
+
+
+def _covariance(first: Doubts, second: Doubts, copy_radius: float) -> Array:
+    slopes = (np.clip(rows.log_odds, -SURE, SURE) for rows in (first, second))
+    K = OVERALL + BY_SLOPE * np.outer(*slopes)
+    for code in np.intersect1d(first.given, second.given):
+        rows, columns = (np.flatnonzero(side.given == code) for side in (first, second))
+        a, b = first[rows], second[columns]
+        apart = euclidean_distances(a.components, b.components, squared=True)
+        unlike = euclidean_distances(a.sketches, b.sketches, squared=True) / copy_radius**2
+        shared = BY_CLASS + BY_PAIR * (a.alternative[:, None] == b.alternative)
+        shared += NEARBY * np.exp(-np.minimum(apart / WIDTH, 30))
+        shared += BY_COPY * np.exp(-np.minimum(2 * unlike, 30))
+        K[np.ix_(rows, columns)] += shared
+    return K

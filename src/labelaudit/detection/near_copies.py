@@ -1,0 +1,110 @@
+"""Find rows that are all but identical, such as frames of one video or edits of one text.
+
+They share their label, right or wrong, so they must not vouch for each other. What marks them is a
+gap: a few rows lie very close, and then nothing for a long way. Labels have no say here.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from sklearn.metrics.pairwise import euclidean_distances
+
+from labelaudit.core.hashing import matrix_keys
+from labelaudit.core.rows import Array, Block, dense, square_lengths
+from labelaudit.detection.features.pca import TermPCA
+from labelaudit.detection.features.preprocessing import Preprocessor
+
+SKETCH_COLUMNS = 64
+# Each part of a sketch has a variance of 1, so unrelated rows are about 1.4 apart.
+NEAR = 0.17
+# One changed word moves a text a long way. With this factor, texts are near from a cosine of 0.64.
+TERM_SCALE = 0.2
+PROBES, MOST_COPIES = 100, 64
+# A gap counts if it is this wide, and if rows spread by chance would have one this seldom.
+GAP, CHANCE = 1.8, 0.005
+# All rows are searched if this share of the probes have such a gap.
+COMMON = 0.15
+# From so many dimensions on, chance does not bring rows `NEAR` each other even without a gap.
+ROOMY = 6
+# The search lays this many random grids, each along so many directions.
+GRIDS, GRID_DIRECTIONS = 6, 6
+
+
+@dataclass(frozen=True)
+class NearCopies:
+    """Rows are near-copies if their sketches are within `radius`."""
+
+    prepare: Preprocessor
+    scales: Array
+    radius: float
+    common: bool
+
+    @classmethod
+    def fit(cls, prepare: Preprocessor, sample: Block) -> "NearCopies":
+        """Look for gaps around the first rows of a sample of distinct rows."""
+        parts = _parts(prepare, sample)
+        spreads = np.sqrt([square_lengths(part - part.mean(axis=0)).mean() for part in parts])
+        scales = 1 / np.maximum(spreads, 1e-12)
+        scales[1:][[isinstance(r, TermPCA) for _, r in prepare.reducers]] = TERM_SCALE
+        # Columns are seldom independent, so each counts as half a dimension.
+        dimensions = max(1, len(prepare.scaler.numbers) / 2 + 16 * len(prepare.reducers))
+        near = cls(prepare, scales, NEAR if dimensions >= ROOMY else 1e-4, common=False)
+        Z = near._joined(parts).astype(np.float64)
+        distances = euclidean_distances(Z[:PROBES], Z)
+        most = min(MOST_COPIES, len(Z) // 4)
+        if most < 2:
+            return near
+        nearest = np.sort(np.partition(distances, most, axis=1)[:, : most + 1])[:, 1:] + 1e-6
+        inner, ratios = nearest[:, :-1], nearest[:, 1:] / nearest[:, :-1]
+        # In d dimensions, the m nearest rows are all r times closer than the next once in r^(dm).
+        surprise = np.log(ratios) * dimensions * np.arange(1, most)
+        gaps = (inner < NEAR) & (ratios > GAP) & (surprise > -np.log(CHANCE))
+        found = np.flatnonzero(gaps.any(axis=1))
+        if len(found) < COMMON * len(nearest):
+            return near
+        reaches = inner[found, (ratios * gaps)[found].argmax(axis=1)]
+        return replace(near, radius=min(NEAR, 1.5 * np.quantile(reaches, 0.75)), common=True)
+
+    def sketch(self, block: Block) -> Array:
+        """A few columns in which distances are about those between the unweighted features."""
+        return self._joined(_parts(self.prepare, block))
+
+    def link(self, Z: Array) -> Array:
+        """Number the sets of near-copies among any number of sketches, in n log n time."""
+        rng, (n, d), links = np.random.default_rng(0), Z.shape, []
+        for _ in range(GRIDS):
+            along = Z @ rng.standard_normal((d, GRID_DIRECTIONS + 1), np.float32)
+            cells = np.floor(along[:, 1:] / (8 * self.radius) + rng.random(GRID_DIRECTIONS))
+            # Near-copies mostly share a cell, and follow each other along one more direction.
+            order = np.lexsort((along[:, 0], matrix_keys(cells)))
+            for step in (1, 2):
+                close = square_lengths(Z[order[step:]] - Z[order[:-step]]) < self.radius**2
+                links.append(np.stack([order[step:][close], order[:-step][close]]))
+        ends = np.hstack(links)
+        graph = sparse.coo_matrix((np.ones(ends.shape[1], bool), tuple(ends)), (n, n))
+        return connected_components(graph, directed=False)[1]
+
+    def _joined(self, parts: list[Array]) -> Array:
+        scaled = [part * np.float32(scale) for part, scale in zip(parts, self.scales, strict=True)]
+        return _folded(np.hstack(scaled)).astype(np.float32, copy=False)
+
+
+def _parts(prepare: Preprocessor, block: Block) -> list[Array]:
+    """The table and each block. Components would blur texts, so their terms stand for them."""
+    parts, terms = prepare.parts(block, SKETCH_COLUMNS)
+    places = [i + 1 for i, (_, r) in enumerate(prepare.reducers) if isinstance(r, TermPCA)]
+    for place, counts in zip(places, terms, strict=True):
+        parts[place] = _folded(counts)
+    return parts
+
+
+def _folded(Z: Block) -> Array:
+    """A count sketch: each column is added, with a random sign, to one of a few."""
+    d = Z.shape[1]
+    if d <= SKETCH_COLUMNS:
+        return dense(Z, None)
+    signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), d)
+    fold = sparse.csr_array((signs, np.arange(d) % SKETCH_COLUMNS, np.arange(d + 1)))
+    return dense(Z @ fold, None)

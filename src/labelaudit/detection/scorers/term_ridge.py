@@ -1,0 +1,89 @@
+"""Ridge regression on every term of a sparse block, which long documents need.
+
+An exact leave-one-out would cost n³. Instead a hash of its terms puts each row in a fold, and one
+run of conjugate gradients on the dual problem fits the regressions of all folds side by side.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from labelaudit.core.hashing import term_keys
+from labelaudit.core.rows import Array, Block, dense, stack
+from labelaudit.detection.features.space import Features
+from labelaudit.detection.scorers.protocol import Metadata, Opinion
+from labelaudit.detection.scorers.ridge import score_fit
+from labelaudit.targets.target import Target
+
+FOLDS = 5
+TOLERANCE = 1.0
+# Stopping early only adds to the penalty, and later steps no longer change the ranking.
+STEPS = 6
+# The cost grows with the number of classes. With more, the components and naive Bayes must do.
+MAX_OUTPUTS = 24
+
+
+@dataclass(frozen=True)
+class TermRidgeScorer:
+    coefficients: Array  # (folds, terms, k)
+    intercepts: Array  # (folds, k)
+    quick: bool = True
+
+    def __call__(self, features: Features, metadata: Metadata) -> Opinion:
+        terms = features.terms
+        folds = term_keys(terms) % np.uint64(len(self.intercepts))
+        fitted = self.intercepts[folds]
+        for fold, coefficients in enumerate(self.coefficients):
+            fitted[folds == fold] += terms[folds == fold] @ coefficients
+        return Opinion(partial(score_fit, "term ridge", fitted))
+
+
+class TermRidgeFit:
+    """Without `cross_fit`, there is one regression, for judging rows that are not in it."""
+
+    def __init__(self, *, cross_fit: bool) -> None:
+        self.n_folds = FOLDS if cross_fit else 1
+        self.blocks: list[tuple[Block, Array, Array]] = []
+
+    def add(self, features: Features, target: Target, weights: Array) -> None:
+        used = weights > 0
+        self.blocks.append((features.terms[used], dense(target.matrix()[used]), weights[used]))
+
+    def merge(self, other: "TermRidgeFit") -> None:
+        self.blocks += other.blocks
+
+    def solve(self) -> TermRidgeScorer:
+        blocks, targets, weights = zip(*self.blocks, strict=True)
+        T, Y = sparse.csr_array(stack(blocks)), np.vstack(targets)
+        folds = term_keys(T) % np.uint64(self.n_folds)
+        teaches = (folds[:, None] != np.arange(self.n_folds)) | (self.n_folds == 1)
+        W = np.concatenate(weights)[:, None] * teaches
+        shares = W / np.maximum(W.sum(axis=0), 1e-12)
+        # Everything below has a column for each fold and class.
+        k = Y.shape[1]
+        means = (shares.T @ Y).ravel().astype(T.dtype)
+        centres = np.repeat(T.T @ shares.astype(T.dtype), k, axis=1)
+        root = np.repeat(np.sqrt(W), k, axis=1).astype(T.dtype)
+        residual = (np.tile(Y.astype(T.dtype), self.n_folds) - means) * root
+        coefficients = _conjugate_gradients(T, centres, root, residual)
+        intercepts = means - np.einsum("ij,ij->j", centres, coefficients)
+        by_fold = coefficients.reshape(-1, self.n_folds, k).swapaxes(0, 1)
+        return TermRidgeScorer(np.ascontiguousarray(by_fold), intercepts.reshape(-1, k))
+
+
+def _conjugate_gradients(T: Block, centres: Array, root: Array, residual: Array) -> Array:
+    """Zᵀα for each column, where (ZZᵀ + λI)α = residual and Z = root·(T − centres)."""
+    direction, coefficients = residual.copy(), np.zeros_like(centres)
+    size = np.square(residual).sum(axis=0)
+    for _ in range(STEPS):
+        weighted = direction * root
+        change = T.T @ weighted - centres * weighted.sum(axis=0)
+        image = (T @ change - np.einsum("ij,ij->j", centres, change)) * root + TOLERANCE * direction
+        step = size / ((direction * image).sum(axis=0) + 1e-20)
+        coefficients += step * change
+        residual = residual - step * image
+        last, size = size, np.square(residual).sum(axis=0)
+        direction = residual + size / (last + 1e-20) * direction
+    return coefficients

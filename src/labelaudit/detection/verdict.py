@@ -1,0 +1,74 @@
+"""What a fit says of the labels as a whole, and how long a queue that warrants."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit, log_expit, logit, logsumexp
+
+from labelaudit.core.records import Array
+from labelaudit.targets.classes.evidence import NoiseEvidence
+
+Finding = Literal["wrong labels", "no evidence", "cannot check"]
+
+# Odds of 20 to 1. About 1 clean table in 50 gives so many nats by chance.
+CONVINCING = 3.0
+# Before the evidence, the log odds that there is any noise at all.
+PRIOR_LOG_ODDS = -1.0
+# Without convincing evidence, at most this share of the rows is flagged.
+UNCONVINCED_SHARE, SLOWEST_GROWTH = 0.04, 0.2
+# Suspicion is a fair chance under even noise, and rows are flagged from here. Uneven noise hides
+# among the overlap and is underestimated, so there the bar falls toward half the mean suspicion.
+EVEN_BAR, LOWEST_BAR = 0.1, 0.005
+
+
+@dataclass(frozen=True)
+class Verdict:
+    finding: Finding
+    nats: float  # of evidence for wrong labels
+    reach: float  # the share of random mistakes that the features would contradict
+    recognition: Array  # for each class, the share of its label's bits that the features explain
+    evidence: NoiseEvidence | None = None
+    n_merged: int = 0  # rows that counted as near-copies of another
+
+    @property
+    def highest_rate(self) -> float:
+        """The highest rate of random mistakes that is not ruled out."""
+        return self.evidence.highest_rate if self.evidence else 1.0
+
+
+def find(checkable: bool, convinced: bool, flagged: Array) -> Finding:
+    if not checkable:
+        return "cannot check"
+    return "wrong labels" if convinced and flagged.any() else "no evidence"
+
+
+def lone_error_nats(preference: Array, n_classes: int) -> float:
+    """The log Bayes factor for exactly one wrong label, which a sample would seldom hold."""
+    if not len(preference):
+        return 0.0
+    return float(logsumexp(preference) - np.log(len(preference) * (n_classes - 1)))
+
+
+def discount(nats: float) -> float:
+    """The log of the chance that there is noise at all, by which the bar for flags rises."""
+    return float(log_expit(nats + PRIOR_LOG_ODDS))
+
+
+def flag_bar(log_odds: Array, weights: Array, unevenness: float) -> float:
+    """The log odds from which a row is worth a look."""
+    uneven_bar = np.clip(np.average(expit(log_odds), weights=weights) / 2, LOWEST_BAR, EVEN_BAR)
+    return float(logit(uneven_bar**unevenness * EVEN_BAR ** (1 - unevenness)))
+
+
+def limiting_bar(log_odds: Array, nats: float, reach: float) -> float:
+    """The log odds below which the queue would be longer than the evidence warrants.
+
+    Chance evidence would flood the queue only where the features reach little, so there it grows
+    slowly.
+    """
+    growth = max(nats - CONVINCING, 0) * (SLOWEST_GROWTH + reach)
+    share = UNCONVINCED_SHARE * np.exp(min(growth, 10))
+    if share >= 1 or not len(log_odds):
+        return -np.inf
+    return float(np.quantile(log_odds, 1 - share, method="lower"))

@@ -1,0 +1,92 @@
+"""What the labels as a whole say about noise: whether there is any, and how much could hide.
+
+Where classes overlap, any rate of noise explains the labels about as well as none, and the fitted
+rate is only its prior. A likelihood ratio against no noise at all tells the two situations apart.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit, logit
+
+from labelaudit.core.records import Array
+from labelaudit.targets.classes.calibration import NO_NOISE, LabelLikelihood
+from labelaudit.targets.classes.noise import ClassNoise
+from labelaudit.targets.classes.shortlist import Scores, rank_bands
+
+# The features contradict a label if they favour the true class by these odds, class sizes aside.
+CONTRADICTS = 10.0
+# A rate is ruled out if it costs this many nats more than the best one: a 95% profile interval.
+RULED_OUT = 1.92
+# Clean labels next to never give so many nats.
+BY_CHANCE = 5.0
+
+
+@dataclass(frozen=True)
+class NoiseEvidence:
+    """From the leave-one-out scores of a calibration sample."""
+
+    nats: float  # saved by the noise model, against no noise
+    unevenness: float  # the share of them that even noise does not save
+    reach: float  # the share of random mistakes that the features would contradict
+    likelihood: LabelLikelihood  # of the scores as even noise weighs them
+    dependence: float  # how many rows count as one
+
+    @classmethod
+    def weigh(
+        cls, noise: ClassNoise, scores: Scores, weights: Array, dependence: float = 1.0
+    ) -> "NoiseEvidence":
+        """`dependence` is above 1 where rows go wrong together, as those of a group may."""
+        # With no noise the scores may be scaled, but not weighed afresh: bounded ones could then
+        # stand in for the noise.
+        counts = noise.shares * weights.sum()
+        fits = [LabelLikelihood(scores.summed(m.weights), weights, counts) for m in noise.models]
+        cleans = [fit.fit_at_rate(NO_NOISE) for fit in fits]
+        clean_even, clean_uneven = (float(weights @ np.log(c.likelihood)) for c in cleans)
+        even = (noise.fits[0] - clean_even) / dependence
+        uneven = (noise.fits[1] - max(clean_even, clean_uneven)) / dependence
+        nats = max(even, uneven)
+        # Noise that may not be there would make the classes look further apart than they are.
+        prior = noise.models[1].prior(scores.blind()) if nats > BY_CHANCE else cleans[0].prior
+        return cls(
+            nats=nats,
+            unevenness=max(nats - max(even, 0), 0) / (max(nats, 0) + BY_CHANCE),
+            reach=_reach(prior, fits[0], noise.shares),
+            likelihood=fits[0],
+            dependence=dependence,
+        )
+
+    @cached_property
+    def highest_rate(self) -> float:
+        """The highest rate of random mistakes that the labels do not rule out."""
+        fit = self.likelihood
+        # Each rate is a third above the last, from one that would not give a single mistake.
+        count = int(np.log(2 * fit.total + 2) / np.log(4 / 3))
+        rates = 0.99 * fit.highest_rate * 0.75 ** np.arange(count)[::-1]
+        best = np.inf
+        for rate in rates:
+            belief = fit.fit_at_rate(logit(rate / fit.highest_rate))
+            nats = -float(fit.weights @ np.log(belief.likelihood.astype(float))) / self.dependence
+            if nats > best + RULED_OUT:
+                return float(rate)
+            best = min(best, nats)
+        return fit.highest_rate
+
+
+def dependence(log_odds: Array, groups: Array) -> float:
+    """The design effect: how much more the groups' suspicion varies than their rows' would."""
+    excess = expit(log_odds) - expit(log_odds).mean()
+    by_group = np.bincount(np.unique(groups, return_inverse=True)[1], excess)
+    return max(1.0, float(by_group @ by_group / max(excess @ excess, 1e-12)))
+
+
+def _reach(prior: Array, fit: LabelLikelihood, shares: Array) -> float:
+    """Each candidate is the true class in turn, and every other class the wrong label."""
+    sizes = rank_bands(fit.k)[1].astype(prior.dtype)[:, None]
+    lifts = prior / sizes / shares.astype(prior.dtype).take(fit.candidates)
+    caught = sum(
+        truth * (sizes * (lifts * CONTRADICTS < lift)).sum(axis=0)
+        for truth, lift in zip(prior, lifts, strict=True)
+    )
+    return float(np.average(caught, weights=fit.weights)) / (fit.k - 1)
