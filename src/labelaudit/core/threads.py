@@ -5,13 +5,15 @@ are faster than parallel products. The number of threads is the one that BLAS wa
 `threadpoolctl`, `OMP_NUM_THREADS` and joblib's workers all keep their say.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
+import joblib
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
@@ -21,9 +23,8 @@ R = TypeVar("R")
 MAX_THREADS = 8
 
 _lock = threading.Lock()
-_users = 0
-_allowed = 1
-_limit: Any = None
+# For each caller that now holds BLAS to one thread, the number that BLAS had before.
+_taken: list[int] = []
 _inside = threading.local()
 
 
@@ -35,20 +36,50 @@ def _blas() -> ThreadpoolController:
 @contextmanager
 def serial_blas() -> Iterator[int]:
     """Hold BLAS to one thread, and yield the number of threads to use in its place."""
-    global _users, _allowed, _limit
-    # The limit is process-wide: the first caller sets it and the last one lifts it.
-    with _lock:
-        if _users == 0:
-            _allowed = min((pool["num_threads"] for pool in _blas().info()), default=1)
-            _limit = _blas().limit(limits=1)
-        _users += 1
-    try:
-        yield 1 if getattr(_inside, "worker", False) else min(_allowed, MAX_THREADS)
-    finally:
+    with ExitStack() as limit:
         with _lock:
-            _users -= 1
-            if _users == 0:
-                _limit.restore_original_limits()
+            allowed = _take_threads(limit)
+        try:
+            yield 1 if getattr(_inside, "worker", False) else min(allowed, MAX_THREADS)
+        finally:
+            with _lock:
+                limit.close()
+
+
+def _take_threads(limit: ExitStack) -> int:
+    """Hold BLAS to one thread until `limit` closes, and return the number it was allowed.
+
+    Each thread lifts its own limit. Some libraries keep one for each thread, and threadpoolctl lets
+    only the thread that limited OpenBLAS change it again.
+    """
+    before = _blas_threads()
+    if not before:
+        return _threads_without_blas_control()
+    if max(before) == 1:
+        return max(_taken, default=1)
+    limit.enter_context(_blas().limit(limits=1))
+    if _blas_threads() == before:  # another thread of the program is in control of them
+        limit.close()
+    else:
+        _taken.append(min(before))
+        limit.callback(_taken.remove, min(before))
+    return min(before)
+
+
+def _blas_threads() -> list[int]:
+    return [pool["num_threads"] for pool in _blas().info()]
+
+
+def _threads_without_blas_control() -> int:
+    """Apple's Accelerate cannot be asked, so go by the settings that it and joblib use."""
+    settings = [os.environ.get(name, "") for name in ("VECLIB_MAXIMUM_THREADS", "OMP_NUM_THREADS")]
+    asked = [int(setting) for setting in settings if setting.isdecimal()]
+    return max(1, min([_cores(), *asked]))
+
+
+@cache
+def _cores() -> int:
+    return joblib.cpu_count()
 
 
 @contextmanager
@@ -74,9 +105,14 @@ def parallel_map(
     with serial_blas() as threads:
         if threads == 1:
             return [func(item) for item in items]
+
+        def work(item: T) -> R:
+            with working_alone(), serial_blas():
+                return func(item)
+
         with ThreadPoolExecutor(threads) as pool:
             try:
-                return list(pool.map(working_alone()(func), items))
+                return list(pool.map(work, items))
             except BaseException:
                 on_error()
                 raise

@@ -5,8 +5,9 @@ may be a folder, is read back by its path before it takes its name, and must not
 """
 
 import os
+import secrets
 import shutil
-import tempfile
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -34,6 +35,9 @@ def check_output(
         raise ValueError(f"Cannot write {path}: it is a folder or a device, not a file.")
     if not all(os.access(p, os.W_OK) for p in (target.parent, target) if p.exists()):
         raise PermissionError(f"Cannot write {path}: permission denied.")
+    if target.exists():
+        with _naming_locks(path):  # Windows locks a file that a spreadsheet has open
+            target.open("rb+").close()
     return target
 
 
@@ -43,8 +47,11 @@ def atomic_path(
 ) -> Iterator[Path]:
     """Yield a scratch path to write to, which becomes `path` only if the block succeeds."""
     target = check_output(path, inputs=inputs, folder=folder)
-    with tempfile.TemporaryDirectory(prefix=".labelaudit-", dir=target.parent) as scratch:
-        draft = Path(scratch, Path(path).name)
+    scratch = target.with_name(f".labelaudit-{secrets.token_hex(8)}")
+    # On Windows, a private folder would pass its owner-only permissions on to the output.
+    scratch.mkdir(0o777 if sys.platform == "win32" else 0o700)
+    try:
+        draft = scratch / Path(path).name
         try:
             yield draft
             _flush(draft)
@@ -54,7 +61,20 @@ def atomic_path(
             raise
         if target.exists():
             shutil.copymode(target, draft)
-        draft.replace(target)
+        with _naming_locks(path):
+            draft.replace(target)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def _naming_locks(path: StrPath) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError as error:
+        raise PermissionError(
+            f"Cannot write {path}: it is locked. Close it in the program that has it open."
+        ) from error
 
 
 def _flush(draft: Path) -> None:

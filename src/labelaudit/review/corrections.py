@@ -11,6 +11,7 @@ import pandas as pd
 
 from labelaudit.core.rows import Array
 from labelaudit.io.atomic import StrPath, atomic_path, check_output
+from labelaudit.io.correcting import write_corrected
 from labelaudit.io.export import check_export, write_frame
 from labelaudit.io.file import FileTable
 from labelaudit.io.source import Progress, Table, open_table
@@ -222,8 +223,7 @@ def _check_targets(
 
 
 def _write(table: Any, draft: Path, label: str, edits: Edits) -> None:
-    table.copy_to(draft, label, edits)
-    table.check_unchanged()
+    write_corrected(table, draft, label, edits)
 
 
 def _is_folder(table: Table) -> bool:

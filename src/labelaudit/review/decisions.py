@@ -43,7 +43,9 @@ class LabelSet:
         )
         total = pd.concat(counts).groupby(level=0, sort=False).sum() if counts else pd.Series()
         common_first = total.sort_values(ascending=False, kind="stable").index.tolist()
-        self.by_text = {label_text(x): x for x in common_first if label_text(x).strip()}
+        self.by_text: dict[str, Any] = {}
+        for label in (x for x in common_first if label_text(x).strip()):
+            self.by_text.setdefault(label_text(label), label)  # of 1 and "1", the more common
         self.by_hash = {hash_text(text): label for text, label in self.by_text.items()}
         self.by_value: dict[int, list[Any]] = {}
         self.by_case: dict[str, Any] = {}
