@@ -12,6 +12,7 @@ from dask.array.utils import meta_from_array
 from dask.delayed import Delayed
 from scipy import sparse
 
+from labelaudit.core.dask_order import SteadyParts
 from labelaudit.core.rows import A, Array, Block, R, Rows, merged, stack
 from labelaudit.core.threads import serial_blas, working_alone
 
@@ -31,12 +32,17 @@ class DaskRows(Rows):
         n_columns: int,
         names: Sequence[str] | None = None,
     ) -> None:
-        self.parts = [block for block, length in zip(blocks, lengths, strict=True) if length]
+        filled = [block for block, length in zip(blocks, lengths, strict=True) if length]
+        self._steady = SteadyParts(filled, _row_sums)
         self.names = names
         self.starts = np.cumsum([0, *(length for length in lengths if length)])
         self.shape = (int(self.starts[-1]), n_columns)
         # Blocks may be sparse; that is not known until a worker reads one.
         self.is_sparse = True
+
+    @property
+    def parts(self) -> list[Delayed]:  # type: ignore[override]
+        return self._steady.parts
 
     @classmethod
     def from_array(cls, X: da.Array, names: Sequence[str] | None = None) -> "DaskRows":
@@ -55,10 +61,10 @@ class DaskRows(Rows):
                 dask.delayed(_merged_copy)(*totals[i : i + MERGE_FAN_IN])
                 for i in range(0, len(totals), MERGE_FAN_IN)
             ]
-        return totals[0].compute()
+        return self._steady.compute(totals)[0]
 
     def collect(self, func: Callable[..., Sequence[Array]], *per_row: Array) -> list[Array]:
-        results = dask.compute(*self._on_parts(Rows.collect, func, per_row))
+        results = self._steady.compute(self._on_parts(Rows.collect, func, per_row))
         return [np.concatenate(pieces) for pieces in zip(*results, strict=True)]
 
     def on_sample(self, positions: Array, func: Callable[[Block], R]) -> R:
@@ -85,6 +91,17 @@ class DaskRows(Rows):
             )
             for part, low, high in zip(self.parts, self.starts, self.starts[1:], strict=False)
         ]
+
+
+def _row_sums(block: Block, rows: Array) -> Array:
+    """A number for each of these rows. Columns differ in weight, so that one-hot rows differ."""
+    if block.dtype.kind not in "biuf":  # the pass itself says what is wrong with such a block
+        return np.zeros(len(rows))
+    if sparse.issparse(block):
+        cells = sparse.coo_array(block.tocsr()[rows])
+        return np.bincount(cells.row, cells.data * np.cos(cells.col), len(rows))
+    values = np.nan_to_num(np.asarray(block[rows], float), posinf=0, neginf=0)
+    return values @ np.cos(np.arange(block.shape[1]))
 
 
 def _shared(job: Callable) -> Delayed:

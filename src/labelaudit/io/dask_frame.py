@@ -1,15 +1,20 @@
 """A Dask frame, whose rows stay on the workers."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from datetime import date
 from functools import partial
+from itertools import accumulate, pairwise
+from zlib import crc32
 
 import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+from dask.dataframe.utils import has_known_categories
 from dask.delayed import Delayed
 from numpy.typing import ArrayLike
 
+from labelaudit.core.dask_order import SteadyParts
 from labelaudit.core.rows import Array
 from labelaudit.io.table import Edits, R, Table, as_frame, edit_pandas, edits_within, renamed
 
@@ -22,17 +27,14 @@ class DaskTable(Table):
     def __init__(self, frame: dd.DataFrame) -> None:
         super().__init__(frame.columns)
         self.frame = frame
-        self.partitions = frame.to_delayed()
+        self._steady = SteadyParts(frame.to_delayed(), _as_numbers)
 
     def delayed(self, func: Callable[..., object], *per_row: Array) -> list[Delayed]:
         """As `map`, but each result is a Dask `delayed` that is not yet computed."""
         # One copy of the function in the graph, and Dask does not look inside it.
         job = dask.delayed(partial(_on_partition, func, self.columns), traverse=False)
-        spans = self._spans() if per_row else [slice(0)] * len(self.partitions)
-        return [
-            job(part, *(values[span] for values in per_row))
-            for part, span in zip(self.partitions, spans, strict=True)
-        ]
+        parts = self._spans() if per_row else [(part, slice(0)) for part in self._steady.parts]
+        return [job(part, *(values[span] for values in per_row)) for part, span in parts]
 
     def map(
         self,
@@ -41,7 +43,7 @@ class DaskTable(Table):
         columns: Sequence[str] | None = None,
         numbers: Collection[str] = (),
     ) -> list[R]:
-        found = dask.compute(*self.delayed(partial(_with_length, func, columns), *per_row))
+        found = self._steady.compute(self.delayed(partial(_with_length, func, columns), *per_row))
         self._lengths = [length for length, _ in found]
         return [result for _, result in found]
 
@@ -56,21 +58,30 @@ class DaskTable(Table):
             return frame.set_axis(index[order])
         parts = [
             dask.delayed(pd.DataFrame.set_axis)(frame.iloc[span], part.index)
-            for part, span in zip(self.partitions, self._spans(), strict=True)
+            for part, span in self._spans()
         ]
         return self._from_parts(parts, frame.iloc[:0].set_axis(self.frame._meta.index))
 
     def edited(self, column: str, edits: Edits) -> dd.DataFrame:
         at = self.columns.index(column)
+        labels = self.frame._meta.iloc[:, at]
+        new = [label for label in dict.fromkeys(edits.values()) if label is not None]
+        # Known categories must be the same in every partition.
+        known = isinstance(labels.dtype, pd.CategoricalDtype) and has_known_categories(labels)
+        unseen = [label for label in new if label not in labels.cat.categories] if known else []
         parts = [
-            dask.delayed(edit_pandas)(part, at, edits_within(edits, span.start, length))
-            for part, span, length in zip(self.partitions, self._spans(), self.lengths, strict=True)
+            dask.delayed(_edited)(
+                part, at, edits_within(edits, span.start, span.stop - span.start), unseen
+            )
+            for part, span in self._spans()
         ]
-        return self._from_parts(parts, self.frame._meta)
+        # Dask would otherwise turn lists, bytes, dates and decimals into text.
+        with dask.config.set({"dataframe.convert-string": False}):
+            return self._from_parts(parts, _edited(self.frame._meta, at, {}, unseen))
 
     def _blocks(self, columns: Sequence[str] | None) -> Iterator[pd.DataFrame]:
         """Bring the partitions to the client, one at a time."""
-        return (renamed(part.compute(), self.columns) for part in self.partitions)
+        return (renamed(part.compute(), self.columns) for part, _ in self._spans())
 
     def _pieces(self, ascending: Array) -> Iterator[pd.DataFrame]:
         found = dask.compute(*(part.take(rows) for part, rows in self._locate(ascending)))
@@ -82,14 +93,34 @@ class DaskTable(Table):
         return dd.from_delayed(parts, meta, divisions if known else None, verify_meta=False)
 
     def _locate(self, ascending: Array) -> Iterator[tuple[Delayed, Array]]:
-        for part, span in zip(self.partitions, self._spans(), strict=True):
+        for part, span in self._spans():
             low, high = np.searchsorted(ascending, [span.start, span.stop])
             if high > low:
                 yield part, ascending[low:high] - span.start
 
-    def _spans(self) -> list[slice]:
-        ends = np.cumsum(self.lengths).tolist()
-        return [slice(end - length, end) for end, length in zip(ends, self.lengths, strict=True)]
+    def _spans(self) -> list[tuple[Delayed, slice]]:
+        """Each partition, and its place among all rows."""
+        spans = [slice(*ends) for ends in pairwise(accumulate(self.lengths, initial=0))]
+        return list(zip(self._steady.parts, spans, strict=True))
+
+
+def _as_numbers(part: pd.DataFrame, rows: Array) -> Array:
+    """These rows' floats as they are, and hashes of their other plain cells."""
+    cells = part.iloc[rows].to_numpy(dtype=object)
+    return np.frompyfunc(_as_number, 1, 1)(cells).astype(float)
+
+
+def _as_number(cell: object) -> float:
+    if isinstance(cell, float):
+        return cell
+    return crc32(ascii(cell).encode()) if isinstance(cell, str | int | date) else 0
+
+
+def _edited(part: pd.DataFrame, column: int, edits: Edits, categories: list) -> pd.DataFrame:
+    if categories:
+        part = part.copy(deep=False)
+        part.isetitem(column, part.iloc[:, column].cat.add_categories(categories))
+    return edit_pandas(part, column, edits)
 
 
 def _on_partition(
