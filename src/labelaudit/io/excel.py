@@ -14,8 +14,9 @@ import pandas as pd
 
 from labelaudit.core.extras import require
 from labelaudit.core.rows import Array
+from labelaudit.io.arrow import typed_column
 from labelaudit.io.file import FileTable
-from labelaudit.io.table import Edits, Progress, chunk_rows, nearest, typed_column, unique_names
+from labelaudit.io.table import Edits, Progress, chunk_rows, nearest, unique_names
 from labelaudit.io.text_file import HEAD_ROWS, extent, find_header, is_blank
 
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 
 from labelaudit.core.rows import Array
 from labelaudit.io.file import FileTable
-from labelaudit.io.frames import TypedRows, edit_frame
+from labelaudit.io.frames import edit_frame
 from labelaudit.io.table import Edits, Progress, chunk_rows, edits_within, unique_names
 
 UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
@@ -102,7 +102,7 @@ class ParquetTable(FileTable):
         folder, _ = self._hive.format(reduce(and_, terms))
         return Path(folder, f"{part.stem}-from-{self._parts.index(part)}{part.suffix}")
 
-    def _blocks(self, columns: Sequence[str] | None) -> Iterator[TypedRows]:
+    def _blocks(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
         """Parquet is quick to read by column, so nothing is kept between passes."""
         self.check_unchanged()
         names = dict(zip(self.columns, self._stored + self._keys, strict=True))
@@ -120,7 +120,7 @@ class ParquetTable(FileTable):
                     )
                 done += len(rows)
                 self._report(done / total)
-                yield TypedRows(nw.from_native(rows.select([names[x] for x in wanted])), wanted)
+                yield rows.select([names[x] for x in wanted]).rename_columns(wanted)
 
     def _batches(self, part: Path, columns: list[str] | None = None) -> Iterator[pa.Table]:
         with self._open(part) as file:
