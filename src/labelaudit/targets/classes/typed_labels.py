@@ -12,7 +12,9 @@ class TypedLabels:
     """The labels of a column, commonest first, under each way in which they may be typed."""
 
     def __init__(self, labels: Sequence[Any]) -> None:
-        self.by_text = {label_text(label): label for label in labels}
+        self.by_text: dict[str, Any] = {}
+        for label in labels:
+            self.by_text.setdefault(label_text(label), label)  # of 1 and "1", the more common
         self.by_value: dict[Decimal | str, list[Any]] = {}
         self.by_case: dict[str, Any] = {}
         for text, label in self.by_text.items():
