@@ -191,9 +191,23 @@ def test_confirmed_rows_are_found_in_the_original_and_in_the_corrected_file(data
         (shuffled, [[7, 16], []]),
     ]:
         found = decided_rows(open_table(source), "label", sheet)
-        assert [np.flatnonzero(mask).tolist() for mask in found] == expected
+        assert [np.flatnonzero(mask).tolist() for mask in found[:2]] == expected
     with pytest.raises(ValueError, match="No row of the earlier decisions"):
         decided_rows(open_table(shuffled.assign(size=0)), "label", sheet)
+
+
+def test_each_decided_row_tells_its_action_and_its_labels_then_and_now(data, tmp_path):
+    sheet = sheet_with(data, "accept", "drop", "keep")
+    fixed, _ = apply_decisions(data, sheet)
+    assert decided_rows(open_table(data), "label", sheet).rows == [
+        (4, "drop", None, "=1+1"),
+        (13, "accept", "01", "Big Cat"),
+        (22, "keep", "NA", "NA"),
+    ]
+    assert decided_rows(open_table(fixed), "label", sheet).rows == [
+        (12, "accept", "01", "Big Cat"),
+        (21, "keep", "NA", "NA"),
+    ]
 
 
 def test_a_row_is_not_trusted_until_its_label_is_spelt_as_decided():

@@ -129,7 +129,7 @@ def audit(
     probabilities = None if pred_probs is None else read_probabilities(table, given, pred_probs)
     trusted = pending = np.zeros(table.n_rows, bool)
     if decisions is not None:
-        trusted, pending = decided_rows(table, label, decisions)
+        trusted, pending, _ = decided_rows(table, label, decisions)
     # A label that is known to be wrong, but not yet corrected, must not teach the auditor.
     target = given.with_codes(np.where(pending, MISSING, given.codes))
 

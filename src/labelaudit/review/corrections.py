@@ -29,11 +29,21 @@ class Corrected(NamedTuple):
     changes: pd.DataFrame
 
 
+class DecidedRow(NamedTuple):
+    """What a person decided about a row of this table. Labels are spelt as in the table."""
+
+    position: int
+    action: str  # keep, accept, relabel or drop
+    label: Any  # the label decided on; None for a drop, or for a kept row without a label
+    reviewed_label: Any  # its label at the time; None if it had none, or that cannot be recovered
+
+
 class Decided(NamedTuple):
-    """Masks of the rows that a person has looked at."""
+    """The rows that a person has looked at, as two masks and one by one."""
 
     trusted: Array  # their present label was confirmed
     settled: Array  # they are to be dropped or relabelled, which has not been done to this table
+    rows: list[DecidedRow]  # in the table's order
 
 
 class Verdict(NamedTuple):
@@ -105,7 +115,7 @@ def apply_decisions(
         raise ValueError(f"{table.name} lacks the label column that these decisions are about.")
     if keys:
         _require_same_data(table, label, keys)
-    changes = _changes(table, label, _verdicts(table, label, sheets))
+    changes = _changes(table, label, _verdicts(DecisionReader(table, label), sheets))
     edits = dict(zip(changes["row"].tolist(), changes["new_label"].tolist(), strict=True))
     if output is None:
         result = table.edited(label, edits)
@@ -124,16 +134,26 @@ def decided_rows(table: Table, label: str, decisions: Any) -> Decided:
     sheets = read_entries(decisions)
     if any(entry.key.column != hash_text(label) for entries in sheets for entry in entries):
         raise ValueError(f"The earlier decisions are about another label column than {label!r}.")
-    verdicts = _verdicts(table, label, sheets)
+    reader = DecisionReader(table, label)
+    verdicts = _verdicts(reader, sheets)
     found = fingerprint(table, label)
-    located = _locate(found, verdicts)
+    located = dict(sorted(_locate(found, verdicts).items()))
     if not located and any(verdict.action != "drop" for verdict in verdicts):
         raise ValueError(f"No row of the earlier decisions is in {table.name}.")
-    result = Decided(np.zeros(table.n_rows, bool), np.zeros(table.n_rows, bool))
+    by_hash = defaultdict(list)
+    labels = list(reader.labels.by_text.values())
+    for known, code in zip(labels, hash_labels(labels).tolist(), strict=True):
+        by_hash[code].append(known)
+    result = Decided(np.zeros(table.n_rows, bool), np.zeros(table.n_rows, bool), [])
     present = table.take(list(located))[label].tolist()
-    for (row, (_, action, new)), now in zip(located.items(), present, strict=True):
-        confirmed = action == "keep" or (new is not None and label_text(new) == label_text(now))
+    for (row, (key, action, new)), now in zip(located.items(), present, strict=True):
+        now = now if label_text(now).strip() else None
+        applied = new is not None and label_text(new) == label_text(now)
+        confirmed = action == "keep" or applied
         result.trusted[row], result.settled[row] = confirmed, not confirmed
+        then = by_hash[key.given] if applied else [now]
+        reviewed = then[0] if len(then) == 1 else None
+        result.rows.append(DecidedRow(row, action, now if action == "keep" else new, reviewed))
     return result
 
 
@@ -162,8 +182,7 @@ def _locate(found: Fingerprint, verdicts: list[Verdict]) -> dict[int, Verdict]:
     return located
 
 
-def _verdicts(table: Table, label: str, sheets: list[list[Entry]]) -> list[Verdict]:
-    labels = DecisionReader(table, label)
+def _verdicts(labels: DecisionReader, sheets: list[list[Entry]]) -> list[Verdict]:
     final: dict[tuple[int, int], Verdict] = {}
     for entries in sheets:
         made: dict[tuple[int, int], Verdict] = {}
