@@ -12,15 +12,15 @@ from numpy.typing import ArrayLike
 
 from labelaudit.core.extras import require
 from labelaudit.io.atomic import StrPath, atomic_path, check_output
+from labelaudit.io.excel.escapes import MAX_CHARS, escape_text
 
 if TYPE_CHECKING:
     from openpyxl.worksheet.worksheet import Worksheet
 
 Style = Callable[["Worksheet"], None]
-EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARS = 1_048_576, 16_384, 32_767
+EXCEL_ROWS, EXCEL_COLUMNS = 1_048_576, 16_384
 # What a spreadsheet would run as a formula. A signed number is only a number.
 FORMULA = re.compile(r"\s*(?:[=@]|[-+](?![\d.,]*(?:[eE][-+]?\d+)?%?\Z))|[\t\r]")
-NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".jsonl")
 
 
@@ -104,7 +104,7 @@ def _write_excel(frame: pd.DataFrame, draft: Path, style: Style | None) -> None:
         style(sheet)
 
     def text_cell(value: object) -> WriteOnlyCell:
-        text = WriteOnlyCell(sheet, NOT_IN_XML.sub("\ufffd", str(value))[:EXCEL_CHARS])
+        text = WriteOnlyCell(sheet, escape_text(str(value))[:MAX_CHARS])
         text.data_type = "s"  # not a formula or an error, whatever it starts with
         return text
 
