@@ -1,6 +1,7 @@
 """What every table on disk has in common."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from pathlib import Path
 from typing import ClassVar
 
@@ -47,6 +48,13 @@ class FileTable(Table):
     def copy_to(self, draft: Path, column: str, edits: Edits) -> None:
         """Write a copy of the file that differs only by `edits` to `column`."""
         raise NotImplementedError
+
+    def read_alike(self, path: Path) -> "FileTable":
+        """A copy of this file, read with the same header and dialect. Its chunks are not kept."""
+        other = copy(self)
+        FileTable.__init__(other, path, None)
+        other.columns, other._too_large = self.columns, True
+        return other
 
     def has_changed(self) -> bool:
         return self._stamp() != self._opened
