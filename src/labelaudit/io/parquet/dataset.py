@@ -11,7 +11,14 @@ from numpy.typing import ArrayLike
 from labelaudit.core.rows import Array
 from labelaudit.io.file import FileTable
 from labelaudit.io.parquet.part_check import parquet_differences
-from labelaudit.io.parquet.parts import SUFFIXES, Part, find_parts, list_files, read_batches
+from labelaudit.io.parquet.parts import (
+    SUFFIXES,
+    Part,
+    find_parts,
+    list_files,
+    read_batches,
+    refuse_table_logs,
+)
 from labelaudit.io.parquet.rewrite import copy_parquet
 from labelaudit.io.table import Edits, Progress, unique_names
 
@@ -27,7 +34,9 @@ class ParquetTable(FileTable):
 
     def __init__(self, path: Path, progress: Progress | None, version: int = 2) -> None:
         super().__init__(path, progress)
-        # Version-1 keys were made without the parts that have no suffix, and from overflowed times.
+        # Version-1 keys were made from exactly the files with a suffix, and from overflowed times.
+        if version > 1 and self.path.is_dir():
+            refuse_table_logs(self.path)
         self._parts = find_parts(self.path, by_suffix=version == 1)
         self._int96_unit = "ns" if version == 1 else "us"
         first = self._parts[0]

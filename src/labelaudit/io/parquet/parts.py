@@ -20,7 +20,7 @@ TABLE_LOGS = {
     "_delta_log": "a Delta Lake table",
     ".hoodie": "a Hudi table",
     "metadata/*.metadata.json": "an Iceberg table",
-    "snapshot/snapshot-*": "a Paimon table",
+    "snapshot/LATEST": "a Paimon table",
     "_spark_metadata": "the output of a Spark stream",
     "*/_orc_acid_version": "a transactional Hive table",
 }
@@ -53,8 +53,6 @@ def find_parts(root: Path, *, by_suffix: bool = False) -> list[Part]:
         for path in list_files(root)
         if path == root or path.suffix.lower() in SUFFIXES or (not by_suffix and _is_parquet(path))
     ]
-    if root.is_dir():
-        _refuse_table_logs(root, paths)
     if not paths:
         raise ValueError(f"The folder {root} has no Parquet files.")
     keys = filter(None, map(_key, paths[0].relative_to(root).parent.parts))
@@ -130,9 +128,10 @@ def _is_parquet(path: Path) -> bool:
         return file.read(4) == b"PAR1"
 
 
-def _refuse_table_logs(root: Path, paths: list[Path]) -> None:
+def refuse_table_logs(root: Path) -> None:
     """Look in the folder, below it, and above it if it may be one partition of a table."""
-    below = {root / folder for path in paths for folder in path.relative_to(root).parents}
+    names = [path.relative_to(root) for path in list_files(root)]
+    below = {root / folder for name in names for folder in name.parents}
     inner = takewhile(lambda p: "=" in p.name or p.name == "data", [root, *root.parents])
     for folder in sorted({root, *below, *(partition.parent for partition in inner)}):
         for pattern, kind in TABLE_LOGS.items():
