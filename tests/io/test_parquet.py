@@ -1,7 +1,10 @@
 """A corrected Parquet file differs from its input by the decisions, to any reader."""
 
 import datetime as dt
+import shutil
+import uuid
 from decimal import Decimal
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -121,6 +124,20 @@ def test_a_label_that_the_column_cannot_hold_is_refused(tmp_path, labels, new, m
     pl.DataFrame({"label": labels}).write_parquet(tmp_path / "data.parquet")
     with pytest.raises(ValueError, match=message):
         corrected(tmp_path / "data.parquet", {0: new})
+
+
+def test_a_type_that_cannot_be_written_again_is_refused_by_name(tmp_path):
+    # DuckDB's INTERVAL, which pyarrow reads, and would write, as plain bytes.
+    path = shutil.copy(Path(__file__).with_name("interval.parquet"), tmp_path)
+    with pytest.raises(ValueError, match=r"column 'wait' would be stored as .* Interval"):
+        corrected(Path(path), {0: "dog"})
+
+
+def test_lists_of_an_extension_type_are_read(tmp_path):
+    ids = pa.array([uuid.UUID(int=n).bytes for n in range(6)], pa.uuid())
+    rows = pa.table(FRAME).append_column("ids", pa.ListArray.from_arrays(range(7), ids))
+    pq.write_table(rows, tmp_path / "data.parquet")
+    assert open_table(tmp_path / "data.parquet").take([1])["ids"][1] == [uuid.UUID(int=1)]
 
 
 TEXT, SMALL, FLOATS = st.text(max_size=4), st.integers(-100, 100), st.floats(width=32)

@@ -1,6 +1,7 @@
 """Columns of Arrow and of Python values, as pandas columns."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,8 @@ def pandas_column(cells: pa.ChunkedArray, as_numbers: bool = False) -> pd.Series
     is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
     always = is_text or types.is_floating(kind) or types.is_temporal(kind)
     if always or ((is_list or types.is_primitive(kind)) and not cells.null_count):
-        return cells.to_pandas(date_as_object=False)
+        with suppress(pa.ArrowNotImplementedError):  # lists of UUIDs, for one
+            return cells.to_pandas(date_as_object=False)
     if types.is_integer(kind):  # pyarrow would turn integers with gaps into floats
         return pd.Series(pd.array(cells.fill_null(0).to_numpy())).mask(cells.is_null().to_numpy())
     return typed_column(cells.to_pylist())

@@ -73,7 +73,8 @@ def _layout_differences(plan: PartPlan, copy: Part, n_rows: int) -> Iterator[str
         yield f"the columns would be {copy.schema.names}, not {plan.schema.names}"
     with open_part(plan.part.path) as old, open_part(copy.path) as new:
         for before, after in zip(old.schema, new.schema, strict=False):  # but for a column of ids
-            if _storage(before) != _storage(after) and before.logical_type.type != "UNKNOWN":
+            gains_type = before.path == plan.column and _storage(before).endswith(" Null")
+            if _storage(before) != _storage(after) and not gains_type:
                 yield (
                     f"the column {before.path!r} would be stored as {_storage(after)}, not as "
                     f"{_storage(before)}"
