@@ -275,8 +275,7 @@ def test_rows_keep_their_lines_at_any_block_size(opened, monkeypatch):
         assert again.places([0, 23, 24, 59]).tolist() == [2, 25, 27, 62]
 
 
-def test_rows_between_two_stray_quotes_are_not_lost_silently(tmp_path):
-    rows = ['"great film\ta', *(f"film {i}\tb" for i in range(5)), 'he is 6"\ta', "last\tb"]
-    (tmp_path / "data.tsv").write_text("\n".join(["text\tlabel", *rows]))
+def test_a_quoted_cell_whose_lines_could_be_rows_gets_a_warning(opened):
+    rows = ['"great film,a', *(f"film {i},b{i}" for i in range(5)), 'he is 6",c', "last,d"]
     with pytest.warns(UserWarning, match="line 2: a quoted cell runs over 7 lines"):
-        list(open_table(tmp_path / "data.tsv").chunks())
+        cells(opened("\n".join(["text,label", *rows])))

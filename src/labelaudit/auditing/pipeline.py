@@ -45,6 +45,7 @@ def audit(
     encoding: str | None = None,
     sep: str | None = None,
     sheet: str | None = None,
+    header: int | None = None,
     progress: Progress | None = None,
 ) -> Audit:
     """Find the rows of a table whose label is probably wrong.
@@ -89,6 +90,9 @@ def audit(
         The seed of the default auditor.
     encoding, sep, sheet : str, optional
         A text file's encoding and separator, and a workbook's sheet. Detected by default.
+    header : int or False, optional
+        The line or worksheet row of a file's header, counted from 1. With False there is none, and
+        the columns are named ``column 1``, ``column 2`` and so on. Detected by default.
     progress : callable, optional
         Called as ``progress(stage, share)``, with a share from 0 to 1 or None.
 
@@ -108,9 +112,8 @@ def audit(
     report = progress or (lambda stage, share: None)
     if isinstance(label, list | np.ndarray | pd.Series):
         raise TypeError("label must be the name of a column. Add the labels to the table first.")
-    table = open_table(
-        table, encoding=encoding, sep=sep, sheet=sheet, progress=progress, expect=str(label)
-    )
+    reading: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet, "header": header}
+    table = open_table(table, progress=progress, expect=str(label), **reading)
     label = table.column(label)
     groups, weights = (table.column(v) if np.isscalar(v) else v for v in (groups, sample_weight))
     named = ((groups, "groups"), (weights, "weights"), (label, "label"))

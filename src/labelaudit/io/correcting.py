@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 from labelaudit.io.delimited import DelimitedTable
 from labelaudit.io.excel import ExcelTable
@@ -10,6 +11,7 @@ from labelaudit.io.json_lines import JsonLinesTable
 from labelaudit.io.parquet import ParquetTable
 from labelaudit.io.read_back import line_differences, row_differences
 from labelaudit.io.table import Edits
+from labelaudit.io.text_file import TextTable
 
 
 def write_corrected(table: FileTable, draft: Path, column: str, edits: Edits) -> None:
@@ -38,4 +40,4 @@ def _differences(table: FileTable, draft: Path, column: str, edits: Edits) -> It
     copy = table.read_alike(draft)
     yield from row_differences(table, copy, column, edits)
     if isinstance(table, DelimitedTable | JsonLinesTable):
-        yield from line_differences(table, copy, edits, table.encoding)
+        yield from line_differences(table, cast(TextTable, copy), edits)

@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelaudit.core.rows import Array
+from labelaudit.core.strings import some_of
 from labelaudit.io.dialect import MAX_CELL_CHARS, CsvRow, Dialect, split_lines
+from labelaudit.io.header import HEAD_ROWS, NO_HEADER, NameTest, extent, find_header, lacks_header
+from labelaudit.io.stray_quotes import StrayQuotes
 from labelaudit.io.table import Progress, unique_names
-from labelaudit.io.text_file import BLOCK_CHARS, HEAD_ROWS, TextTable, extent, find_header
+from labelaudit.io.text_file import BLOCK_CHARS, TextTable
 
 SEPARATORS = "\t;,|"
 
@@ -28,48 +32,90 @@ class DelimitedTable(TextTable):
         progress: Progress | None,
         encoding: str | None,
         sep: str | None,
-        is_expected: Callable[[str], bool],
+        is_expected: NameTest,
+        header: int | None,
+        version: int,
     ) -> None:
-        super().__init__(path, progress, encoding)
-        sep = {"\\t": "\t", "tab": "\t"}.get(sep or "", sep)
+        sep = {"\\t": "\t", "tab": "\t", "space": " "}.get(sep or "", sep)
         if sep is not None and (len(sep) != 1 or sep in '"\r\n'):
             raise ValueError(f"The separator must be one character, such as ';', not {sep!r}.")
+        super().__init__(path, progress, encoding, version)
+        self._top_lines = header - 1 if header else 0
+        self._literal_lines: set[int] = set()  # of the rows whose quotes are plain text
+        lines = self._head()
+        if hint := re.fullmatch(r"sep=(.)\s*", lines[0]):
+            sep = sep or hint[1]
+            if not header and len(lines) > 1:
+                self._top_lines, lines = 1, lines[1:]
+        self.sep = sep or _find_separator(lines, is_expected, version)
+        self._lay_out(lines, is_expected, header)
+
+    def _head(self) -> list[str]:
         with self._open() as file:
+            for _ in islice(iter(partial(self._line, file), ""), self._top_lines):
+                pass
             lines = split_lines(file.read(BLOCK_CHARS) + self._line(file))[:HEAD_ROWS]
         if not "".join(lines).strip(SEPARATORS + " \r\n"):
-            raise ValueError(f"{self.name} is empty.")
-        self.sep = sep or _find_separator(lines, is_expected)
-        rows = list(Dialect(self.sep).rows(lines))
+            below = f" from line {self._top_lines + 1} on" if self._top_lines else ""
+            raise ValueError(f"{self.name} is empty{below}.")
+        return lines
+
+    def _lay_out(self, lines: list[str], is_expected: NameTest, header: int | None) -> None:
+        """Find the dialect, the columns and the line of the first row."""
+        as_r = Dialect(self.sep, backslashes=True)
+        row_names = self.version > 1 and header is not False
+        row_names = row_names and _has_row_names(list(as_r.rows(lines)), is_expected)
+        backslashes = row_names or (self.version > 1 and self.sep == " ")
+        rows = list(Dialect(self.sep, backslashes=backslashes).rows(lines))
         cells = [_unquoted(row) for row in rows]
-        at = find_header(cells, is_expected)
+        at = 0 if row_names or header is not None else find_header(cells, is_expected)
+        self._top_lines += sum(len(row.lines) for row in rows[:at])
+        if header is None and self.version > 1 and not row_names:
+            where = f"{self.name}, line {self._top_lines + 1}"
+            header = False if lacks_header(cells[at:], is_expected, where) else None
+        self._header = header
         spaced = len(cells[at]) > 1 and all(cell.startswith(" ") for cell in rows[at].cells[1:])
-        self.dialect = Dialect(self.sep, spaced)
-        header = next(self.dialect.rows(rows[at].lines))
+        self.dialect = Dialect(self.sep, spaced, backslashes)
+        is_literal = self.dialect.breaks_rules if self.version == 1 else None
+        names = self.dialect.values(next(self.dialect.rows(rows[at].lines, str, is_literal)))
+        if header is False:
+            names = [""] * max(map(len, cells[at:]))
+            self.note(f"{self.name} was read without a header.")
+        elif not extent(names):
+            raise self._error(self._top_lines + 1, "the header is empty")
+        else:
+            names = [""] * row_names + names
+            self._top_lines += len(rows[at].lines)
         # Empty columns at the right are no part of the table.
-        width = min(len(header.cells), max(map(extent, cells[at:])))
-        self.columns = unique_names(self.dialect.values(header)[:width])
-        self._top_lines = sum(len(row.lines) for row in rows[: at + 1])
+        width = min(len(names), max(map(extent, cells[at:])))
+        self.columns = unique_names(names[:width])
         self._fields = max(width, len(cells[-1]))
 
-    def _edited(self, lines: list[str], column: str, label: object) -> str:
-        row, field = next(self.dialect.rows(lines)), self.columns.index(column)
+    def _advice(self, wanted: str) -> str:
+        advice = super()._advice(wanted)
+        may_lack_header = self._header is None and not advice.startswith("Did you mean")
+        return f"{advice} {NO_HEADER}" if may_lack_header else advice
+
+    def _edited(self, lines: list[str], line: int, column: str, label: object) -> str:
+        literal = line in self._literal_lines
+        row = self.dialect.literal(lines[0]) if literal else next(self.dialect.rows(lines))
+        field = self.columns.index(column)
         text = "" if label is None else self.dialect.relabelled(row, field, str(label))
         return text + "".join(lines[len(row.lines) :])
 
     def _read(self) -> Iterator[tuple[pa.Table, Array, float]]:
-        width, line = len(self.columns), self._top_lines + 1
+        width, line, literal_lines = len(self.columns), self._top_lines + 1, set()
         # A block has a cost for each column, so wide tables get longer ones.
         size = int(np.clip(4000 * width, BLOCK_CHARS, 8 * BLOCK_CHARS))
         with self._open() as file:
             for _ in range(self._top_lines):
                 file.readline()
             while text := file.read(size) + self._line(file):
-                table = self.dialect.parse_lines(text, self._fields)
+                strict = self.version == 1 and not self._was_read_leniently(text)
+                table = None if strict else self.dialect.parse_lines(text, self._fields)
                 if table is None or len(_filled_rows(table.columns[width:])):
-                    rows = list(self.dialect.rows(split_lines(text), partial(self._line, file)))
-                    starts = np.cumsum([line, *(len(row.lines) for row in rows)])
-                    for row, start in zip(rows, starts.tolist(), strict=False):
-                        self._check(row, start)
+                    rows, starts = self._rows(text, partial(self._line, file), line, strict)
+                    literal_lines.update(starts[:-1][[row.literal for row in rows]].tolist())
                     table = self.dialect.parse_rows(rows, width)
                 else:
                     starts = line + np.arange(len(table) + 1)
@@ -77,6 +123,38 @@ class DelimitedTable(TextTable):
                 line, used = int(starts[-1]), _filled_rows(table.columns)
                 table = table if len(used) == len(table) else table.take(used)
                 yield table, starts[used], self._share(file)
+        self._literal_lines = literal_lines
+        if literal_lines:
+            lines = some_of([str(line) for line in sorted(literal_lines)], 3, ", ")
+            self.note(f"Stray quotes in {self.name} were read as text, on line {lines}.")
+
+    def _rows(
+        self, text: str, more: Callable[[], str], line: int, strict: bool
+    ) -> tuple[list[CsvRow], Array]:
+        """The rows of a block that starts at `line`, and the line of each and of the next."""
+        lines = split_lines(text)
+        strays = StrayQuotes(self.dialect, len(self.columns), lines)
+        is_literal = self.dialect.breaks_rules if strict else None
+        rows = list(self.dialect.rows(lines, more, strays.join if self.version > 1 else is_literal))
+        starts = np.cumsum([line, *(len(row.lines) for row in rows)])
+        for row, start in zip(rows, starts.tolist(), strict=False):
+            self._check(row, start)
+            if len(row.lines) > (1 if self.sep == "\t" else 2) and strays.may_join(row):
+                warnings.warn(
+                    f"{self.name}, line {start}: a quoted cell runs over {len(row.lines)} lines "
+                    "that each look like a row. If they are rows, remove the stray quote.",
+                    stacklevel=2,
+                )
+        return rows, starts
+
+    def _was_read_leniently(self, text: str) -> bool:
+        """Version-1 keys took `"a"b` as `ab` in a block of plain rows, and as written in others."""
+        if not self.sep.isascii() or "\0" in text or text.count("\r") != text.count("\r\n"):
+            return False
+        return '"' not in text or all(
+            len(row.lines) == 1 and not row.literal and len(row.cells) <= self._fields
+            for row in self.dialect.rows(split_lines(text))
+        )
 
     def _check(self, row: CsvRow, line: int) -> None:
         width = len(self.columns)
@@ -87,13 +165,8 @@ class DelimitedTable(TextTable):
             raise self._error(line, "a quote is not closed properly")
         if filled > width:
             remedy = f"Put quotes around cells that hold {self.sep!r}, or name the separator"
-            raise self._error(line, f"{filled} cells, but the header has {width}. {remedy}")
-        if len(row.lines) > 2 and {x.count(self.sep) + 1 for x in row.lines} == {width} != {1}:
-            warnings.warn(
-                f"{self.name}, line {line}: a quoted cell runs over {len(row.lines)} lines that "
-                "each look like a row. If they are rows, remove the stray quote.",
-                stacklevel=2,
-            )
+            norm = "the first rows have" if self._header is False else "the header has"
+            raise self._error(line, f"{filled} cells, but {norm} {width}. {remedy}")
 
 
 def _unquoted(row: CsvRow) -> list[str]:
@@ -110,10 +183,23 @@ def _filled_rows(columns: list[pa.ChunkedArray]) -> Array:
     return np.delete(every, blank)
 
 
-def _find_separator(lines: list[str], is_expected: Callable[[str], bool]) -> str:
+def _has_row_names(rows: list[CsvRow], is_expected: NameTest) -> bool:
+    """Whether, as R's `write.table` has it, each row starts with a name that the header lacks."""
+    names = _unquoted(rows[0])
+    # The last row may have been cut short, with the head of the file.
+    body = list(filter(extent, map(_unquoted, rows[1:-1] if len(rows) > 10 else rows[1:])))
+    all_quoted = len(names) > 1 and all(cell.startswith('"') for cell in rows[0].cells)
+    return (
+        (all_quoted or any(map(is_expected, names)))
+        and not any(is_expected(cell) for row in body[:1] for cell in row)
+        and {len(row) for row in body} == {len(names) + 1}
+        and len({row[0] for row in body}) == len(body) > 1
+        and any(row[-1] for row in body)
+    )
+
+
+def _find_separator(lines: list[str], is_expected: NameTest, version: int) -> str:
     """The separator that shows the expected column, or else splits the most rows alike."""
-    if hint := re.fullmatch(r"sep=(.)\s*", lines[0]):
-        return hint[1]
 
     def merit(sep: str) -> tuple[bool, float, int]:
         rows = list(filter(extent, map(_unquoted, Dialect(sep).rows(lines)))) or [[""]]
@@ -121,4 +207,11 @@ def _find_separator(lines: list[str], is_expected: Callable[[str], bool]) -> str
         named = any(is_expected(cell.strip()) for row in rows for cell in row)
         return named, count / len(rows) if width > 1 else 0, width
 
-    return max(SEPARATORS, key=merit)
+    best = max(SEPARATORS, key=merit)
+    # Spaces, as R writes them, are tried last: any line of text has some.
+    if version > 1 and not merit(best)[0] and best not in lines[0]:
+        names = next(Dialect(" ").rows(lines[:1]))
+        all_quoted = all(re.fullmatch('"[^"]*"', cell) for cell in names.cells)
+        if len(names.cells) > 1 and (all_quoted or any(map(is_expected, names.cells))):
+            return " " if all_quoted or merit(" ")[1] > 0.9 else best
+    return best

@@ -15,7 +15,6 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 MAX_CELL_CHARS = 10_000_000
-INSIDE_QUOTES = '(?:[^"]++|"")*+'
 
 
 class CsvRow(NamedTuple):
@@ -27,30 +26,47 @@ class CsvRow(NamedTuple):
 
 
 class Dialect:
-    """How a file writes its rows. It is `spaced` if a space follows each separator."""
+    """How a file writes its rows.
 
-    def __init__(self, sep: str, spaced: bool = False) -> None:
-        self.sep, self.spaced = sep, spaced
+    It is `spaced` if a space follows each separator. With `backslashes`, a quote inside quotes may
+    have one before it, as R writes it.
+    """
+
+    def __init__(self, sep: str, spaced: bool = False, backslashes: bool = False) -> None:
+        self.sep, self.spaced, self.backslashes = sep, spaced, backslashes
         # pyarrow takes only ASCII, so the unit separator stands in for any other character.
         self._delimiter = sep if sep.isascii() else "\x1f"
         sep, opening = re.escape(sep), ' *"' if spaced else '"'
-        cell = f'(?:{opening}{INSIDE_QUOTES}"|(?!{opening}))[^{sep}]*+'
+        inside = r'(?:[^"\\]++|\\"?|"")*+' if backslashes else '(?:[^"]++|"")*+'
+        cell = f'(?:{opening}{inside}"|(?!{opening}))[^{sep}]*+'
         self._cell = re.compile(f"{sep}({cell})")
-        self._ends_in_quotes = re.compile(f"(?:{cell}{sep})*+{opening}{INSIDE_QUOTES}")
-        self._continues_quotes = re.compile(f'{INSIDE_QUOTES}(?:" *(?:[{sep}\r\n]|$)|$)')
+        self._ends_in_quotes = re.compile(f"(?:{cell}{sep})*+{opening}{inside}")
+        self._continues_quotes = re.compile(f'{inside}(?:" *(?:[{sep}\r\n]|$)|$)')
+        self._text_after_quotes = re.compile(f'{opening}{inside}".', re.DOTALL)
 
-    def rows(self, lines: list[str], more: Callable[[], str] = str) -> Iterator[CsvRow]:
-        """Group lines into rows. If they end inside quotes, `more` is called for each next line."""
+    def rows(
+        self,
+        lines: list[str],
+        more: Callable[[], str] = str,
+        is_literal: Callable[[CsvRow], bool] | None = None,
+    ) -> Iterator[CsvRow]:
+        """Group lines into rows. If they end inside quotes, `more` is called for each next line.
+
+        `is_literal` tells the rows whose first line is a row of its own, with its quotes as text.
+        """
         at = 0
         while at < len(lines):
             row = self._row(lines, at, more)
+            if is_literal and '"' in lines[at] and not row.literal and is_literal(row):
+                row = self.literal(lines[at])
             at += len(row.lines)
             yield row
 
     def parse_lines(self, text: str, width: int) -> pa.Table | None:
         """The quick way, for text whose every line is a row of `width` cells. None for other."""
         too_long = len(text) > MAX_CELL_CHARS and max(map(len, text.split("\n"))) > MAX_CELL_CHARS
-        if too_long or self.sep != self._delimiter or (self.spaced and '"' in text):
+        odd_quotes = (self.spaced and '"' in text) or (self.backslashes and '\\"' in text)
+        if too_long or odd_quotes or self.sep != self._delimiter:
             return None
         text += "" if text.endswith(("\r", "\n")) else "\n"
         n_lines = text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
@@ -66,8 +82,8 @@ class Dialect:
         """The values of rows, each cut or padded to `width` cells."""
         lines = []
         for _, cells, literal in rows:
-            if literal or self.spaced:
-                cells = [_quoted(cell) if literal else cell.lstrip(" ") for cell in cells]
+            if literal or self.spaced or self.backslashes:
+                cells = list(map(_quoted if literal else self._standard, cells))
             lines.append(self._delimiter.join(cells[:width] + [""] * (width - len(cells))) + "\n")
         return self._tokenise("".join(lines), width)
 
@@ -80,18 +96,32 @@ class Dialect:
         cells, expected = row.cells + padding, self.values(row) + padding
         old = cells[field].lstrip(" ") if self.spaced and not row.literal else cells[field]
         in_quotes = set(label) & {self.sep, *'"\r\n'} or (old[:1] == '"' and not row.literal)
-        cells[field] = cells[field].removesuffix(old) + (_quoted(label) if in_quotes else label)
+        new = _quoted(label, '\\"' if self.backslashes else '""') if in_quotes else label
+        cells[field] = cells[field].removesuffix(old) + new
         expected[field] = label
         text = self.sep.join(cells) + row.lines[-1][len(row.lines[-1].rstrip("\r\n")) :]
-        if [self.values(new) for new in self.rows(split_lines(text))] != [expected]:
+        lines = split_lines(text)
+        new_rows = map(self.literal, lines) if row.literal else self.rows(lines)
+        if list(map(self.values, new_rows)) != [expected]:
             raise ValueError("a stray quote in the row would change its other cells")
         return text
+
+    def literal(self, line: str) -> CsvRow:
+        return CsvRow([line], line.rstrip("\r\n").split(self.sep), literal='"' in line)
+
+    def breaks_rules(self, row: CsvRow) -> bool:
+        """Whether a cell goes on after its closing quote."""
+        return any(map(self._text_after_quotes.match, row.cells))
+
+    def _standard(self, cell: str) -> str:
+        cell = cell.lstrip(" ") if self.spaced else cell
+        return cell.replace('\\"', '""') if self.backslashes and cell.startswith('"') else cell
 
     def _row(self, lines: list[str], at: int, more: Callable[[], str]) -> CsvRow:
         line = lines[at]
         if '"' in line and (own := self._lines_of_row(lines, at, more)):
             return CsvRow(own, self._cell.findall(self.sep + "".join(own).rstrip("\r\n")), False)
-        return CsvRow([line], line.rstrip("\r\n").split(self.sep), literal='"' in line)
+        return self.literal(line)
 
     def _lines_of_row(self, lines: list[str], at: int, more: Callable[[], str]) -> list[str]:
         """The lines of the row that starts `at`, or none if it has a quote that never closes."""
@@ -123,5 +153,5 @@ def split_lines(text: str) -> list[str]:
     return io.StringIO(text, newline="").readlines()
 
 
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
+def _quoted(text: str, inner_quote: str = '""') -> str:
+    return '"' + text.replace('"', inner_quote) + '"'

@@ -22,8 +22,10 @@ class JsonLinesTable(TextTable):
 
     suffixes = (".jsonl", ".ndjson", ".json")
 
-    def __init__(self, path: Path, progress: Progress | None, encoding: str | None) -> None:
-        super().__init__(path, progress, encoding)
+    def __init__(
+        self, path: Path, progress: Progress | None, encoding: str | None, version: int
+    ) -> None:
+        super().__init__(path, progress, encoding, version)
         self._keys: dict[str, None] = {}
         widths = self.map(lambda chunk: chunk.shape[1])
         if not widths:
@@ -31,7 +33,7 @@ class JsonLinesTable(TextTable):
         if widths[0] != widths[-1]:
             self._kept = None  # early chunks lack the keys that came later
 
-    def _edited(self, lines: list[str], column: str, label: object) -> str:
+    def _edited(self, lines: list[str], line: int, column: str, label: object) -> str:
         key = list(self._keys)[self.columns.index(column)]
         return ("" if label is None else _relabelled(lines[0], key, label)) + "".join(lines[1:])
 

@@ -1,6 +1,7 @@
 """Compare a corrected text file with its input: its cells as read, and the bytes of its lines."""
 
 from collections.abc import Iterator
+from io import TextIOWrapper
 from itertools import islice, pairwise, zip_longest
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from labelaudit.core.strings import label_text, shorten
 from labelaudit.io.file import FileTable
 from labelaudit.io.table import Edits, rows_left
+from labelaudit.io.text_file import TextTable
 
 
 def row_differences(table: FileTable, copy: FileTable, column: str, edits: Edits) -> Iterator[str]:
@@ -39,15 +41,15 @@ def row_differences(table: FileTable, copy: FileTable, column: str, edits: Edits
                 )
 
 
-def line_differences(
-    table: FileTable, copy: FileTable, edits: Edits, encoding: str
-) -> Iterator[str]:
+def line_differences(table: TextTable, copy: TextTable, edits: Edits) -> Iterator[str]:
     """Yield the lines that would change outside the edited rows, where a row starts a line."""
     # Latin-1 shows every byte, and some legacy encodings can spell one character in two ways.
-    encoding = encoding if encoding.startswith(("utf-16", "utf-32")) else "latin-1"
+    encoding = table.encoding if table.encoding.startswith(("utf-16", "utf-32")) else "latin-1"
     with (
-        table.path.open(encoding=encoding, newline="") as old_file,
-        copy.path.open(encoding=encoding, newline="") as new_file,
+        table.open_bytes() as old_bytes,
+        copy.open_bytes() as new_bytes,
+        TextIOWrapper(old_bytes, encoding, newline="") as old_file,
+        TextIOWrapper(new_bytes, encoding, newline="") as new_file,
     ):
         old_at = new_at = 1
         for old_start, new_start, length in _untouched_runs(table, copy, edits):

@@ -3,20 +3,19 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+from labelaudit.io.compression import compression_of
 from labelaudit.io.delimited import DelimitedTable
 from labelaudit.io.excel import ExcelTable
+from labelaudit.io.foreign import refuse_by_content, refuse_by_suffix
 from labelaudit.io.frames import frame_table
+from labelaudit.io.header import NameTest, check_header
 from labelaudit.io.json_lines import JsonLinesTable
 from labelaudit.io.parquet import ParquetTable
 from labelaudit.io.table import Progress, Table
 
 __all__ = ["Progress", "Table", "open_table"]
-
-UNREADABLE = {
-    *(".xls", ".xlsb", ".ods", ".numbers", ".feather", ".arrow", ".npy", ".npz", ".pkl"),
-    *(".gz", ".bz2", ".xz", ".zst", ".zip"),
-}
 
 
 def open_table(
@@ -25,8 +24,10 @@ def open_table(
     encoding: str | None = None,
     sep: str | None = None,
     sheet: str | None = None,
+    header: int | None = None,
     progress: Progress | None = None,
     expect: str | Callable[[str], bool] | None = None,
+    version: int = 2,
 ) -> Table:
     """Return a view of `source` that is read in chunks.
 
@@ -39,38 +40,74 @@ def open_table(
         For text files. Detected by default.
     sheet : str, optional
         The worksheet of a workbook. By default, the first that has the `expect` column.
+    header : int or False, optional
+        The line or worksheet row of the header, counted from 1. With False there is none, and the
+        columns are named `column 1`, `column 2` and so on. Detected by default.
     progress : callable, optional
         Called as `progress(stage, share)` while a file is read, with a share from 0 to 1.
     expect : str or callable, optional
         The name of a column, or a test for one, that tells the header from a title above it.
+    version : {1, 2}, default=2
+        With 1, the rows, names and cells are those that version-1 review sheets were made from,
+        even if `source` is a `Table` that was opened otherwise.
     """
     if isinstance(source, Table):
-        return source
-    if not isinstance(source, str | os.PathLike):
-        return frame_table(source)
-    path = Path(source).expanduser()
+        if source.version <= version or source.origin is None:
+            return source
+        options: dict[str, Any] = source.read_options | {"progress": progress, "expect": expect}
+        return open_table(source.origin, version=version, **options)
+    check_header(header)
+    is_expected = _name_test(expect)
+    asked: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet, "header": header}
+    if isinstance(source, str | os.PathLike):
+        table = _file_table(Path(source).expanduser(), progress, is_expected, version, **asked)
+        table.read_options = {name: x for name, x in asked.items() if x not in (None, "")}
+        table.origin = table.path
+    else:
+        table = frame_table(source)
+    table.version = version
+    return table
+
+
+def _name_test(expect: str | NameTest | None) -> NameTest:
+    if callable(expect):
+        return expect
+    return lambda name: expect is not None and name.casefold() == str(expect).strip().casefold()
+
+
+def _file_table(
+    path: Path,
+    progress: Progress | None,
+    is_expected: NameTest,
+    version: int,
+    *,
+    encoding: str | None,
+    sep: str | None,
+    sheet: str | None,
+    header: int | None,
+) -> Table:
     if not path.exists():
         raise FileNotFoundError(f"There is no file {path}.")
     if not (path.is_file() or path.is_dir()):
         raise ValueError(f"{path} is a pipe or a device. Save the table to a file first.")
-
-    def is_expected(name: str) -> bool:
-        if callable(expect):
-            return expect(name)
-        return expect is not None and name.casefold() == str(expect).strip().casefold()
-
-    suffix = path.suffix.lower()
-    if path.is_dir() or suffix in ParquetTable.suffixes:
-        table: Table = ParquetTable(path, progress)
-    elif suffix in ExcelTable.suffixes:
-        table = ExcelTable(path, progress, sheet, is_expected)
-    elif suffix in JsonLinesTable.suffixes:
-        table = JsonLinesTable(path, progress, encoding)
-    elif suffix in UNREADABLE:
-        formats = "CSV, TSV, xlsx, Parquet or JSON Lines"
-        raise ValueError(f"Cannot read {suffix} files. Save {path.name} as {formats}.")
-    else:
-        table = DelimitedTable(path, progress, encoding, sep, is_expected)
-    asked = {"encoding": encoding, "sep": sep, "sheet": sheet}
-    table.read_options = {name: value for name, value in asked.items() if value}
+    if path.is_dir():
+        return ParquetTable(path, progress, version)
+    suffix = (Path(path.stem) if compression_of(path) else path).suffix.lower()
+    refuse_by_suffix(path, suffix, version)
+    if compression_of(path) and suffix in ParquetTable.suffixes + ExcelTable.suffixes:
+        raise ValueError(f"Unpack {path.name} first, or drop {path.suffix} if it is not packed.")
+    if suffix in ParquetTable.suffixes:
+        return ParquetTable(path, progress, version)
+    if suffix in ExcelTable.suffixes:
+        return ExcelTable(path, progress, sheet, is_expected, version, header)
+    if suffix in JsonLinesTable.suffixes:
+        return JsonLinesTable(path, progress, encoding, version)
+    # Any text can be taken for CSV, so other formats are looked for only if that leads nowhere.
+    try:
+        table = DelimitedTable(path, progress, encoding, sep, is_expected, header, version)
+    except ValueError:
+        refuse_by_content(path)
+        raise
+    if version > 1 and not any(map(is_expected, table.columns)):
+        refuse_by_content(path)
     return table

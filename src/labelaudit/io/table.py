@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import nearest
+from labelaudit.io.annotation_tools import bookkeeping_columns
 from labelaudit.io.arrow import pandas_column
 
 R = TypeVar("R")
@@ -30,13 +31,18 @@ class Table:
 
     name = "table"
     path: Path | None = None
+    origin: object = None  # what to open again, for another version
     place_name = "row"
     is_dask = False
+    version = 2  # of the review sheets whose keys fit the table as it is read
 
     def __init__(self, names: Iterable[object]) -> None:
         self.columns = unique_names(names)
         self.fingerprints: dict[str, Any] = {}  # by label column
-        self.read_options: dict[str, str] = {}  # the encoding, sep and sheet that were asked for
+        # The encoding, sep, sheet and header that were asked for.
+        self.read_options: dict[str, Any] = {}
+        # Sentences about how the table was read, which are complete after one pass.
+        self.notes: list[str] = []
         self._lengths: list[int] | None = None
 
     def chunks(
@@ -61,6 +67,15 @@ class Table:
     def n_rows(self) -> int:
         return sum(self.lengths)
 
+    @property
+    def bookkeeping(self) -> list[str]:
+        """The columns in which an annotation tool keeps its ids, times, people and answers."""
+        return bookkeeping_columns(self.columns)
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
     def column(self, name: object) -> str:
         """The column that a user means by `name`, whatever its case and outer spaces."""
         wanted = str(name).strip()
@@ -69,7 +84,7 @@ class Table:
         folded = [column for column in self.columns if column.casefold() == wanted.casefold()]
         if len(folded) == 1:
             return folded[0]
-        raise ValueError(f"{self.name} has no column {wanted!r}. {nearest(wanted, self.columns)}")
+        raise ValueError(f"{self.name} has no column {wanted!r}. {self._advice(wanted)}")
 
     def map(
         self,
@@ -103,6 +118,10 @@ class Table:
     def edited(self, column: str, edits: Edits) -> Any:
         """The whole table as a frame, with `edits` made to `column`."""
         raise NotImplementedError
+
+    def _advice(self, wanted: str) -> str:
+        """What to tell someone who asks for a column that is not there."""
+        return nearest(wanted, self.columns)
 
     def _blocks(self, columns: Sequence[str] | None) -> Iterator[Batch]:
         """Yield the rows in order, with at least these `columns`."""

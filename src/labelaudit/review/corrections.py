@@ -61,6 +61,7 @@ def apply_decisions(
     encoding: str | None = None,
     sep: str | None = None,
     sheet: str | None = None,
+    header: int | None = None,
     progress: Progress | None = None,
 ) -> Corrected:
     """Relabel and drop rows as a review decided. The table itself is never changed.
@@ -76,7 +77,7 @@ def apply_decisions(
         cells stay exactly as they were.
     log : path, optional
         Where to write the changes, in the format of its extension.
-    encoding, sep, sheet, progress : optional
+    encoding, sep, sheet, header, progress : optional
         As for `audit`.
 
     Returns
@@ -105,9 +106,9 @@ def apply_decisions(
         # A sheet without rows names no column and changes nothing, so any will do.
         return not keys or hash_text(name) == keys[0].column
 
-    options: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet}
+    options: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet, "header": header}
     if isinstance(table, FileTable) and table.has_changed():  # look at the file as it is now
-        table, options = table.path, {name: getattr(table, name, None) for name in options}
+        table, options = table.path, table.read_options
     table = open_table(table, progress=progress, expect=is_label, **options)
     _check_targets(table, output, log, [table.path, *decision_paths(decisions)])
     label = next(filter(is_label, table.columns), None)

@@ -18,8 +18,8 @@ from labelaudit.core.rows import Array
 from labelaudit.io.arrow import typed_column
 from labelaudit.io.excel.escapes import unescape_text
 from labelaudit.io.file import FileTable
+from labelaudit.io.header import HEAD_ROWS, extent, find_header, is_blank, lacks_header
 from labelaudit.io.table import Edits, Progress, chunk_rows, nearest, unique_names
-from labelaudit.io.text_file import HEAD_ROWS, extent, find_header, is_blank
 
 if TYPE_CHECKING:
     from openpyxl import Workbook
@@ -40,6 +40,7 @@ class ExcelTable(FileTable):
         sheet: str | None,
         is_expected: Callable[[str], bool],
         version: int = 2,
+        header: int | None = None,
     ) -> None:
         super().__init__(path, progress)
         # Version-1 keys were made with no regard to hidden sheets, merged cells or escaped text.
@@ -51,16 +52,16 @@ class ExcelTable(FileTable):
                 raise ValueError(f"{self.name} has no sheet {sheet!r}. {nearest(sheet, names)}")
             choices = sorted(names, key=lambda name: self._as_shown and name in hidden)
             heads = {
-                name: list(islice(self._rows(book, name), HEAD_ROWS))
+                name: list(islice(self._rows(book, name), (header or 0) + HEAD_ROWS))
                 for name in ([sheet] if sheet else choices)
             }
         headers = {
-            name: find_header(rows, is_expected)
+            name: find_header(rows, is_expected) if header is None else max(header - 1, 0)
             for name, rows in heads.items()
-            if any(map(extent, rows))
+            if any(map(extent, rows[header - 1 : header] if header else rows))
         }
         if not headers:
-            raise ValueError(f"{self.name} is empty.")
+            raise ValueError(f"{self.name} is empty{f' in row {header}' if header else ''}.")
         named = (
             name
             for name, at in headers.items()
@@ -75,7 +76,14 @@ class ExcelTable(FileTable):
             for row in rows
             if extent(row)
         )
-        self.columns = unique_names(rows[0][self._left : extent(rows[0])])
+        rows = [row[self._left :] for row in rows]
+        where = f"{self.name}, row {self._top_rows}"
+        detect = header is None and version > 1
+        if header is False or (detect and lacks_header(rows, is_expected, where)):
+            self._top_rows -= 1
+            self.columns = unique_names([None] * max(map(extent, rows)))
+        else:
+            self.columns = unique_names(rows[0][: extent(rows[0])])
 
     def copy_to(self, draft: Path, column: str, edits: Edits) -> None:
         from labelaudit.io.excel.patch import copy_workbook
