@@ -16,7 +16,6 @@ from openpyxl.worksheet.formula import ArrayFormula
 from openpyxl.worksheet.table import Table
 
 from labelaudit.io.correcting import write_corrected
-from labelaudit.io.excel import ExcelTable
 from labelaudit.io.source import open_table
 
 ROWS = [["n", "label"], *([n, label] for n, label in enumerate(["cat"] * 3 + ["dog"] * 3))]
@@ -46,7 +45,7 @@ def labels(table):
 
 
 def as_version_1(path):
-    return ExcelTable(path, None, None, "label".__eq__, version=1)
+    return open_table(path, expect="label", version=1)
 
 
 def replace_in_xml(path, old, new):
@@ -96,6 +95,7 @@ def test_a_visible_sheet_comes_before_a_hidden_one_except_for_version_1(sheet, p
     fixed = corrected(live, path, {0: "owl"})
     assert (fixed["B2"].value, fixed.parent["Sheet"]["B2"].value) == ("owl", "cat")
     assert as_version_1(path).sheet == "Sheet"
+    assert "worksheet 'Live'" in open_table(path).notes[0]
 
 
 def test_merged_cells_count_in_each_of_their_rows_except_for_version_1(sheet, path):
@@ -138,6 +138,14 @@ def test_escaped_text_is_read_as_shown_except_for_version_1(sheet, path):
     sheet.parent.save(path)
     assert labels(open_table(path))[:2] == ["cat\r\n", "cat_x000D_"]
     assert labels(as_version_1(path))[0] == "cat_x000D_\n"
+
+
+def test_a_worksheet_without_a_header_is_corrected_from_its_first_row(sheet, path):
+    sheet.delete_rows(1)
+    sheet.parent.save(path)
+    fixed = path.with_stem("fixed")
+    write_corrected(open_table(path, header=False), fixed, "column 2", {0: None, 1: "owl"})
+    assert pd.read_excel(fixed, header=None).to_numpy().tolist() == [[1, "owl"], *ROWS[3:]]
 
 
 def test_strict_open_xml_is_named(sheet, path):

@@ -15,7 +15,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from labelaudit.io.correcting import write_corrected
-from labelaudit.io.parquet import ParquetTable
 from labelaudit.io.source import open_table
 
 FRAME = pd.DataFrame({"n": range(6), "label": ["cat", "cat", "dog", "dog", "owl", "owl"]})
@@ -47,7 +46,7 @@ def test_distant_int96_times_are_read_rightly_except_for_version_1(tmp_path):
     path = tmp_path / "data.parquet"
     with_times(path, [dt.datetime(9999, 12, 31)] * 6, "us")
     assert open_table(path).take([0])["until"][0].year == 9999
-    assert ParquetTable(path, None, version=1).take([0])["until"][0].year == 1816
+    assert open_table(path, version=1).take([0])["until"][0].year == 1816
 
 
 @pytest.mark.parametrize("index", [pd.RangeIndex(100, 112, 2), pd.RangeIndex(6, name="case")])
@@ -88,7 +87,7 @@ def test_parts_without_a_suffix_are_read_except_for_version_1(tmp_path):
     FRAME[:4].to_parquet(path / "000000_0")
     FRAME[4:].to_parquet(path / "part.parquet")
     assert pd.read_parquet(corrected(path, {0: None}))["n"].tolist() == [1, 2, 3, 4, 5]
-    assert ParquetTable(path, None, version=1).n_rows == 2
+    assert open_table(path, version=1).n_rows == 2
 
 
 @pytest.mark.parametrize(
@@ -100,7 +99,7 @@ def test_a_table_with_a_log_is_refused_by_name_except_for_version_1(tmp_path, lo
     FRAME.to_parquet(tmp_path / "data" / "part.parquet")
     with pytest.raises(ValueError, match=kind):
         open_table(tmp_path / "data")
-    table = ParquetTable(tmp_path / "data", None, version=1)
+    table = open_table(tmp_path / "data", version=1)
     write_corrected(table, tmp_path / "fixed", "label", {0: None})
     assert len(pd.read_parquet(tmp_path / "fixed" / "part.parquet")) == 5
 

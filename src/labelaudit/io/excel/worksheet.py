@@ -68,6 +68,9 @@ class ExcelTable(FileTable):
             if any(is_expected(str(cell).strip()) for cell in heads[name][at])
         )
         self.sheet = next(named, next(iter(headers)))
+        if sheet is None and len(names) > 1:
+            kind = "hidden worksheet" if self.sheet in hidden else "worksheet"
+            self.note(f"Read the {kind} {self.sheet!r}. For another, pass sheet= (--worksheet).")
         self._top_rows = headers[self.sheet] + 1
         rows = heads[self.sheet][self._top_rows - 1 :]
         # A table need not start in column A. Notes to the right of its header are no part of it.

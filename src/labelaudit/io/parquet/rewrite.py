@@ -1,5 +1,6 @@
 """Copy a Parquet file or folder with some labels changed and some rows dropped."""
 
+import inspect
 import json
 import shutil
 from collections import defaultdict
@@ -22,6 +23,8 @@ from labelaudit.io.parquet.plan import PartPlan, plan_parts
 from labelaudit.io.table import Edits, edits_within
 
 CODECS = ("SNAPPY", "GZIP", "BROTLI", "LZ4", "ZSTD")
+# Older versions of pyarrow offer fewer. If one is missed, the check of the copy names the column.
+WRITER_OPTIONS = inspect.signature(pq.ParquetWriter).parameters
 
 
 def copy_parquet(root: Path, parts: list[Part], draft: Path, column: str, edits: Edits) -> None:
@@ -44,6 +47,8 @@ def _rewrite(plan: PartPlan, draft: Path) -> None:
     schema = _writing_schema(plan, unit)
     leaving, moved = np.array(plan.leaving(), int), defaultdict(list)
     with _writer(draft / plan.part.name, plan, schema) as writer:
+        if len(leaving) == plan.part.n_rows:  # some readers fail on a file without a row group
+            writer.write_table(schema.empty_table())
         for start, rows in _edited_batches(plan, schema, unit):
             gone = leaving[(leaving >= start) & (leaving < start + len(rows))]
             staying = np.delete(np.arange(len(rows)), gone - start)
@@ -143,7 +148,7 @@ def _writer(path: Path, plan: PartPlan, schema: pa.Schema) -> pq.ParquetWriter:
         compression=codec if codec in CODECS else "NONE",
         use_compliant_nested_type=False,  # the items of lists keep the name that they have
         store_schema=False,  # the footer has the input's own
-        **wanted,
+        **{name: choice for name, choice in wanted.items() if name in WRITER_OPTIONS},
     )
     if plan.footer:
         writer.add_key_value_metadata(plan.footer)
