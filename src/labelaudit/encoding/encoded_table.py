@@ -66,10 +66,27 @@ def _encode_on_workers(table: Any, encoder: TableEncoder, extra: list[Any]) -> E
     filled = np.flatnonzero(table.lengths)
     every = table.delayed(encoder.encode, *extra)
     results = [every[i] for i in filled]
+    on_cluster = hasattr(dask.base.get_scheduler(), "__self__")
+    if not on_cluster and any(part.encoder.is_foreign for part in encoder.parts):
+        return _encode_once(results, encoder)
     blocks, keys = [result[0] for result in results], [result[1] for result in results]
     # A cluster can keep the blocks between passes, and spill them. A local scheduler would keep
     # them all in this process, so there each pass encodes again.
-    if hasattr(dask.base.get_scheduler(), "__self__"):
+    if on_cluster:
         blocks, keys = dask.persist(blocks, keys)
     rows = DaskRows(blocks, [table.lengths[i] for i in filled], encoder.width)
     return EncodedTable(rows, np.concatenate(dask.compute(*keys)), encoder)
+
+
+def _encode_once(results: list[Any], encoder: TableEncoder) -> EncodedTable:
+    """A model is too slow to run in every pass, so its blocks are stored as a file's are."""
+    keys = []
+
+    def blocks() -> Iterator[Block]:
+        for result in results:
+            block, own_keys = result.compute()
+            keys.append(own_keys)
+            yield block
+
+    rows = store.keep(blocks())
+    return EncodedTable(rows, np.concatenate(keys), encoder)

@@ -1,18 +1,15 @@
 """The role "text"."""
 
-import os
 import re
-from functools import cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelaudit.core.extras import require
 from labelaudit.core.rows import Array, Block, dense
 from labelaudit.encoding.cell_text import distinct_texts
 from labelaudit.encoding.roles.role import Column, ColumnEncoder, ColumnSample, Context
+from labelaudit.encoding.sentence_model import embed_texts
 from labelaudit.encoding.tfidf import Vocabulary, in_batches
 from labelaudit.encoding.witness import MIN_EVIDENCE, ClassProfile, short
 
@@ -66,24 +63,14 @@ class SentenceEncoder(ColumnEncoder):
 
     def __init__(self, column: Column, context: Context) -> None:
         self.name, self.model = column.name, context.text_model
-        self.width = self._embed([""]).shape[1]
+        self.width = embed_texts(self.model, [""]).shape[1]
 
     def keys(self, cells: pd.Series) -> Array:
         return _text_keys(cells)
 
     def read(self, cells: pd.Series) -> tuple[Block, Array]:
         places, texts = distinct_texts(cells)
-        return self._embed(texts)[places], self.keys(cells)
-
-    def _embed(self, texts: list[str]) -> Array:
-        named = isinstance(self.model, str | os.PathLike)
-        model = _load_model(os.fspath(self.model)) if named else self.model
-        return np.asarray(model.encode(texts), dtype=np.float32)
-
-
-@cache
-def _load_model(name: str) -> Any:
-    return require("sentence_transformers", "text", "text_model").SentenceTransformer(name)
+        return embed_texts(self.model, texts)[places], self.keys(cells)
 
 
 def _text_keys(cells: pd.Series) -> Array:

@@ -1,0 +1,77 @@
+"""Embed texts of any length with a sentence-embedding model."""
+
+import math
+import os
+import re
+import textwrap
+import threading
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sklearn.preprocessing import normalize
+
+from labelaudit.core.extras import require
+from labelaudit.core.rows import Array
+from labelaudit.core.strings import encodable
+
+# E5 models were trained with a prefix, which their files do not state.
+E5_NAME = re.compile(r"(?<![a-z0-9])e5-(?:small|base|large)(?!-instruct)", re.IGNORECASE)
+E5_PREFIX = "query: "
+# Room for the tokens that mark a text's ends, and for a prefix or the model's default prompt.
+RESERVED_TOKENS = 16
+
+# Tokenizers are not safe in threads, and a Dask worker has several.
+_lock = threading.Lock()
+
+
+def embed_texts(model: Any, texts: list[str]) -> Array:
+    """A row for each text. `model` is a name, a folder, or an object with `encode`.
+
+    A model reads only the start of a long text, so such a text gets the mean of its pieces.
+    """
+    with _lock:
+        if isinstance(model, str | os.PathLike):
+            model = _load_model(os.fspath(model))
+        tokenizer, prefix = getattr(model, "tokenizer", None), _prefix(model)
+        pieces = [[encodable(text)] for text in texts]
+        if hasattr(tokenizer, "tokenize") and (limit := getattr(model, "max_seq_length", None)):
+            room = max(limit - RESERVED_TOKENS, RESERVED_TOKENS)
+            pieces = [_split(text, tokenizer, room) for [text] in pieces]
+        flat = [prefix + piece.removeprefix(prefix) for some in pieces for piece in some]
+        vectors = np.asarray(model.encode(flat), dtype=np.float32)
+    return vectors if len(flat) == len(texts) else _averaged(vectors, pieces)
+
+
+@cache
+def _load_model(name: str) -> Any:
+    return require("sentence_transformers", "text", "text_model").SentenceTransformer(name)
+
+
+def _prefix(model: Any) -> str:
+    name = getattr(getattr(model, "tokenizer", None), "name_or_path", "")
+    has_own = getattr(model, "default_prompt_name", None)
+    return E5_PREFIX if E5_NAME.search(name) and not has_own else ""
+
+
+def _split(text: str, tokenizer: Any, room: float) -> list[str]:
+    """`text` in pieces of at most `room` tokens, cut between words where there are any."""
+    if len(text.encode()) <= room:  # no token is shorter than a byte
+        return [text]
+    n_tokens = len(tokenizer.tokenize(text, verbose=False))
+    if n_tokens <= room:
+        return [text]
+    # A tenth to spare, since words vary in their tokens, and lines fall short of the width.
+    n_pieces = math.ceil(1.1 * n_tokens / room)
+    lines = textwrap.wrap(text, math.ceil(1.05 * len(text) / n_pieces)) or [""]
+    return [piece for line in lines for piece in _split(line, tokenizer, room)]
+
+
+def _averaged(vectors: Array, pieces: list[list[str]]) -> Array:
+    """Each text's mean vector, weighted by its pieces' lengths, and as long as theirs are."""
+    starts = np.cumsum([0, *map(len, pieces[:-1])])
+    weights = np.array([len(piece) + 1 for some in pieces for piece in some], np.float32)[:, None]
+    sums = np.add.reduceat(weights * vectors, starts)
+    norms = np.add.reduceat(weights * np.linalg.norm(vectors, axis=1, keepdims=True), starts)
+    directions = normalize(sums)
+    return directions * norms / np.add.reduceat(weights, starts)
