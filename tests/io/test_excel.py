@@ -15,6 +15,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.formula import ArrayFormula
 from openpyxl.worksheet.table import Table
 
+from labelaudit import audit
 from labelaudit.io.correcting import write_corrected
 from labelaudit.io.source import open_table
 
@@ -95,7 +96,7 @@ def test_a_visible_sheet_comes_before_a_hidden_one_except_for_version_1(sheet, p
     fixed = corrected(live, path, {0: "owl"})
     assert (fixed["B2"].value, fixed.parent["Sheet"]["B2"].value) == ("owl", "cat")
     assert as_version_1(path).sheet == "Sheet"
-    assert "worksheet 'Live'" in open_table(path).notes[0]
+    assert str(audit(path, "label", roles={"n": "number"})).count("worksheet 'Live'") == 1
 
 
 def test_merged_cells_count_in_each_of_their_rows_except_for_version_1(sheet, path):
@@ -146,6 +147,14 @@ def test_a_worksheet_without_a_header_is_corrected_from_its_first_row(sheet, pat
     fixed = path.with_stem("fixed")
     write_corrected(open_table(path, header=False), fixed, "column 2", {0: None, 1: "owl"})
     assert pd.read_excel(fixed, header=None).to_numpy().tolist() == [[1, "owl"], *ROWS[3:]]
+
+
+def test_a_signed_workbook_is_refused(sheet, path):
+    sheet.parent.save(path)
+    with zipfile.ZipFile(path, "a") as book:
+        book.writestr("_xmlsignatures/sig1.xml", "<Signature/>")
+    with pytest.raises(ValueError, match="digital signature"):
+        write_corrected(open_table(path), path.with_stem("fixed"), "label", {0: "owl"})
 
 
 def test_strict_open_xml_is_named(sheet, path):

@@ -161,7 +161,7 @@ def audit(
     }
     model.fit(encoded.rows, target, **options)
     fit = TableFit(model, encoded, given, trusted | pending, options)
-    return Audit(table, label, fit, decided, sampled, notes)
+    return Audit(table, label, fit, decided, sampled, [*table.notes, *notes])
 
 
 def _require_classes(label: str, labels: ClassTarget) -> None:
