@@ -99,7 +99,7 @@ def test_columns_roles_and_the_self_check(run):
 
 def test_the_report_is_written(run):
     assert run(*AUDIT, "--report", "review.html")[0] == 0
-    assert "la1-" in Path("review.html").read_text(encoding="utf-8")
+    assert "la2-" in Path("review.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,23 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from labelaudit import __version__
-from labelaudit.terminal import Share, describe, listed, progress_bar, say, warnings_as_lines
+from labelaudit.terminal import (
+    Share,
+    describe,
+    listed,
+    local_separator,
+    option_words,
+    progress_bar,
+    say,
+    warnings_as_lines,
+)
 
 TOO_MANY_FLAGS, FAILED, NOT_CHECKABLE, INTERRUPTED = 1, 2, 3, 130
 ROLES = ("number", "category", "date", "text", "embedding")
@@ -59,6 +69,7 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in (
         click.option("--quiet", "-q", is_flag=True, help="Show no progress."),
         click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
+        click.option("--force", is_flag=True, help="Replace files that hold earlier work."),
         click.option("--worksheet", metavar="NAME", help="The worksheet of an xlsx FILE."),
         click.option("--sep", metavar="CHAR", help="The separator, if it is not detected."),
         click.option("--encoding", metavar="NAME", help="The encoding, if it is not detected."),
@@ -79,7 +90,7 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--ignore", multiple=True, metavar="A,B", help="Leave these columns out.")
 @click.option("--role", multiple=True, metavar="COLUMN=ROLE", help=f"One of {', '.join(ROLES)}.")
 @click.option("--embeddings", type=SOURCE, help="Use this .npy matrix, a row for each row.")
-@click.option("--pred-probs", type=SOURCE, help="A .npy of a model's held-out probabilities.")
+@click.option("--pred-probs", type=SOURCE, help="Held-out probabilities: .npy, or a table.")
 @click.option("--text-model", metavar="NAME", help="A sentence-embedding model for text.")
 @click.option("--groups", metavar="COLUMN", help="Rows of a group do not vouch for each other.")
 @click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024.")
@@ -114,7 +125,7 @@ def audit_command(file: Path, label: str, **options: Any) -> int:
     if options["as_json"]:
         click.echo(json.dumps(summary, indent=2, default=str))
     else:
-        say("\n\n".join([str(result), *_afterword(file, summary, options)]))
+        say("\n\n".join([str(result), *_afterword(result, summary, options)]))
     return _verdict(summary, options)
 
 
@@ -122,6 +133,7 @@ def audit_command(file: Path, label: str, **options: Any) -> int:
 @click.argument("file", type=SOURCE)
 @click.argument("decisions", type=SOURCE, nargs=-1, required=True)
 @click.option("--output", "-o", type=TARGET, required=True, help="Write the corrected copy here.")
+@click.option("--earlier", multiple=True, type=SOURCE, help="Decisions of an earlier round.")
 @click.option("--log", type=TARGET, help="Write the changes here.  [default: OUTPUT.changes.csv]")
 @_common_options
 def apply_command(file: Path, decisions: tuple[Path, ...], output: Path, **options: Any) -> int:
@@ -132,10 +144,18 @@ def apply_command(file: Path, decisions: tuple[Path, ...], output: Path, **optio
     log = options["log"] or output.absolute().with_suffix(".changes.csv")
     with progress_bar(options["quiet"]) as progress:
         with _importing():
+            from labelaudit.review.commands import command_line, decision_words
             from labelaudit.review.corrections import apply_decisions
 
         _, changes = apply_decisions(
-            file, decisions, output=output, log=log, progress=progress, **_reading(options)
+            file,
+            decisions,
+            earlier=options["earlier"],
+            output=output,
+            log=log,
+            force=options["force"],
+            progress=progress,
+            **_reading(options),
         )
     dropped = int((changes["decision"] == "drop").sum())
     counts = {"relabelled": len(changes) - dropped, "dropped": dropped}
@@ -143,7 +163,9 @@ def apply_command(file: Path, decisions: tuple[Path, ...], output: Path, **optio
         click.echo(json.dumps({**counts, "output": str(output), "log": str(log)}, indent=2))
     else:
         say(f"Wrote {output}: {counts['relabelled']:,} relabelled, {dropped:,} dropped.")
-        say(f"The changes are listed in {options['log'] or log.name}.")
+        say(f"The changes are listed in {options['log'] or output.with_name(log.name)}.")
+        reviewed = command_line(decision_words([*options["earlier"], *decisions]))
+        say(f"So that reviewed rows do not come back, give the next audit {reviewed}")
     return 0
 
 
@@ -167,6 +189,7 @@ def _check_audit_targets(file: Path, options: dict[str, Any]) -> None:
     from labelaudit.core.extras import require
     from labelaudit.io.atomic import check_output
     from labelaudit.io.export import check_export
+    from labelaudit.review.overwriting import protect_decisions, protect_other_than_page
     from labelaudit.review.sheets import check_sheet
 
     if options["top"] and not (options["sheet"] or options["report"]):
@@ -176,12 +199,19 @@ def _check_audit_targets(file: Path, options: dict[str, Any]) -> None:
     if options["images"]:
         require("PIL", "images", "Showing images")
     inputs = [file, options["embeddings"], options["pred_probs"], *options["decisions"]]
-    checks: dict[str, Any] = {"output": check_export, "sheet": check_sheet, "report": check_output}
+    checks: dict[str, Any] = {
+        "output": check_export,
+        "sheet": partial(check_sheet, force=options["force"]),
+        "report": check_output,
+    }
     targets = {name: options[name] for name in checks if options[name]}
     for name, path in targets.items():
         checks[name](path, inputs=inputs)
     if len({path.resolve() for path in targets.values()}) < len(targets):
         raise click.UsageError("--output, --sheet and --report need different paths.")
+    for name, protect in (("output", protect_decisions), ("report", protect_other_than_page)):
+        if options[name] and not options["force"]:
+            protect(options[name])
 
 
 def _audit_options(table: Any, options: dict[str, Any]) -> dict[str, Any]:
@@ -196,7 +226,7 @@ def _audit_options(table: Any, options: dict[str, Any]) -> dict[str, Any]:
         "ignore": listed(table, options["ignore"]),
         "roles": roles,
         "features": _load_matrix(options["embeddings"]),
-        "pred_probs": _load_matrix(options["pred_probs"]),
+        "pred_probs": _load_probabilities(options["pred_probs"]),
         "merge_labels": not options["exact_labels"],
         "decisions": list(options["decisions"]) or None,
         **{name: options[name] for name in ("text_model", "groups", "day_first")},
@@ -212,13 +242,31 @@ def _load_matrix(path: Path | None) -> Any:
         raise ValueError(f"{path} is not a matrix of numbers written by numpy.save.") from None
 
 
+def _load_probabilities(path: Path | None) -> Any:
+    """A matrix, or a table with a column named after each class."""
+    from labelaudit.io.source import open_table
+
+    if path is None or path.suffix.lower() == ".npy":
+        return _load_matrix(path)
+    table = open_table(path)
+    frame = table.take(range(table.n_rows))
+    frame = frame.drop(columns="column 1", errors="ignore")  # the index, as pandas saves it
+    try:
+        return frame.replace(",", ".", regex=True).astype(float)
+    except ValueError as error:
+        raise ValueError(f"{path} must hold only probabilities: {error}.") from None
+
+
 def _write_results(result: Any, options: dict[str, Any], progress: Any) -> dict[str, str]:
     from labelaudit.io.export import write_frame
 
+    shared = {"top": options["top"], "force": options["force"]}
     writers = {
         "output": lambda path: write_frame(result.rows, path),
-        "sheet": lambda path: result.write_sheet(path, top=options["top"]),
-        "report": lambda path: result.to_html(path, images=options["images"], top=options["top"]),
+        "sheet": lambda path: result.write_sheet(path, sep=local_separator(), **shared),
+        "report": lambda path: result.to_html(
+            path, images=options["images"], next_audit=_next_audit(result, options), **shared
+        ),
     }
     written = {name: str(options[name]) for name in writers if options[name]}
     for name, path in written.items():
@@ -227,7 +275,25 @@ def _write_results(result: Any, options: dict[str, Any], progress: Any) -> dict[
     return written
 
 
-def _afterword(file: Path, summary: dict[str, Any], options: dict[str, Any]) -> list[str]:
+def _next_audit(result: Any, options: dict[str, Any]) -> list[str]:
+    """This audit's command for the next round, to which that round's decisions are to be added."""
+    from labelaudit.review.commands import corrected_name, decision_words, path_word, unused_name
+
+    # Matrices and image paths go with the file as it is, and not with a copy that lacks rows.
+    tied = any(options[name] for name in ("embeddings", "pred_probs", "images"))
+    source = result.table.path if tied else corrected_name(result.table.path)
+    words = ["labelaudit", "audit", path_word(source), "--label", result.label]
+    fresh = {name: unused_name(options[name]) for name in ("sheet", "report") if options[name]}
+    context = click.get_current_context()
+    for option in context.command.params:
+        name = str(option.name)
+        given = context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
+        if given and name not in ("file", "label", "decisions", "force"):
+            words += option_words(option, fresh.get(name, options[name]), path_word)
+    return words + decision_words(options["decisions"])
+
+
+def _afterword(result: Any, summary: dict[str, Any], options: dict[str, Any]) -> list[str]:
     """Paragraphs on the self-check, the files written, and what to do next."""
     paragraphs = []
     if check := summary.get("self_check"):
@@ -237,10 +303,16 @@ def _afterword(file: Path, summary: dict[str, Any], options: dict[str, Any]) -> 
         )
     lines = [f"Wrote {path}" for path in summary["written"].values()]
     if options["sheet"]:
-        from labelaudit.review.sheets import apply_command_line
+        from labelaudit.review.commands import apply_words, command_line, decision_words
 
-        lines.append("Fill in the sheet's decision column (keep, accept, drop or a label), then:")
-        lines.append(f"  {apply_command_line(file, options['sheet'], _reading(options))}")
+        sheet, table = options["sheet"], result.table
+        apply = apply_words(table.path, sheet, options["decisions"], table.read_options)
+        lines += [
+            "Fill in the sheet's decision column (keep, accept, drop or a label), then:",
+            f"  {command_line(apply)}",
+            "After that, to review more:",
+            f"  {command_line(_next_audit(result, options) + decision_words([sheet]))}",
+        ]
     elif summary["flagged"] and not options["report"]:
         lines.append("To review these rows, add --report review.html or --sheet review.csv")
     return [*paragraphs, "\n".join(lines)] if lines else paragraphs

@@ -1,11 +1,13 @@
 """What the command line reads from and writes to a terminal."""
 
+import locale
 import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from fractions import Fraction
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
@@ -18,6 +20,9 @@ class Limit(NamedTuple):
     """A number of rows, or a percentage of them."""
 
     text: str
+
+    def __str__(self) -> str:
+        return self.text
 
     def of(self, n_rows: int) -> Fraction:
         number = Fraction(self.text.removesuffix("%"))
@@ -37,6 +42,30 @@ def listed(table: Any, values: Iterable[str]) -> list[str]:
     """The columns named by an option that may be repeated, or hold a list with commas."""
     groups = ([value] if value in table.columns else value.split(",") for value in values)
     return [table.column(name) for group in groups for name in group]
+
+
+def option_words(
+    option: click.Parameter, value: Any, spell_path: Callable[[Path], str]
+) -> list[str]:
+    """The words that give an option this value."""
+    if getattr(option, "is_flag", False):
+        return (option.opts if value else option.secondary_opts)[:1]
+    words = []
+    for each in value if option.multiple else [value]:
+        text = spell_path(each) if isinstance(each, Path) else str(each)
+        words += [option.opts[0], "tab" if text == "\t" else text]
+    return words
+
+
+def local_separator() -> str | None:
+    """Where numbers have a decimal comma, Excel splits a CSV file at semicolons."""
+    before = locale.setlocale(locale.LC_NUMERIC)
+    try:
+        with suppress(locale.Error):
+            locale.setlocale(locale.LC_NUMERIC, "")
+        return ";" if locale.localeconv()["decimal_point"] == "," else None
+    finally:
+        locale.setlocale(locale.LC_NUMERIC, before)
 
 
 def say(text: str, *, error: bool = False) -> None:

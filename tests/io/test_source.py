@@ -12,7 +12,7 @@ import pytest
 from labelaudit import apply_decisions
 from labelaudit.io import table
 from labelaudit.io.source import open_table
-from labelaudit.review.sheets import row_keys
+from labelaudit.review.keys import row_keys
 
 N = 25
 FRAME = pd.DataFrame(

@@ -12,8 +12,9 @@ from labelaudit import apply_decisions
 from labelaudit.io.atomic import atomic_path
 from labelaudit.io.export import write_frame
 from labelaudit.io.source import open_table
-from labelaudit.review.corrections import decided_rows
-from labelaudit.review.sheets import review_sheet, row_keys, write_sheet
+from labelaudit.review.keys import row_keys
+from labelaudit.review.rounds import decided_rows
+from labelaudit.review.sheets import check_sheet, review_sheet, write_sheet
 
 LABELS = ["01", "1", "NA", "Big Cat", "=1+1"]
 LINES = [f"{n:03},{n}.50,{LABELS[n % 5]}\n" for n in range(30)]
@@ -38,6 +39,12 @@ def data(tmp_path):
 def sheet_with(data, *decisions):
     sheet = review_sheet(open_table(data), "label", RESULTS)
     return sheet.assign(decision=[*decisions, "", "", ""][:3])
+
+
+def write(path, data, results):
+    table = open_table(data)
+    check_sheet(path)
+    write_sheet(path, table, review_sheet(table, "label", results))
 
 
 def new_labels(data, decisions):
@@ -66,7 +73,7 @@ def test_the_sheet_is_worst_first_with_places_data_and_no_decisions(data):
 
 
 def test_text_stays_text_in_csv(data, tmp_path):
-    write_sheet(tmp_path / "review.csv", open_table(data), "label", RESULTS)
+    write(tmp_path / "review.csv", data, RESULTS)
     sheet = pd.read_csv(tmp_path / "review.csv", dtype=str, keep_default_na=False)
     assert sheet["given_label"].tolist() == ["Big Cat", "'=1+1", "NA"]
     assert sheet["reason"].tolist() == ["'@size", "<b>x</b>", "'-2+3"]
@@ -75,7 +82,7 @@ def test_text_stays_text_in_csv(data, tmp_path):
 def test_an_xlsx_sheet_holds_no_formula_and_can_be_applied(data, tmp_path):
     openpyxl = pytest.importorskip("openpyxl")
     path = tmp_path / "review.xlsx"
-    write_sheet(path, open_table(data), "label", RESULTS)
+    write(path, data, RESULTS)
     book = openpyxl.load_workbook(path)
     assert (book.active["D3"].value, book.active["D3"].data_type) == ("=1+1", "s")
     book.active["F2"], book.active["F4"] = "accept", "Accept "
@@ -138,7 +145,7 @@ def test_a_label_that_is_also_an_action_needs_a_prefix():
     ("damage", "message"),
     [
         (lambda s: s.assign(key=s["key"].str[:30]), "key is missing or damaged"),
-        (lambda s: s.assign(key=s["key"].str.replace("la1", "la2")), "version 2; upgrade"),
+        (lambda s: s.assign(key=s["key"].str.replace("la2", "la3")), "version 3; upgrade"),
         (lambda s: s.assign(key=s["key"][::-1].to_numpy()), "only some of the columns sorted"),
         (lambda s: s.assign(suggested_label="NA"), "suggested_label was changed"),
         (lambda s: s.drop(columns="decision"), "not a review sheet"),
@@ -151,7 +158,7 @@ def test_a_damaged_sheet_is_refused(data, damage, message):
 
 
 def test_a_sheet_without_rows_changes_nothing(data, tmp_path):
-    write_sheet(tmp_path / "review.csv", open_table(data), "label", RESULTS[:0])
+    write(tmp_path / "review.csv", data, RESULTS[:0])
     apply_decisions(data, tmp_path / "review.csv", output=tmp_path / "fixed.csv")
     assert (tmp_path / "fixed.csv").read_bytes() == data.read_bytes()
     assert not decided_rows(open_table(data), "label", tmp_path / "review.csv").trusted.any()
@@ -242,10 +249,10 @@ def test_no_input_is_overwritten(data, tmp_path, link):
 def test_a_new_sheet_replaces_an_unused_one_but_never_decisions(data, tmp_path):
     path = tmp_path / "review.csv"
     for _ in range(2):
-        write_sheet(path, open_table(data), "label", RESULTS)
+        write(path, data, RESULTS)
     sheet_with(data, "keep").to_csv(path)
     with pytest.raises(FileExistsError, match="holds decisions"):
-        write_sheet(path, open_table(data), "label", RESULTS)
+        write(path, data, RESULTS)
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, "disk full")])

@@ -20,7 +20,8 @@ from labelaudit.encoding.selection import Selection, draw_sample
 from labelaudit.encoding.table_encoder import TableEncoder
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.io.source import Progress, open_table
-from labelaudit.review.corrections import decided_rows
+from labelaudit.review.rounds import decided_rows
+from labelaudit.review.sheet_reading import read_sheets
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 
 
@@ -128,8 +129,8 @@ def audit(
     features = None if features is None else read_features(table, features)
     probabilities = None if pred_probs is None else read_probabilities(table, given, pred_probs)
     trusted = pending = np.zeros(table.n_rows, bool)
-    if decisions is not None:
-        trusted, pending, _ = decided_rows(table, label, decisions)
+    if earlier := read_sheets(decisions):
+        trusted, pending, _ = decided_rows(table, label, earlier)
     # A label that is known to be wrong, but not yet corrected, must not teach the auditor.
     target = given.with_codes(np.where(pending, MISSING, given.codes))
 
@@ -158,7 +159,7 @@ def audit(
     }
     model.fit(encoded.rows, target, **options)
     fit = TableFit(model, encoded, given, trusted | pending, options)
-    return Audit(table, label, fit, decided, sampled, notes)
+    return Audit(table, label, fit, decided, sampled, notes, earlier)
 
 
 def _require_classes(label: str, labels: ClassTarget) -> None:

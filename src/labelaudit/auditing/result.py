@@ -19,6 +19,7 @@ from labelaudit.io.atomic import StrPath
 from labelaudit.io.table import Table
 from labelaudit.review import sheets as review
 from labelaudit.review.corrections import Corrected, apply_decisions
+from labelaudit.review.sheet_reading import Sheet
 from labelaudit.targets.classes.class_target import MISSING
 
 # Reasons are made for so many cells of features at a time.
@@ -62,6 +63,7 @@ class Audit:
         columns: list[Column],
         sample: Array,
         notes: list[str],
+        earlier: list[Sheet],
     ) -> None:
         self.table, self.name, self.label, self.n_rows = table, table.name, label, table.n_rows
         self.auditor = fit.auditor
@@ -71,6 +73,7 @@ class Audit:
         )
         self.alternatives = findings.alternative_labels
         self.ignored = [column.name for column in columns if column.private]
+        self.earlier = earlier  # the decisions that the audit was given
         self.notes = [*summary.label_notes(fit), *notes]
         self._fit, self._columns, self._sample = fit, columns, sample
 
@@ -203,21 +206,37 @@ class Audit:
 
     def review_sheet(self, top: int | None = None) -> pd.DataFrame:
         """The flagged or `top` rows, with an empty `decision` column to fill in for `apply`."""
-        return review.review_sheet(self.table, self.label, self._for_review(top))
+        return review.review_sheet(self.table, self.label, self._for_review(top), self.ignored)
 
-    def write_sheet(self, path: StrPath, *, top: int | None = None) -> None:
-        """Write `review_sheet` as CSV, TSV or xlsx."""
-        review.write_sheet(path, self.table, self.label, self._for_review(top))
+    def write_sheet(
+        self, path: StrPath, *, top: int | None = None, sep: str | None = None, force: bool = False
+    ) -> None:
+        """Write `review_sheet` as CSV, TSV or xlsx.
+
+        `sep` is "," or ";" for CSV: by default ";" if the audited file has it. Only with `force`
+        is a file replaced that is not an unfilled sheet.
+        """
+        inputs = [self.table.path, *(sheet.path for sheet in self.earlier)]
+        review.check_sheet(path, inputs=inputs, force=force)
+        review.write_sheet(path, self.table, self.review_sheet(top), sep)
 
     def apply(
-        self, decisions: Any, *, output: StrPath | None = None, log: StrPath | None = None
+        self,
+        decisions: Any,
+        *,
+        output: StrPath | None = None,
+        log: StrPath | None = None,
+        force: bool = False,
     ) -> Corrected:
         """The corrected `table` and its `changes`, from edited sheets or the page's downloads.
 
-        The audited table stays as it is. `output` is where to write the corrected copy of a file,
-        and `log` where to write the changes.
+        The decisions that this audit was given are carried out too. The audited table stays as it
+        is. `output` is where to write the corrected copy of a file, and `log` where to write the
+        changes. Only with `force` do they replace a file with corrections that they lack.
         """
-        return apply_decisions(self.table, decisions, output=output, log=log)
+        return apply_decisions(
+            self.table, decisions, earlier=self.earlier, output=output, log=log, force=force
+        )
 
     def to_html(self, path: StrPath, *, images: str | None = None, **options: Any) -> Path:
         """Write a self-contained review page. `images` names a column of local image paths."""

@@ -42,14 +42,20 @@ def write_frame(
     *,
     inputs: Sequence[StrPath | None] = (),
     style: Style | None = None,
+    text_columns: Sequence[str] = (),
     encoding: str = "utf-8",
+    sep: str = ",",
 ) -> None:
-    """Write `frame` without its index. For xlsx, `style` may lay out the empty worksheet."""
+    """Write `frame` without its index.
+
+    For xlsx, `style` may lay out the empty worksheet, and what is typed into `text_columns` stays
+    text. For CSV, a `sep` of ";" goes with a decimal comma.
+    """
     check_export(path, inputs=inputs)
     suffix = Path(path).suffix.lower()
     with atomic_path(path, inputs=inputs) as draft:
         if suffix == ".xlsx":
-            _write_excel(frame, draft, style)
+            _write_excel(frame, draft, style, text_columns)
         elif suffix == ".parquet":
             _one_type_each(frame).to_parquet(draft, index=False)
         elif suffix == ".jsonl":
@@ -58,10 +64,11 @@ def write_frame(
             )
         else:
             safe = pd.DataFrame({as_text(name): _guarded(cells) for name, cells in frame.items()})
-            sep = "\t" if suffix == ".tsv" else ","
+            sep = "\t" if suffix == ".tsv" else sep
+            decimal = "," if sep == ";" else "."
             # With CRLF as the line end, cells that hold either character are quoted.
             options = {"lineterminator": "\r\n", "errors": "backslashreplace"}
-            safe.to_csv(draft, sep=sep, index=False, encoding=encoding, **options)
+            safe.to_csv(draft, sep=sep, decimal=decimal, index=False, encoding=encoding, **options)
 
 
 def as_text(cell: object) -> object:
@@ -87,7 +94,9 @@ def _one_type_each(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.astype(dict.fromkeys(mixed, "string"))
 
 
-def _write_excel(frame: pd.DataFrame, draft: Path, style: Style | None) -> None:
+def _write_excel(
+    frame: pd.DataFrame, draft: Path, style: Style | None, text_columns: Sequence[str]
+) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.styles import Font
@@ -112,8 +121,13 @@ def _write_excel(frame: pd.DataFrame, draft: Path, style: Style | None) -> None:
     for name in header:
         name.font = Font(bold=True)
     sheet.append(header)
+    typed_into = frame.columns.get_indexer(text_columns).tolist()
     for row in frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None):
-        sheet.append([value if _is_native(value) else text_cell(value) for value in row])
+        cells = [value if _is_native(value) else text_cell(value) for value in row]
+        for at in typed_into:
+            cells[at] = text_cell(row[at] or "")
+            cells[at].number_format = "@"  # a cell's own format overrules its column's
+        sheet.append(cells)
     book.save(draft)
 
 

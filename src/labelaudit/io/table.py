@@ -36,7 +36,7 @@ class Table:
     def __init__(self, names: Iterable[object]) -> None:
         self.columns = unique_names(names)
         self.fingerprints: dict[str, Any] = {}  # by label column
-        self.read_options: dict[str, str] = {}  # the encoding, sep and sheet that were asked for
+        self.read_options: dict[str, Any] = {}  # the encoding, sep and sheet that were asked for
         self._lengths: list[int] | None = None
 
     def chunks(

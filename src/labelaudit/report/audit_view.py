@@ -7,6 +7,7 @@ import pandas as pd
 from labelaudit.core.records import Array
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.io.table import Table
+from labelaudit.review.sheet_reading import Sheet
 
 
 class AuditView(Protocol):
@@ -21,6 +22,7 @@ class AuditView(Protocol):
     suggested: Array
     alternatives: Array
     ignored: list[str]
+    earlier: list[Sheet]
 
     @property
     def classes(self) -> pd.DataFrame: ...

@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import re
+from collections.abc import Sequence
+from functools import partial
 from importlib.resources import files
 from numbers import Integral
 from pathlib import Path
@@ -14,12 +16,13 @@ import numpy as np
 from labelaudit import __version__
 from labelaudit.core.strings import label_text, shorten
 from labelaudit.io.atomic import StrPath, atomic_path, check_output
-from labelaudit.io.source import Table
 from labelaudit.report import overview
 from labelaudit.report.audit_view import AuditView
 from labelaudit.report.queue import SIMILAR, Queue, as_bytes, as_json, choose_columns
 from labelaudit.report.row_map import map_audit
-from labelaudit.review.sheets import apply_command_line, row_keys
+from labelaudit.review.commands import apply_words, command_line, corrected_name, path_word
+from labelaudit.review.keys import row_keys
+from labelaudit.review.overwriting import protect_other_than_page
 
 # In this order they make one script.
 SCRIPTS = ("base.js", "decisions.js", "charts.js", "item.js", "review.js", "main.js")
@@ -32,6 +35,7 @@ MAX_HEAT_CLASSES = 120
 MAX_LISTED = 1000
 # Room for the sentences that say what was left out.
 RESERVED_BYTES = 20_000
+TIME = "YYYYMMDD-hhmmss"
 
 
 def write_page(
@@ -42,6 +46,8 @@ def write_page(
     top: int | None = None,
     columns: Any = None,
     max_megabytes: float = 9.5,
+    force: bool = False,
+    next_audit: Sequence[str] = (),
 ) -> Path:
     """Write the review page of an audit. It needs no server and makes no network request.
 
@@ -59,6 +65,10 @@ def write_page(
         The columns to show. By default up to 40, without embeddings or ignored columns.
     max_megabytes : float, default=9.5
         The queue ends where the page would pass this size.
+    force : bool, default=False
+        Replace a file even if it is not a page.
+    next_audit : list of str, optional
+        The command line's words for the next round, to which the page adds its download.
 
     Returns
     -------
@@ -68,16 +78,20 @@ def write_page(
     if top is not None and not (isinstance(top, Integral) and top > 0):
         raise ValueError(f"top must be a whole number of at least 1, got {top!r}.")
     target = check_output(path, inputs=[audit.table.path])
+    if not force:
+        protect_other_than_page(path)
     images = None if images is None else audit.table.column(images)
     shown, hidden = choose_columns(audit, columns, images)
     queue = Queue(audit, shown, images)
-    summary, charts = audit.summary(), _charts(audit)
+    render = partial(
+        _render, audit.summary(), _charts(audit) | _next_steps(audit, next_audit), queue
+    )
 
     wanted = audit.worst(top)
-    room = 1e6 * max_megabytes - len(_render(summary, charts, queue, [])) - RESERVED_BYTES
+    room = 1e6 * max_megabytes - len(render([])) - RESERVED_BYTES
     queue.fill(wanted[: top or _default_length(audit)], room)
     _check(queue, len(wanted), room, max_megabytes)
-    page = _render(summary, charts, queue, _left_out(queue, len(wanted), top, hidden))
+    page = render(_left_out(queue, len(wanted), top, hidden))
     with atomic_path(path, inputs=[audit.table.path]) as draft:
         draft.write_bytes(page)
     return target
@@ -162,10 +176,8 @@ def _render(
     summary: dict[str, Any], charts: dict[str, Any], queue: Queue, left_out: list[str]
 ) -> bytes:
     table = queue.audit.table
-    stem = re.sub(r"[^\w.-]+", "-", Path(table.name).stem)[:80]
     data = {
         **charts,
-        "download": f"{stem}-decisions.csv",
         "placeName": table.place_name,
         "fields": queue.fields(),
         "items": queue.items,
@@ -182,7 +194,6 @@ def _render(
         json=as_json(data),
         left_out=left_out,
         ranked_classes=sorted(enumerate(summary["classes"]), key=lambda c: -c[1]["flagged"]),
-        command=_command(table, data["download"]),
         max_listed=MAX_LISTED,
         version=__version__,
         style=style,
@@ -192,11 +203,21 @@ def _render(
     return as_bytes(page)
 
 
-def _command(table: Table, download: str) -> str:
-    """How to apply the downloaded decisions."""
-    if table.path is None:
-        return f'fixed, changes = result.apply("{download}")'
-    return apply_command_line(Path(table.path.name), download, table.read_options)
+def _next_steps(audit: AuditView, next_audit: Sequence[str]) -> dict[str, str]:
+    """The download's name, and the commands that use it. The page fills in the time."""
+    stem = re.sub(r"[^\w.-]+", "-", Path(audit.name).stem).lstrip("-")[:80]
+    # With a name of its own for each download, no command can pick up an older one.
+    download = f"{stem}-decisions-{TIME}.csv"
+    source = audit.table.path
+    earlier = [sheet.path for sheet in audit.earlier if sheet.path]
+    if source is None:
+        apply = f'fixed, changes = result.apply("{download}")'
+    elif len(earlier) < len(audit.earlier):  # only the result has those that were frames
+        apply = f'result.apply("{download}", output={path_word(corrected_name(source))!r})'
+    else:
+        apply = command_line(apply_words(source, download, earlier, audit.table.read_options))
+    again = command_line([*next_audit, "--decisions", download]) if next_audit else ""
+    return {"time": TIME, "download": download, "apply": apply, "again": again}
 
 
 def _policy(style: str, script: str) -> str:

@@ -13,7 +13,7 @@ from labelaudit.core.strings import is_list, label_text, shorten
 from labelaudit.report.audit_view import AuditView
 from labelaudit.report.overview import levels
 from labelaudit.report.thumbnails import Thumbnails
-from labelaudit.review.sheets import row_keys
+from labelaudit.review.keys import row_keys
 
 SIMILAR, CANDIDATES = 3, 12
 MAX_COLUMNS = 40

@@ -1,7 +1,5 @@
-"""Carry out decisions, and recognise decided rows in a later audit."""
+"""Carry out decisions."""
 
-from bisect import bisect_left
-from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from labelaudit.core.rows import Array
 from labelaudit.core.strings import label_text
 from labelaudit.io.atomic import StrPath, atomic_path, check_output
 from labelaudit.io.correcting import write_corrected
@@ -17,9 +14,13 @@ from labelaudit.io.export import check_export, write_frame
 from labelaudit.io.file import FileTable
 from labelaudit.io.source import Progress, Table, open_table
 from labelaudit.io.table import Edits
-from labelaudit.review.decisions import DecisionReader, Entry, decision_paths, read_entries
-from labelaudit.review.fingerprint import Fingerprint, fingerprint, hash_labels, hash_text
-from labelaudit.review.sheets import Key
+from labelaudit.review.decisions import DecisionReader
+from labelaudit.review.fingerprint import fingerprint
+from labelaudit.review.hashes import hash_text
+from labelaudit.review.keys import Key
+from labelaudit.review.overwriting import protect_corrections, protect_log
+from labelaudit.review.rounds import decided_rows
+from labelaudit.review.sheet_reading import Sheet, read_sheets
 
 
 class Corrected(NamedTuple):
@@ -29,35 +30,14 @@ class Corrected(NamedTuple):
     changes: pd.DataFrame
 
 
-class DecidedRow(NamedTuple):
-    """What a person decided about a row of this table. Labels are spelt as in the table."""
-
-    position: int
-    action: str  # keep, accept, relabel or drop
-    label: Any  # the label decided on; None for a drop, or for a kept row without a label
-    reviewed_label: Any  # its label at the time; None if it had none, or that cannot be recovered
-
-
-class Decided(NamedTuple):
-    """The rows that a person has looked at, as two masks and one by one."""
-
-    trusted: Array  # their present label was confirmed
-    settled: Array  # they are to be dropped or relabelled, which has not been done to this table
-    rows: list[DecidedRow]  # in the table's order
-
-
-class Verdict(NamedTuple):
-    key: Key
-    action: str
-    label: Any
-
-
 def apply_decisions(
     table: Any,
     decisions: Any,
     *,
+    earlier: Any = None,
     output: StrPath | None = None,
     log: StrPath | None = None,
+    force: bool = False,
     encoding: str | None = None,
     sep: str | None = None,
     sheet: str | None = None,
@@ -70,12 +50,18 @@ def apply_decisions(
     table : frame or path
         The data that was audited. Any other data is refused.
     decisions : path or frame, or a list of them
-        Edited review sheets, or downloads from the review page. Later ones overrule earlier ones.
+        Edited review sheets, or downloads from the review page. Where they disagree, the later
+        one counts, with a warning.
+    earlier : path or frame, or a list of them, optional
+        The decisions of earlier rounds, as given to `audit`. Their rows are found by their cells,
+        and what has not been done to this table yet is done too.
     output : path, optional
         Where to write the corrected table. A file is copied in its own format, and all other
         cells stay exactly as they were.
     log : path, optional
         Where to write the changes, in the format of its extension.
+    force : bool, default=False
+        Replace an `output` or `log` even if it holds corrections that the new one lacks.
     encoding, sep, sheet, progress : optional
         As for `audit`.
 
@@ -98,25 +84,30 @@ def apply_decisions(
        row decision old_label new_label
     0    5   accept         2         0
     """
-    sheets = read_entries(decisions)
-    keys = [entry.key for entries in sheets for entry in entries]
+    sheets, rounds = read_sheets(decisions), read_sheets(earlier)
+    keys = [entry.key for each in sheets for entry in each.entries]
+    columns = [entry.key.column for each in (*sheets, *rounds) for entry in each.entries]
 
     def is_label(name: str) -> bool:
         # A sheet without rows names no column and changes nothing, so any will do.
-        return not keys or hash_text(name) == keys[0].column
+        return not columns or hash_text(name) == columns[0]
 
     options: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet}
     if isinstance(table, FileTable) and table.has_changed():  # look at the file as it is now
         table, options = table.path, {name: getattr(table, name, None) for name in options}
     table = open_table(table, progress=progress, expect=is_label, **options)
-    _check_targets(table, output, log, [table.path, *decision_paths(decisions)])
+    _check_targets(table, output, log, [table.path, *(each.path for each in (*sheets, *rounds))])
     label = next(filter(is_label, table.columns), None)
     if label is None:
         raise ValueError(f"{table.name} lacks the label column that these decisions are about.")
-    if keys:
-        _require_same_data(table, label, keys)
-    changes = _changes(table, label, _verdicts(DecisionReader(table, label), sheets))
+    for version in {key.version for key in keys}:
+        _require_same_data(table, label, [key for key in keys if key.version == version])
+    changes = _changes(table, label, _actions(table, label, sheets, rounds))
     edits = dict(zip(changes["row"].tolist(), changes["new_label"].tolist(), strict=True))
+    if output is not None and not force:
+        protect_corrections(output, table, label, edits)
+    if log is not None and not force:
+        protect_log(log, changes)
     if output is None:
         result = table.edited(label, edits)
     with ExitStack() as stack:  # the corrected table appears only if its log does
@@ -129,77 +120,23 @@ def apply_decisions(
     return Corrected(result, changes)
 
 
-def decided_rows(table: Table, label: str, decisions: Any) -> Decided:
-    """Find decided rows, in the table that was reviewed or in any later state of it."""
-    sheets = read_entries(decisions)
-    if any(entry.key.column != hash_text(label) for entries in sheets for entry in entries):
-        raise ValueError(f"The earlier decisions are about another label column than {label!r}.")
-    reader = DecisionReader(table, label)
-    verdicts = _verdicts(reader, sheets)
-    found = fingerprint(table, label)
-    located = dict(sorted(_locate(found, verdicts).items()))
-    if not located and any(verdict.action != "drop" for verdict in verdicts):
-        raise ValueError(f"No row of the earlier decisions is in {table.name}.")
-    by_hash = defaultdict(list)
-    labels = list(reader.labels.by_text.values())
-    for known, code in zip(labels, hash_labels(labels).tolist(), strict=True):
-        by_hash[code].append(known)
-    result = Decided(np.zeros(table.n_rows, bool), np.zeros(table.n_rows, bool), [])
-    present = table.take(list(located))[label].tolist()
-    for (row, (key, action, new)), now in zip(located.items(), present, strict=True):
-        now = now if label_text(now).strip() else None
-        applied = new is not None and label_text(new) == label_text(now)
-        confirmed = action == "keep" or applied
-        result.trusted[row], result.settled[row] = confirmed, not confirmed
-        then = by_hash[key.given] if applied else [now]
-        reviewed = then[0] if len(then) == 1 else None
-        result.rows.append(DecidedRow(row, action, now if action == "keep" else new, reviewed))
-    return result
-
-
-def _locate(found: Fingerprint, verdicts: list[Verdict]) -> dict[int, Verdict]:
-    """The last verdict on each row that still has its cells, and its old or its decided label."""
-    n_rows = len(found.cells)
-    cells = pd.Series(found.cells)
-    cells = cells[cells.isin(np.array([v.key.cells for v in verdicts], np.uint64))]
-    copies = cells.groupby(cells).indices
-    drops = defaultdict(list)
-    for key in sorted(verdict.key for verdict in verdicts if verdict.action == "drop"):
-        drops[key.whole].append(key.row)
-    located = {}
-    for verdict, new in zip(verdicts, hash_labels(v.label for v in verdicts), strict=True):
-        key = verdict.key
-        if key.n_rows == n_rows and found.checksum(key.row + 1) == key.so_far:
-            located[key.row] = verdict
-        elif key.cells in copies and not (verdict.action == "drop" and n_rows < key.n_rows):
-            rows = cells.index.to_numpy()[copies[key.cells]]
-            labels = found.labels[rows]
-            rows = rows[(labels == key.given) | ((labels == new) & (verdict.label is not None))]
-            # Among identical rows, position decides.
-            expected = key.row - bisect_left(drops[key.whole], key.row) * (n_rows != key.n_rows)
-            if len(rows):
-                located[int(rows[np.argmin(np.abs(rows - expected))])] = verdict
-    return located
-
-
-def _verdicts(labels: DecisionReader, sheets: list[list[Entry]]) -> list[Verdict]:
-    final: dict[tuple[int, int], Verdict] = {}
-    for entries in sheets:
-        made: dict[tuple[int, int], Verdict] = {}
-        for entry in (entry for entry in entries if entry.decision):
-            verdict = Verdict(entry.key, *labels.resolve(entry))
-            if made.setdefault((entry.key.whole, entry.key.row), verdict)[1:] != verdict[1:]:
-                raise ValueError(f"{entry.where}: row {entry.key.row} has two different decisions.")
-        final.update(made)
-    return list(final.values())
+def _actions(
+    table: Table, label: str, sheets: list[Sheet], rounds: list[Sheet]
+) -> dict[int, tuple[str, Any]]:
+    """The last action on each decided row, and its new label."""
+    earlier = decided_rows(table, label, rounds).rows if rounds else []
+    verdicts = DecisionReader(table, label).verdicts(sheets, same_table=True)
+    actions = {row.position: (row.action, row.label) for row in earlier}
+    return actions | {key.row: (action, new) for key, action, new in verdicts}
 
 
 def _require_same_data(table: Table, label: str, keys: list[Key]) -> None:
-    if len({(key.column, key.n_rows, key.whole) for key in keys}) > 1:
+    if len({key.state for key in keys}) > 1:
         raise ValueError(
-            "These decisions come from audits of different data. Apply each sheet to its own."
+            "These decisions come from audits of different data. Apply each sheet to its own, or "
+            "give those of other rounds as --earlier (earlier=)."
         )
-    found = fingerprint(table, label)
+    found = fingerprint(table, label, keys[0].version)
     checksums = {key.row + 1: key.so_far for key in keys} | {keys[0].n_rows: keys[0].whole}
     span = found.first_difference(checksums)
     if span is None:
@@ -219,12 +156,14 @@ def _describe(table: Table, row: int) -> str:
     return f"row {row} ({table.place_name} {table.places([row])[0]})"
 
 
-def _changes(table: Table, label: str, verdicts: list[Verdict]) -> pd.DataFrame:
-    acted = sorted((v for v in verdicts if v.action != "keep"), key=lambda v: v.key.row)
-    before = table.take([v.key.row for v in acted])[label].tolist()
+def _changes(table: Table, label: str, actions: dict[int, tuple[str, Any]]) -> pd.DataFrame:
+    rows = sorted(row for row, (action, _) in actions.items() if action != "keep")
+    before = table.take(rows)[label].tolist()
     changed = [
-        (key.row, action, old, new)
-        for (key, action, new), old in zip(acted, before, strict=True)
+        (row, action, old, new)
+        for row, (action, new), old in zip(
+            rows, map(actions.__getitem__, rows), before, strict=True
+        )
         if new is None or label_text(new) != label_text(old)
     ]
     names = ["row", "decision", "old_label", "new_label"]

@@ -1,66 +1,105 @@
-"""Read what a person decided, from a sheet that a spreadsheet may have sorted and saved again."""
+"""Turn what people typed in review sheets into actions, and labels of the column."""
 
-import os
 import re
-from collections.abc import Iterator
+import warnings
+from collections import defaultdict
 from typing import Any, NamedTuple
 
-from labelaudit.core.strings import label_text, nearest
-from labelaudit.io.source import Table, open_table
-from labelaudit.review.fingerprint import hash_text
-from labelaudit.review.sheets import ACTIONS, Key
+from labelaudit.core.strings import label_text, nearest, some_of
+from labelaudit.io.source import Table
+from labelaudit.review.code_pages import decoded_entries
+from labelaudit.review.fingerprint import HASHES, label_hashes
+from labelaudit.review.hashes import hash_text
+from labelaudit.review.keys import Key
+from labelaudit.review.sheet_reading import Entry, Sheet
 from labelaudit.targets.classes.label_column import compact, join
 from labelaudit.targets.classes.typed_labels import folded, value_of
 
+ACTIONS = ("keep", "accept", "drop")
 PREFIXED = re.compile(r"(action|label)\s*:(.*)", re.IGNORECASE | re.DOTALL)
+# Text that a spreadsheet saves as it is, in any language and encoding.
+PLAIN_WORDS = re.compile(r"(?!true$|false$)[a-z][a-z_ -]*")
 
 
-class Entry(NamedTuple):
-    """A row of a sheet. Its `decision` is empty if nobody has made one."""
-
+class Verdict(NamedTuple):
     key: Key
-    decision: str
-    suggested: str
-    where: str
-
-
-def read_entries(decisions: Any) -> list[list[Entry]]:
-    """The rows of each sheet in `decisions`: a path or a frame, or a list of them."""
-    return [list(_entries(open_table(sheet, expect="key"))) for sheet in _listed(decisions)]
-
-
-def decision_paths(decisions: Any) -> list[Any]:
-    """Those of the sheets that are files."""
-    return [sheet for sheet in _listed(decisions) if isinstance(sheet, str | os.PathLike)]
+    action: str  # keep, accept, relabel or drop
+    label: Any  # None for keep and drop
 
 
 class DecisionReader:
-    """Turns what a person typed into an action, and a label of the column."""
+    """Reads decisions about one column of a table."""
 
     def __init__(self, table: Table, column: str) -> None:
         pieces = table.map(lambda chunk: compact(chunk[column]), columns=[column])
-        self.labels = join(pieces).typed_labels()
-        self.by_hash = {hash_text(text): label for text, label in self.labels.by_text.items()}
-        self._answers: dict[tuple[str, int, str], tuple[str, Any]] = {}
+        self.table, self.labels = table, join(pieces).typed_labels()
+        self._by_text_hash = {hash_text(text): label for text, label in self.labels.by_text.items()}
+        self._by_hash: dict[tuple[int, int], list[Any]] = defaultdict(list)
+        labels = list(self.labels.by_text.values())
+        for version in HASHES:
+            for label, *codes in zip(labels, *label_hashes(labels, version), strict=True):
+                for code in set(codes):
+                    self._by_hash[version, int(code)].append(label)
+        self._answers: dict[tuple[str, str, int, int], tuple[str, Any]] = {}
 
-    def resolve(self, entry: Entry) -> tuple[str, Any]:
-        """The action (keep, drop, accept or relabel) that an entry asks for, and its new label."""
-        asked = (entry.decision, entry.key.suggested, entry.suggested)
+    def verdicts(self, sheets: list[Sheet], *, same_table: bool = False) -> list[Verdict]:
+        """The last decision on each row. A warning names those that overrule another sheet's.
+
+        With `same_table`, all keys are known to be of this table, whatever their version.
+        """
+        final: dict[tuple[Any, int], tuple[Verdict, Entry, Sheet]] = {}
+        disputes = []
+        for sheet in sheets:
+            entries = decoded_entries(sheet, self.table, self.labels.by_text)
+            for entry in (entry for entry in entries if entry.decision):
+                key, verdict = entry.key, Verdict(entry.key, *self._resolve(entry))
+                row = (None if same_table else key.state, key.row)
+                old, said, source = final.pop(row, (verdict, entry, sheet))
+                final[row] = verdict, entry, sheet
+                if self._outcome(old) == self._outcome(verdict):
+                    continue
+                if source is sheet:
+                    raise ValueError(f"{entry.where}: row {key.row} has two different decisions.")
+                disputes.append(
+                    f"row {key.row}, {entry.decision!r} ({entry.where}) "
+                    f"over {said.decision!r} ({said.where})"
+                )
+        if disputes:
+            listed = some_of(disputes, 10, "; ")
+            warnings.warn(f"The sheets disagree, and the later one counts: {listed}.", stacklevel=4)
+        return [verdict for verdict, _, _ in final.values()]
+
+    def label_of(self, key: Key, code: int) -> Any:
+        """The label that a hash in the key stands for, or None unless the column has just one."""
+        labels = self._by_hash.get((key.version, code), [])
+        return labels[0] if len(labels) == 1 else None
+
+    def _outcome(self, verdict: Verdict) -> str | None:
+        """The label that the row is left with."""
+        key, action, label = verdict
+        if action == "drop":
+            return None
+        return label_text(self.label_of(key, key.given) if action == "keep" else label)
+
+    def _resolve(self, entry: Entry) -> tuple[str, Any]:
+        asked = (entry.decision, entry.suggested, entry.key.suggested, entry.key.version)
         try:
+            if entry.key.slot:
+                raise ValueError("this is about a tag or an annotator; upgrade labelaudit.")
             if asked not in self._answers:
-                self._answers[asked] = self._resolve(entry)
+                self._answers[asked] = self._interpret(entry)
             return self._answers[asked]
         except ValueError as error:
             raise ValueError(f"{entry.where}: {error}") from None
 
-    def _resolve(self, entry: Entry) -> tuple[str, Any]:
+    def _interpret(self, entry: Entry) -> tuple[str, Any]:
         prefixed = PREFIXED.fullmatch(entry.decision.lstrip())
         if entry.decision in self.labels.by_text:
             prefixed = None
         kind, text = (prefixed[1].lower(), prefixed[2]) if prefixed else ("", entry.decision)
         word = folded(text)
         if kind == "label":
-            return "relabel", self.labels.find(text, explicit=True)
+            return "relabel", self.labels.named(text, exact=self._is_exact(entry.key))
         if word in ACTIONS and not kind and word in self.labels.by_case:
             raise ValueError(
                 f"{word!r} is both a decision and a label. Write action:{word} or label:{word}."
@@ -69,45 +108,32 @@ class DecisionReader:
             return word, self._suggested(entry) if word == "accept" else None
         if kind:
             raise ValueError(f"{text!r} is not an action. {nearest(word, list(ACTIONS))}")
-        return "relabel", self.labels.find(text, explicit=False, actions=ACTIONS)
+        return "relabel", self.labels.find(text, ACTIONS)
+
+    def _is_exact(self, key: Key) -> bool:
+        """Whether the reviewer saw the labels as this table spells them, and not 01 parsed as 1."""
+        respelt = key.suggested not in self._by_text_hash and key.suggested_value
+        return key.version > 1 and not (respelt and (key.version, respelt) in self._by_hash)
 
     def _suggested(self, entry: Entry) -> Any:
         """The key, and not the cell, says what was suggested: spreadsheets turn 01 into 1."""
-        label = self.by_hash.get(entry.key.suggested)
-        if label is None:  # the labels had another type when they were audited
-            return self.labels.find(entry.suggested, explicit=True)
-        shown = entry.suggested
-        if shown in self.labels.by_text and value_of(shown) != value_of(label_text(label)):
+        key, shown = entry.key, entry.suggested
+        label = self._by_text_hash.get(key.suggested)
+        if label is None and key.version > 1:  # the labels had another type when they were audited
+            label = self.label_of(key, key.suggested_value)
+        if label is None:
+            return self.labels.named(shown, exact=False)
+        text = label_text(label)
+        if key.version == 1:
+            changed = shown in self.labels.by_text
+        else:
+            survives = PLAIN_WORDS.fullmatch(folded(text)) and shown.strip()
+            changed = folded(shown) != folded(text) and bool(
+                survives or folded(shown) in self.labels.by_case
+            )
+        if changed and value_of(shown) != value_of(text):
             raise ValueError(
                 f"suggested_label was changed from {label!r}. To choose {shown!r}, write it in "
                 "the decision column."
             )
         return label
-
-
-def _entries(sheet: Table) -> Iterator[Entry]:
-    by_case = {name.casefold(): name for name in reversed(sheet.columns)}
-    if not {"key", "decision"} <= set(by_case):
-        raise ValueError(f"{sheet.name} is not a review sheet: it needs columns key and decision.")
-    names = [by_case.get(name) for name in ("key", "decision", "suggested_label", "row")]
-    for chunk in list(sheet.chunks()):
-        columns = [chunk[name].tolist() if name else [""] * len(chunk) for name in names]
-        for place, *cells in zip(sheet.places(chunk.index).tolist(), *columns, strict=True):
-            text, decision, suggested, row = map(label_text, cells)
-            where = f"{sheet.name}, {sheet.place_name} {place}"
-            if not (text.strip() or decision.strip()):
-                continue  # a note, or a total
-            try:
-                key = Key.parse(text)
-            except ValueError as error:
-                raise ValueError(f"{where}: {error}.") from None
-            if row.isdecimal() and int(row) != key.row:
-                raise ValueError(
-                    f"{where}: the key belongs to row {key.row}, not row {row}. "
-                    "Were only some of the columns sorted?"
-                )
-            yield Entry(key, decision if decision.strip() else "", suggested, where)
-
-
-def _listed(decisions: Any) -> list[Any]:
-    return list(decisions) if isinstance(decisions, list | tuple) else [decisions]

@@ -1,32 +1,19 @@
-"""Hashes that tie a decision to its row, and to the table that the row was in.
+"""Checksums that tie a decision to its row, and to the table that the row was in."""
 
-Stored review sheets hold these hashes, so nothing here may change within a version of their
-format. Cells are hashed by value: a CSV file, the frame read from it and its Parquet copy agree.
-"""
-
-import re
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 import pandas as pd
 
 from labelaudit.core.rows import Array
-from labelaudit.io.arrow import EXACT_INTEGERS
 from labelaudit.io.source import Table
+from labelaudit.review import hashes, hashes_v1
 
+VERSION = 2
+HASHES = {1: hashes_v1, 2: hashes}
 PRIME = (1 << 31) - 1
-# Text that CSV readers take for a gap or a truth value.
-GAPS = ["", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null", "None"]
-WORDS = {
-    **dict.fromkeys(GAPS, ""),
-    **{spell(word): word for word in ("true", "false") for spell in (str, str.title, str.upper)},
-}
-NUMBER = re.compile(r"\s*[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf)\s*", re.ASCII)
-# Parsers and spreadsheets disagree on the last bits of a fraction; 11 digits are kept.
-NOISY_BITS = 16
 
 
 class Fingerprint:
@@ -34,16 +21,33 @@ class Fingerprint:
 
     A checksum is the sum of the rows' hashes, and their sum weighted by position, modulo a prime.
     As in an error-correcting code, the two together tell which row was changed, added or removed.
+
+    `cells` hashes each row without its label. `values` and `spellings` hash its label, and only
+    the second tells 01 from 1. `labels` is the spelling where the column has two of that value,
+    and else the value, so that a frame which parsed 01 as 1 still agrees with its file.
     """
 
-    def __init__(self, table: Table, label: str) -> None:
-        found = table.map(partial(_hash_chunk, label), numbers=set(table.columns))
-        self.cells = np.concatenate([np.empty(0, np.uint64), *(cells for cells, _ in found)])
-        self.labels = np.concatenate([np.empty(0, np.uint32), *(labels for _, labels in found)])
-        self._rows = (_mix(self.cells ^ self.labels) % np.uint64(PRIME)).astype(np.int64)
+    def __init__(self, table: Table, label: str, version: int = VERSION) -> None:
+        chunks = table.map(partial(_hash_chunk, label, version), numbers={*table.columns} - {label})
+        empty = np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0, np.uint32)
+        self.cells, self.values, self.spellings = map(
+            np.concatenate, zip(empty, *chunks, strict=True)
+        )
+        self.labels = _telling_hashes(self.values, self.spellings)
+        self._rows = (hashes.mix_bits(self.cells ^ self.labels) % np.uint64(PRIME)).astype(np.int64)
         weighted = self._rows * np.arange(len(self._rows)) % PRIME
         self._sums = np.append(0, np.cumsum(self._rows) % PRIME)
         self._moments = np.append(0, np.cumsum(weighted) % PRIME)
+
+    def has_label(self, rows: Array, code: int) -> Array:
+        """Whether these rows have the label with this hash, of either kind."""
+        return (self.values[rows] == code) | (self.spellings[rows] == code)
+
+    def copies(self, rows: Array) -> Array:
+        """For each of these rows, how many in the table have its cells and its label."""
+        whole = pd.Series(self.cells ^ self.labels)
+        wanted = whole.iloc[rows]
+        return wanted.map(whole[whole.isin(wanted)].value_counts()).to_numpy()
 
     def checksum(self, n_rows: int) -> int:
         """The checksum of the first `n_rows` rows, or -1 if there are fewer."""
@@ -84,84 +88,26 @@ class Fingerprint:
         return min(fits, default=None)
 
 
-def fingerprint(table: Table, label: str) -> Fingerprint:
+def fingerprint(table: Table, label: str, version: int = VERSION) -> Fingerprint:
     """The table's fingerprint, which is computed once."""
-    if label not in table.fingerprints:
-        table.fingerprints[label] = Fingerprint(table, label)
-    return table.fingerprints[label]
+    name = f"{version}:{label}"
+    if name not in table.fingerprints:
+        table.fingerprints[name] = Fingerprint(table, label, version)
+    return table.fingerprints[name]
 
 
-def hash_text(text: str) -> int:
-    return crc32(text.encode("utf-8", "surrogatepass"))
+def label_hashes(labels: Iterable[Any], version: int = VERSION) -> tuple[Array, Array]:
+    """The hashes of labels by value and by spelling, as in a `Fingerprint`."""
+    return HASHES[version].hash_labels(pd.Series(list(labels), dtype=object))
 
 
-def hash_labels(labels: Iterable[Any]) -> Array:
-    """Hash labels by value, as `Fingerprint.labels` does."""
-    return _hash_column(pd.Series(list(labels), dtype=object)).astype(np.uint32)
+def _hash_chunk(label: str, version: int, chunk: pd.DataFrame) -> tuple[Array, Array, Array]:
+    scheme = HASHES[version]
+    return scheme.hash_cells(chunk.drop(columns=label)), *scheme.hash_labels(chunk[label])
 
 
-def _hash_chunk(label: str, chunk: pd.DataFrame) -> tuple[Array, Array]:
-    """Each row's hash without its label, whatever the order of columns, and its label's."""
-    total = np.zeros(len(chunk), np.uint64)
-    for name, cells in chunk.items():
-        if name != label:
-            total += _mix(_hash_column(cells) ^ np.uint64(hash_text(name)))
-    return total, _hash_column(chunk[label]).astype(np.uint32)
-
-
-def _hash_column(cells: pd.Series) -> Array:
-    if cells.dtype.kind in "iuf":
-        numbers = cells.to_numpy(dtype=float, na_value=np.nan)
-        if cells.dtype.kind == "f" or not (np.abs(numbers) >= EXACT_INTEGERS).any():
-            return _hash_numbers(numbers)
-    if cells.dtype.kind == "M":
-        times = pd.DatetimeIndex(cells).as_unit("us")
-        return np.where(times.isna(), np.uint64(0), _mix(times.asi8.view(np.uint64)))
-    try:
-        codes, distinct = pd.factorize(cells)
-    except (TypeError, NotImplementedError):  # lists or objects
-        return np.fromiter(map(_hash_nested, cells.tolist()), np.uint64, len(cells))
-    return np.append(_hash_values(distinct.tolist()), np.uint64(0))[codes]
-
-
-def _hash_values(values: list[Any]) -> Array:
-    """Hash values by their text, or as numbers if that is what the text is."""
-    spelt = [value if type(value) is str else _spell(value) for value in values]
-    texts = np.array(list(map(WORDS.get, spelt, spelt)), dtype=object)
-    numeric = np.fromiter(map(bool, map(NUMBER.fullmatch, texts)), bool, len(texts))
-    numbers = texts[numeric].astype(float)
-    hashes = np.zeros(len(texts), np.uint64)
-    hashes[numeric] = _hash_numbers(numbers)
-    # Long identifiers have more digits than a float.
-    for at in np.flatnonzero(numeric)[np.abs(numbers) >= EXACT_INTEGERS]:
-        numeric[at] = not texts[at].strip("+- ").isdigit()
-    hashes[~numeric] = _mix(np.fromiter(map(hash_text, texts[~numeric]), np.uint64))
-    return hashes
-
-
-def _spell(value: Any) -> str:
-    return "" if value is None or value is pd.NA or value is pd.NaT else str(value)
-
-
-def _hash_nested(cell: Any) -> int:
-    if not isinstance(cell, list | tuple | np.ndarray):
-        return int(_hash_values([cell])[0])
-    try:
-        return crc32(np.ascontiguousarray(cell, dtype="<f4").data)
-    except (TypeError, ValueError):
-        return hash_text("\0".join(map(str, cell)))
-
-
-def _hash_numbers(numbers: Array) -> Array:
-    bits = (numbers + 0.0).view(np.uint64)  # the sum turns -0.0 into 0.0
-    shift = np.uint64(NOISY_BITS)
-    rounded = (bits + np.uint64(1 << (NOISY_BITS - 1))) >> shift << shift
-    hashes = _mix(np.where(numbers == np.floor(numbers), bits, rounded) + np.uint64(1))
-    return np.where(np.isnan(numbers), np.uint64(0), hashes)
-
-
-def _mix(bits: Array) -> Array:
-    """The finaliser of SplitMix64: one to one, and every bit depends on all others."""
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
+def _telling_hashes(values: Array, spellings: Array) -> Array:
+    written = spellings != values  # a blank is no spelling
+    distinct = pd.DataFrame({"value": values, "spelling": spellings})[written].drop_duplicates()
+    shared = distinct["value"][distinct["value"].duplicated()]
+    return np.where(np.isin(values, shared), spellings, values)

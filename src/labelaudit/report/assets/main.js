@@ -89,7 +89,12 @@ function confirmGroup() {
 
 function download() {
   const url = URL.createObjectURL(new Blob([review.decisions.asCsv()], { type: "text/csv" }));
-  html("a", { href: url, download: data.download }).click();
+  const local = new Date(Date.now() - 60_000 * new Date().getTimezoneOffset());
+  const time = local.toISOString().slice(0, 19).replace(/[-:]/g, "").replace("T", "-");
+  const timed = (text) => text.replaceAll(data.time, time);
+  html("a", { href: url, download: timed(data.download) }).click();
+  byId("command").textContent = timed(data.apply);
+  if (data.again) byId("next-command").textContent = timed(data.again);
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
   byId("apply-dialog").showModal();
 }

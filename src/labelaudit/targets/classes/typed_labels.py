@@ -21,29 +21,50 @@ class TypedLabels:
             self.by_value.setdefault(value_of(text), []).append(label)
             self.by_case.setdefault(folded(text), label)
 
-    def find(self, text: str, *, explicit: bool, actions: Sequence[str] = ()) -> Any:
-        """The label that `text` means. Only an `explicit` one may be new to the column."""
-        if not text.strip():
-            raise ValueError("the new label is missing.")
-        if text not in self.by_text and text.startswith("'"):  # the mark for text in a spreadsheet
-            text, explicit = text[1:], explicit or text[1:] in self.by_text
+    def find(self, text: str, actions: Sequence[str] = ()) -> Any:
+        """The label of the column that `text` means, in any case or spelling of a number."""
+        if text not in self.by_text and text[:1] == "'" and text[1:] in self.by_text:
+            return self.by_text[text[1:]]  # the mark for text in a spreadsheet
+        text = self._unmarked(text)
         same = self.by_value.get(value_of(text), [])
-        if len(same) > 1 and not explicit and _is_plain_number(text):
+        if len({_without_zero_fraction(label) for label in same}) > 1 and _is_plain_number(text):
             choices = " or ".join(f"label:{label}" for label in same)
             raise ValueError(f"a spreadsheet may have changed {text!r}. Write {choices}.")
-        if text in self.by_text:
-            return self.by_text[text]
-        if folded(text) in self.by_case:
-            return self.by_case[folded(text)]
-        typed = not all(isinstance(label, str) for label in self.by_text.values())
-        if same and (typed or not explicit or _is_plain_number(text)):
-            return same[0]
-        if not explicit:
+        label = self.by_text.get(text, self.by_case.get(folded(text), same[0] if same else None))
+        if label is None:
             raise ValueError(
                 f"{text!r} is not keep, accept, drop or a label in the data. "
                 f"{nearest(text, [*actions, *self.by_text])} For a new label, write label:{text}"
             )
+        return label
+
+    def named(self, text: str, *, exact: bool) -> Any:
+        """The label in ``label:text``, which may be new to the column.
+
+        It is taken as typed. Unless `exact`, one that differs from a label of the column only in
+        case, or as 7 does from 007, means that label.
+        """
+        text = self._unmarked(text)
+        for spelling in (text, text.strip()):
+            if spelling in self.by_text:
+                return self.by_text[spelling]
+        typed = not all(isinstance(label, str) for label in self.by_text.values())
+        similar = self.by_case.get(folded(text))
+        if similar is not None and not (exact and isinstance(similar, str)):
+            return similar
+        for label in self.by_value.get(value_of(text), []):
+            if exact and isinstance(label, str):
+                if _without_zero_fraction(label) == _without_zero_fraction(text):
+                    return label
+            elif typed or _is_plain_number(text):
+                return label
         return self._new(text.strip())
+
+    def _unmarked(self, text: str) -> str:
+        text = text if text in self.by_text else text.removeprefix("'")
+        if not text.strip():
+            raise ValueError("the new label is missing.")
+        return text
 
     def _new(self, text: str) -> str | int | float:
         """A label that the data does not have yet, of the same type as those it has."""
@@ -65,6 +86,11 @@ def value_of(text: str) -> Decimal | str:
     plain = re.sub(r"^(-?\d+),(\d\d?)$", r"\1.\2", text.strip())
     is_number = re.fullmatch(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?", plain, re.ASCII)
     return Decimal(plain) if is_number else text
+
+
+def _without_zero_fraction(label: Any) -> str:
+    """1.0 is the class 1, as saved from a column with gaps."""
+    return re.sub(r"\.0+$", "", label_text(label).strip())
 
 
 def _is_plain_number(text: str) -> bool:

@@ -1,0 +1,92 @@
+"""The commands that follow an audit, ready to paste: apply the decisions, and audit again."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from labelaudit.io.atomic import StrPath
+
+READ_OPTIONS = {
+    "encoding": "--encoding",
+    "sep": "--sep",
+    "sheet": "--worksheet",
+    "header": "--header",
+}
+# What sh, cmd and PowerShell all take as it is, and what all take between double quotes.
+BARE = re.compile(r"[\w./=+:-]+")
+QUOTABLE = re.compile(r'[^"$`\\!\n]*')
+
+
+def apply_words(
+    source: Path, decisions: StrPath, earlier: Iterable[Path], read_options: Mapping[str, Any]
+) -> list[str]:
+    """The command that applies `decisions`, and the `earlier` ones that the audit was given."""
+    words = ["labelaudit", "apply", path_word(source), path_word(decisions)]
+    for path in earlier:
+        words += ["--earlier", path_word(path)]
+    return [*words, "--output", path_word(corrected_name(source)), *reading_words(read_options)]
+
+
+def decision_words(paths: Iterable[StrPath]) -> list[str]:
+    """The options that give an audit the decisions of all rounds so far."""
+    return [word for path in paths for word in ("--decisions", path_word(path))]
+
+
+def reading_words(read_options: Mapping[str, Any]) -> list[str]:
+    """The options under which a file is read in the same way again."""
+    words = []
+    for name, option in READ_OPTIONS.items():
+        value = read_options.get(name)
+        if value is not None:
+            # A shell takes a pasted tab for a key press.
+            words += [option, "none" if value is False else "tab" if value == "\t" else str(value)]
+    return words
+
+
+def corrected_name(source: Path) -> Path:
+    """data.csv gives data-fixed.csv, which gives data-fixed-2.csv."""
+    stem, suffix = _split(source)
+    return Path((_next(stem) if re.search(r"-fixed(-\d+)?$", stem) else f"{stem}-fixed") + suffix)
+
+
+def unused_name(path: Path) -> Path:
+    """review.csv gives review-2.csv, or the first after it that does not exist."""
+    stem, suffix = _split(path)
+    while path.with_name((stem := _next(stem)) + suffix).exists():
+        pass
+    return path.with_name(stem + suffix)
+
+
+def path_word(path: StrPath) -> str:
+    """A path from the working folder if it lies there, with slashes that every shell takes."""
+    whole = Path(path).absolute()
+    text = (whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole).as_posix()
+    return f"./{text}" if text.startswith("-") else text
+
+
+def command_line(words: Sequence[str]) -> str:
+    """Words quoted for every system if that is possible, as a page may be opened on another."""
+    return " ".join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    if BARE.fullmatch(word):
+        return word
+    if QUOTABLE.fullmatch(word) or sys.platform == "win32":
+        return '"' + word.replace('"', '""') + '"'
+    return shlex.quote(word)
+
+
+def _split(path: Path) -> tuple[str, str]:
+    """A name's stem and its extension, which is .csv.gz for a compressed file."""
+    whole = path.absolute()
+    suffix = "".join(whole.suffixes[-2:]) if whole.suffix.lower() == ".gz" else whole.suffix
+    return whole.name.removesuffix(suffix), suffix
+
+
+def _next(stem: str) -> str:
+    numbered = re.fullmatch(r"(.*)-([1-9]\d?)", stem)
+    return f"{numbered[1]}-{int(numbered[2]) + 1}" if numbered else f"{stem}-2"

@@ -1,0 +1,80 @@
+"""The key that ties a decision to a row of the data. docs/review-format.md describes it."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from labelaudit.core.strings import label_text
+from labelaudit.io.source import Table
+from labelaudit.review.fingerprint import VERSION, fingerprint, label_hashes
+from labelaudit.review.hashes import hash_text
+
+KEY = re.compile(r"la(\d+)((?:-[0-9a-f]+)+)")
+# The numbers in a key of each version.
+LENGTHS = {1: 8, 2: 12}
+
+
+class Key(NamedTuple):
+    """What a decision is about. It is written as text that no spreadsheet takes for a number."""
+
+    version: int
+    row: int
+    cells: int  # hash of the row without its label
+    given: int  # hash of its label
+    suggested: int  # hash of the exact text of the label that "accept" stands for
+    column: int  # hash of the label column's name
+    so_far: int  # checksum of the table up to and including this row
+    n_rows: int
+    whole: int  # checksum of the table
+    # Version 1 ends here.
+    suggested_value: int = 0  # hash of that label's value, for a table that spells it otherwise
+    copies: int = 0  # the rows with these cells and this label, which tell if one was dropped since
+    slot: int = 0  # hash of a tag or of an annotator's column; 0 for the row's whole label
+    draw: int = 0  # how the row was drawn for a sample; 0 if it was not
+
+    def __str__(self) -> str:
+        numbers = self[1 : 1 + LENGTHS[self.version]]
+        return f"la{self.version}" + "".join(f"-{number:x}" for number in numbers)
+
+    @property
+    def state(self) -> tuple[int, int, int, int]:
+        """What all keys of one table share."""
+        return self.version, self.column, self.n_rows, self.whole
+
+    @classmethod
+    def parse(cls, text: str) -> "Key":
+        found = KEY.fullmatch(text.strip().lower())
+        version = int(found[1]) if found else 0
+        if version > VERSION:
+            raise ValueError(f"the sheet has format version {version}; upgrade labelaudit")
+        parts = [int(part, 16) for part in found[2].split("-")[1:]] if found else []
+        whole = len(parts) == LENGTHS.get(version) and not max(parts) >> 64
+        if not (whole and parts[0] < parts[6] < 1 << 40):
+            raise ValueError("the key is missing or damaged; leave that column as it was written")
+        return cls(version, *parts)
+
+
+def row_keys(table: Table, label: str, positions: Any, suggested: Iterable[Any]) -> list[str]:
+    """The keys of the rows at `positions`, for which "accept" means the `suggested` labels."""
+    found = fingerprint(table, label)
+    rows, labels, n_rows = np.asarray(positions, np.int64), list(suggested), len(found.cells)
+    values, copies = label_hashes(labels)[0].tolist(), found.copies(rows).tolist()
+    keys = (
+        Key(
+            version=VERSION,
+            row=row,
+            cells=int(found.cells[row]),
+            given=int(found.labels[row]),
+            suggested=hash_text(label_text(new)),
+            column=hash_text(label),
+            so_far=found.checksum(row + 1),
+            n_rows=n_rows,
+            whole=found.checksum(n_rows),
+            suggested_value=value,
+            copies=count,
+        )
+        for row, new, value, count in zip(rows.tolist(), labels, values, copies, strict=True)
+    )
+    return list(map(str, keys))

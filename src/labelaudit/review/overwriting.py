@@ -1,0 +1,105 @@
+"""Refuse to replace a file that holds somebody's work.
+
+An existing file is replaced only if it can be read, is an output of the same kind, and holds no
+decision or correction that the new one lacks. Callers skip these checks when they are forced.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.core.strings import label_text
+from labelaudit.io.atomic import StrPath
+from labelaudit.io.export import as_text
+from labelaudit.io.source import Table, open_table
+from labelaudit.io.table import Edits, rows_left
+from labelaudit.review.fingerprint import fingerprint, label_hashes
+from labelaudit.review.sheet_reading import open_sheet
+
+FORCE = "Choose another path, or replace it with --force (force=True)."
+RESULT_COLUMNS = {"given_label", "suggested_label", "suspicion"}
+LOG_COLUMNS = ["row", "decision", "old_label", "new_label"]
+
+
+def protect_decisions(path: StrPath) -> None:
+    """Allow a sheet or a table of results to replace only another, without decisions."""
+
+    def loss() -> str | None:
+        old = open_sheet(path)
+        names = [name for name in old.columns if name.casefold() == "decision"]
+        cells = (cell for chunk in old.chunks(names) for cell in chunk.to_numpy(object).flat)
+        if names and any(label_text(cell).strip() for cell in cells):
+            return "holds decisions, which would be erased."
+        return None if set(old.columns) >= RESULT_COLUMNS else "exists, and is no audit's result."
+
+    _protect(path, loss)
+
+
+def protect_other_than_page(path: StrPath) -> None:
+    """Allow a page to replace only a page. Its decisions are in the browser, not in the file."""
+    is_page = Path(path).suffix.lower() in (".html", ".htm")
+    _protect(path, lambda: None if is_page else "exists, and is not a page.")
+
+
+def protect_corrections(path: StrPath, table: Table, label: str, edits: Edits) -> None:
+    """Allow the corrected table to replace only the same table with some of the same `edits`."""
+
+    def loss() -> str | None:
+        found = fingerprint(table, label)
+        old = fingerprint(open_table(path, expect=label, **table.read_options), label)
+        labels = found.spellings.copy()
+        labels[list(edits)] = label_hashes(edits.values())[1]
+        versions = {
+            "before": found.cells ^ found.spellings,
+            "after": (found.cells ^ labels)[rows_left(len(labels), edits)],
+            "old": old.cells ^ old.spellings,
+        }
+        # Each distinct row must occur as often as before the edits, or after, or in between.
+        codes, distinct = pd.factorize(np.concatenate(list(versions.values())))
+        parts = np.split(codes, np.cumsum(list(map(len, versions.values())))[:-1])
+        before, after, there = (np.bincount(part, minlength=len(distinct)) for part in parts)
+        if ((there - before) * (there - after) <= 0).all():
+            return None
+        return (
+            "holds corrections or other rows that the new file would lack. To keep those of "
+            "another review, give its decisions too."
+        )
+
+    _protect(path, loss)
+
+
+def protect_log(path: StrPath, changes: pd.DataFrame) -> None:
+    """Allow a log to replace only a log of some of the same changes."""
+
+    def loss() -> str | None:
+        old = open_table(path, expect="new_label")
+        if not set(old.columns) >= set(LOG_COLUMNS):
+            return "exists, and is not a log of changes."
+        logged = {change for chunk in old.chunks() for change in _logged(chunk)}
+        return None if logged <= set(_logged(changes)) else "lists changes that the new log lacks."
+
+    _protect(path, loss)
+
+
+def _logged(changes: pd.DataFrame) -> Iterator[tuple[int, ...]]:
+    """Each change's row and labels, the same in every format of log."""
+    columns = (changes[name].tolist() for name in LOG_COLUMNS if name != "decision")
+    hashed = (label_hashes(map(as_text, cells))[1].tolist() for cells in columns)
+    return zip(*hashed, strict=True)
+
+
+def _protect(path: StrPath, loss: Callable[[], str | None]) -> None:
+    """Raise what would be lost, which `loss` tells by reading the file."""
+    target = Path(path).expanduser()
+    if not target.is_file() or not target.stat().st_size:
+        return
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            problem = loss()
+    except (ValueError, KeyError, OSError):
+        problem = "exists, and cannot be read as an earlier output, so it may hold somebody's work."
+    if problem:
+        raise FileExistsError(f"{path} {problem} {FORCE}")

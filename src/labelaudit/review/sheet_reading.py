@@ -1,0 +1,90 @@
+"""Read review sheets, which a spreadsheet may have sorted and saved again."""
+
+import codecs
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from labelaudit.core.strings import label_text
+from labelaudit.io.source import Table, open_table
+from labelaudit.review.keys import Key
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+class Entry(NamedTuple):
+    """A row of a sheet. Its `decision` is empty if nobody has made one."""
+
+    key: Key
+    decision: str
+    suggested: str
+    where: str
+
+
+class Sheet(NamedTuple):
+    """A review sheet, or a download from the review page.
+
+    One that was saved in a code page is read as Latin-1, a character for each byte, because only
+    the data can tell which code page it is. `undecoded` then holds its cells that are not ASCII.
+    """
+
+    name: str
+    path: Path | None
+    entries: list[Entry]
+    undecoded: frozenset[str]
+
+
+def read_sheets(decisions: Any) -> list[Sheet]:
+    """The sheets in `decisions`: None, a path or a frame, or a list of them."""
+    several = isinstance(decisions, list | tuple) and not isinstance(decisions, Sheet)
+    sources = decisions if several else [] if decisions is None else [decisions]
+    return [source if isinstance(source, Sheet) else _read(source) for source in sources]
+
+
+def open_sheet(source: Any) -> Table:
+    """A sheet as a table, whose keys and actions are right in any encoding."""
+    return open_table(source, expect="key", encoding=_encoding(source))
+
+
+def _encoding(source: Any) -> str | None:
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    if path is None or path.suffix.lower() not in TEXT_SUFFIXES or not path.is_file():
+        return None
+    data = path.read_bytes()
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:4]:
+        return None
+    return "utf-8" if data.decode(errors="ignore").encode() == data else "latin-1"
+
+
+def _read(source: Any) -> Sheet:
+    table = open_sheet(source)
+    entries, undecoded = list(_entries(table)), set()
+    if table.read_options.get("encoding") == "latin-1":
+        cells = [cell for chunk in table.chunks() for cell in chunk.to_numpy(object).flat]
+        undecoded = {text for text in map(label_text, cells + table.columns) if not text.isascii()}
+    return Sheet(table.name, table.path, entries, frozenset(undecoded))
+
+
+def _entries(sheet: Table) -> Iterator[Entry]:
+    by_case = {name.casefold(): name for name in reversed(sheet.columns)}
+    if not {"key", "decision"} <= set(by_case):
+        raise ValueError(f"{sheet.name} is not a review sheet: it needs columns key and decision.")
+    names = [by_case.get(name) for name in ("key", "decision", "suggested_label", "row")]
+    for chunk in list(sheet.chunks()):
+        columns = [chunk[name].tolist() if name else [""] * len(chunk) for name in names]
+        for place, *cells in zip(sheet.places(chunk.index).tolist(), *columns, strict=True):
+            text, decision, suggested, row = map(label_text, cells)
+            where = f"{sheet.name}, {sheet.place_name} {place}"
+            if not (text.strip() or decision.strip()):
+                continue  # a note, or a total
+            try:
+                key = Key.parse(text)
+            except ValueError as error:
+                raise ValueError(f"{where}: {error}.") from None
+            if row.isdecimal() and int(row) != key.row:
+                raise ValueError(
+                    f"{where}: the key belongs to row {key.row}, not row {row}. "
+                    "Were only some of the columns sorted?"
+                )
+            yield Entry(key, decision if decision.strip() else "", suggested, where)
