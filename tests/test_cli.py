@@ -52,6 +52,11 @@ def read(path):
     return pd.read_csv(path, dtype=str, keep_default_na=False)
 
 
+def printed(out):
+    """The arguments of the commands that an audit offers."""
+    return [shlex.split(line)[1:] for line in out.splitlines() if line.startswith("  labelaudit")]
+
+
 def test_audit_review_apply_and_audit_again(run):
     code, out, _ = run(*AUDIT, "--sheet", "review.csv", "--top", "3", "--output", "rows.csv")
     assert code == 0
@@ -192,6 +197,100 @@ def test_the_page_and_the_terminal_repeat_the_reading_options(run, frame, sep, s
     reading = ("--encoding", "cp949", "--sep", sep)
     _, out, _ = run(*AUDIT, *reading, "--report", "page.html", "--sheet", "review.csv")
     shown = re.search('<pre id="command">(.*)</pre>', Path("page.html").read_text("utf-8"))[1]
-    for command in (html.unescape(shown), out.splitlines()[-1]):
-        assert shlex.split(command)[-4:] == ["--encoding", "cp949", "--sep", spelt]
-    assert run(*shlex.split(out.splitlines()[-1])[1:])[0] == 0
+    for command in (shlex.split(html.unescape(shown)), *printed(out)):
+        assert f"--encoding cp949 --sep {spelt}" in " ".join(command)
+    assert [run(*command)[0] for command in printed(out)] == [0, 0]
+
+
+def fill(path, *decisions):
+    sheet = read(path)
+    sheet.loc[: len(decisions) - 1, "decision"] = decisions
+    sheet.to_csv(path, index=False)
+    return sheet[: len(decisions)]
+
+
+@pytest.mark.parametrize("options", [(), ("--embeddings", "points.npy")])
+def test_three_rounds_by_the_printed_commands_lose_nothing(run, frame, options):
+    np.save("points.npy", frame[["x", "y", "z"]].to_numpy())
+    Path("my data").mkdir()
+    frame.assign(id=range(150)).to_csv("my data/raw.csv", index=False)
+    audit = ["audit", "my data/raw.csv", "-l", "kind", "--ignore", "noise,z", *options]
+    audit += ["--sheet", "review.csv", "--top", "5", "--month-first", "--force"]
+    expected, seen = dict(enumerate(frame["kind"])), set()
+    for sheet in ("review.csv", "review-2.csv", "review-3.csv"):
+        code, out, _ = run(*audit)
+        assert code == 0
+        assert seen.isdisjoint(read(sheet)["id"]) and "noise" not in read(sheet)
+        decided = fill(sheet, "accept", "drop", "keep")
+        seen |= set(decided["id"])
+        expected[int(decided["id"][0])] = decided["suggested_label"][0]
+        del expected[int(decided["id"][1])]
+        apply, audit = printed(out)
+        assert "--month-first" in audit and "--force" not in audit
+        assert run(*apply)[0] == 0
+        fixed = read(apply[apply.index("--output") + 1])
+        assert dict(zip(map(int, fixed["id"]), fixed["kind"], strict=True)) == expected
+
+
+def test_a_second_review_of_the_original_does_not_erase_the_first(run):
+    def review(sheet, *decisions, options=()):
+        out = run(*AUDIT, "--sheet", sheet, "--top", "3", *options)[1]
+        fill(sheet, *decisions)
+        return printed(out)[0]
+
+    assert run(*review("first.csv", "accept"))[0] == 0
+    first = Path("data-fixed.csv").read_bytes()
+    alone = review("alone.csv", "", "drop")
+    code, _, err = run(*alone)
+    assert (code, Path("data-fixed.csv").read_bytes()) == (2, first)
+    assert "holds corrections" in err and "--force" in err
+    assert run(*review("next.csv", "drop", options=("--decisions", "first.csv")))[0] == 0
+    assert sorted(read("data-fixed.changes.csv")["decision"]) == ["accept", "drop"]
+    assert run(*alone, "--force")[0] == 0
+    assert read("data-fixed.changes.csv")["decision"].tolist() == ["drop"]
+
+
+@pytest.mark.parametrize("option", ["--output", "--sheet", "--report"])
+@pytest.mark.parametrize("name", ["review.csv", "fixed.csv", "fixed.changes.csv", "broken.xlsx"])
+def test_an_audit_replaces_earlier_work_only_by_force(run, option, name):
+    run(*AUDIT, "--sheet", "review.csv")
+    fill("review.csv", "accept")
+    run("apply", "data.csv", "review.csv", "-o", "fixed.csv")
+    Path("broken.xlsx").write_bytes(b"PK, cut short")
+    before = Path(name).read_bytes()
+    code, _, err = run(*AUDIT, option, name)
+    assert (code, "--force" in err, Path(name).read_bytes()) == (2, True, before)
+    assert run(*AUDIT, option, name, "--force")[0] == 0
+    assert Path(name).read_bytes() != before
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "jsonl"])
+def test_the_same_commands_can_be_run_twice(run, suffix):
+    audit = (*AUDIT, "--output", f"rows.{suffix}", "--report", "page.html", "--sheet", "review.csv")
+    assert [run(*audit)[0] for _ in range(2)] == [0, 0]
+    fill("review.csv", "accept", "drop", "label:=x")
+    apply = ("apply", "data.csv", "review.csv", "-o", "fixed.csv", "--log", f"log.{suffix}")
+    assert [run(*apply)[0] for _ in range(2)] == [0, 0]
+
+
+def test_the_sheet_has_semicolons_on_a_computer_with_decimal_commas(run, monkeypatch):
+    monkeypatch.setattr("locale.localeconv", lambda: {"decimal_point": ","})
+    run(*AUDIT, "--sheet", "review.csv")
+    assert pd.read_csv("review.csv", sep=";", decimal=",")["suspicion"].dtype == float
+
+
+@pytest.mark.parametrize("form", ["numbers", "text", "absent class", "named"])
+def test_probabilities_for_the_classes_0_to_10(run, form):
+    rng = np.random.default_rng(0)
+    true = np.arange(330) % 11
+    true[true == 4] = 5 if form in ("absent class", "named") else 4
+    given = np.where(np.isin(np.arange(330), PLANTED), 10, true)
+    pd.DataFrame({"x": rng.normal(size=330), "kind": given}).to_csv("data.csv", index=False)
+    scores = np.exp(5 * np.eye(11)[true] + rng.normal(size=(330, 11)))
+    probabilities = pd.DataFrame(scores / scores.sum(axis=1, keepdims=True))
+    order = sorted(range(11), key=str if form == "text" else int)
+    np.save("p.npy", probabilities[order].to_numpy())
+    probabilities.iloc[:, ::-1].to_csv("p.csv")
+    path = "p.csv" if form == "named" else "p.npy"
+    assert run(*AUDIT, "--pred-probs", path, "--sheet", "review.csv", "--top", "3")[0] == 0
+    assert sorted(map(int, read("review.csv")["row"])) == PLANTED

@@ -1,5 +1,6 @@
 """The review page, driven in a real browser."""
 
+import shlex
 import subprocess
 import sys
 
@@ -74,6 +75,32 @@ def test_review_by_keyboard_reload_download_and_apply(visit, path, result, tmp_p
     subprocess.run([sys.executable, "-m", *command], cwd=tmp_path, check=True)
     fixed = pd.read_csv(tmp_path / "insects-fixed.csv", dtype=str)
     pd.testing.assert_frame_equal(fixed, expected.drop(worst[2]).reset_index(drop=True))
+
+
+def test_two_rounds_by_the_pages_own_commands_add_up(visit, make_table, tmp_path):
+    def run(command):
+        subprocess.run([sys.executable, "-m", *shlex.split(command)], cwd=tmp_path, check=True)
+
+    (tmp_path / "raw data").mkdir()
+    table = make_table(["ant", "bee", "cicada"])
+    table.to_csv(tmp_path / "raw data" / "bugs.csv", index=False)
+    again = 'labelaudit audit "raw data/bugs.csv" -l kind --report review.html --top 5'
+    for day, name in enumerate(["review.html", "review-2.html"], 1):
+        run(again)
+        page = visit(tmp_path / name)
+        press(page, "k", "a")
+        page.clock.set_fixed_time(f"2030-01-0{day} 10:00")
+        stale = download(page, tmp_path)
+        press(page, "Escape", "d")
+        page.clock.set_fixed_time(f"2030-01-0{day} 10:01")
+        assert download(page, tmp_path) != stale  # or the browser would rename it
+        run(page.inner_text("#command"))
+        again = page.inner_text("#next-command")
+    fixed = pd.read_csv(tmp_path / "bugs-fixed-2.csv").merge(table, on=["x0", "x1"])
+    assert len(fixed) == len(table) - 2
+    assert (fixed["kind_x"] != fixed["kind_y"]).sum() == 2
+    result = audit(tmp_path / "bugs-fixed-2.csv", "kind", decisions=[*tmp_path.glob("*100100.csv")])
+    assert result.summary()["trusted"] == 4
 
 
 def test_undo_restores_the_earlier_decision_even_after_a_reload(visit, path):

@@ -164,9 +164,16 @@ def test_a_sheet_without_rows_changes_nothing(data, tmp_path):
     assert not decided_rows(open_table(data), "label", tmp_path / "review.csv").trusted.any()
 
 
-def test_a_later_sheet_overrules_an_earlier_one(data):
+def test_a_later_sheet_overrules_an_earlier_one_and_that_is_reported(data):
     sheets = [sheet_with(data, "drop", "drop"), sheet_with(data, "keep")]
-    assert new_labels(data, sheets) == {4: None}
+    with pytest.warns(UserWarning, match="disagree.*row 13, 'keep' .* over 'drop'"):
+        assert new_labels(data, sheets) == {4: None}
+
+
+@pytest.mark.filterwarnings("error")
+def test_reviewers_who_mean_the_same_do_not_disagree(data):
+    sheets = [sheet_with(data, "accept", "keep"), sheet_with(data, "label:01", "'=1+1")]
+    assert new_labels(data, sheets) == {13: "01"}
 
 
 @pytest.mark.parametrize("row", [0, 4, 9, 13, 29])

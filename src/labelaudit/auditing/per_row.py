@@ -11,6 +11,7 @@ from labelaudit.core.rows import Array, is_dask
 from labelaudit.core.strings import fold
 from labelaudit.core.validation import as_rows
 from labelaudit.encoding.number_style import NumberStyle
+from labelaudit.estimators.checks import by_class
 from labelaudit.io.source import Table
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 from labelaudit.targets.classes.label_column import Piece, compact, join, merge_spellings
@@ -87,31 +88,57 @@ def read_probabilities(table: Table, labels: ClassTarget, pred_probs: Any) -> Ar
     numbers = {str(s): n for n, spellings in enumerate(labels.spellings) for s in spellings}
     probabilities = np.asarray(frame.to_numpy() if isinstance(frame, nw.DataFrame) else pred_probs)
     unnamed = isinstance(getattr(pred_probs, "columns", None), pd.RangeIndex)
-    if not isinstance(frame, nw.DataFrame) or (unnamed and set(numbers) != _names(frame)):
-        _require_clear_order(table, labels)
-        return probabilities
+    if not isinstance(frame, nw.DataFrame) or (unnamed and not set(numbers) <= _names(frame)):
+        return _in_class_order(table, labels, probabilities)
     numbers = {fold(name): number for name, number in numbers.items()} | numbers
     columns = [numbers.get(str(name), numbers.get(fold(name), MISSING)) for name in frame.columns]
-    if set(columns) != set(range(labels.n_classes)):
+    if not set(columns) >= set(range(labels.n_classes)):
         raise ValueError(
             f"The columns of pred_probs must be named after the classes {labels.names[:8]}, "
             f"but are {frame.columns[:8]}."
         )
-    return probabilities @ np.eye(labels.n_classes)[columns]
+    return by_class(probabilities, np.array(columns), labels.n_classes)
 
 
 def _names(frame: nw.DataFrame[Any]) -> set[str]:
     return set(map(str, frame.columns))
 
 
-def _require_clear_order(table: Table, labels: ClassTarget) -> None:
-    """The caller's model may have seen the labels as numbers, or with their spelling tidied."""
+def _in_class_order(table: Table, labels: ClassTarget, probabilities: Array) -> Array:
+    """Unnamed columns, in the one of their possible orders that clearly fits the labels best."""
+    orders = _possible_orders(table, labels, probabilities.shape[-1])
+    if probabilities.ndim != 2 or not orders:
+        return probabilities  # the auditor says which shape it needs
+    rows = np.flatnonzero(labels.labelled)
+    fits = {order: probabilities[rows, np.array(order)[labels.codes[rows]]] for order in orders}
+    best = max(fits, key=lambda order: fits[order].mean())
+    for rival in orders - {best}:
+        signs = np.sign(fits[best] - fits[rival])
+        if not signs.sum() > 3 * np.sqrt(np.abs(signs).sum()):  # a sign test
+            raise ValueError(
+                "These labels can be sorted in more than one way, so the order of the columns of "
+                "pred_probs is unclear. Give a DataFrame, or a CSV file as --pred-probs, whose "
+                "columns are named after the labels."
+            )
+    classes = np.full(probabilities.shape[1], MISSING)
+    classes[list(best)] = np.arange(labels.n_classes)
+    in_order = np.array_equal(classes, np.arange(labels.n_classes))
+    return probabilities if in_order else by_class(probabilities, classes, labels.n_classes)
+
+
+def _possible_orders(table: Table, labels: ClassTarget, width: int) -> set[tuple[int, ...]]:
+    """The column of each class, for each way in which a model may have seen the labels."""
     names = labels.names
-    orders = [sorted(names, key=fold)] if any(len(s) > 1 for s in labels.spellings) else []
-    if table.path is not None and not np.isnan(NumberStyle().read(pd.Series(names))).any():
-        orders.append(sorted(names, key=NumberStyle().read_cell))
-    if any(order != names for order in orders):
-        raise ValueError(
-            "These labels can be sorted in more than one way, so the order of the columns of "
-            "pred_probs is unclear. Pass a DataFrame whose columns are named after the labels."
-        )
+    numbers = NumberStyle().read(pd.Series(names))
+    orders = []
+    if width == len(names):
+        orders.append(np.arange(width))
+        if any(len(spellings) > 1 for spellings in labels.spellings):
+            orders.append(np.argsort(np.argsort(list(map(fold, names)))))
+        if table.path is not None and not np.isnan(numbers).any():
+            orders.append(np.argsort(np.argsort(numbers)))
+    elif len(set(numbers)) == len(names):
+        # Class ids from 0 or from 1, of which some have no rows.
+        ids = (numbers - first for first in (0, 1))
+        orders = [order.astype(int) for order in ids if np.isin(order, np.arange(width)).all()]
+    return {tuple(order.tolist()) for order in orders}

@@ -87,13 +87,14 @@ def as_probabilities(pred_probs: Any, target: ClassTarget) -> Array | None:
     if pred_probs is None:
         return None
     n_rows, labels = len(target), target.classes.tolist()
-    if isinstance(pred_probs, pd.DataFrame) and set(pred_probs.columns) == set(labels):
-        pred_probs = pred_probs.loc[:, pred_probs.columns[pred_probs.columns.get_indexer(labels)]]
+    if isinstance(pred_probs, pd.DataFrame) and set(pred_probs.columns) >= set(labels):
+        classes = pd.Index(labels).get_indexer(pred_probs.columns)
+        pred_probs = by_class(pred_probs.to_numpy(), classes, len(labels))
     found = np.asarray(pred_probs, dtype=np.float32)
     if found.shape != (n_rows, len(labels)):
         raise ValueError(
             f"pred_probs has shape {found.shape}, but {(n_rows, len(labels))} is needed: a row for "
-            "each row of X, and a column for each class in sorted order."
+            "each row of X, and a column for each class in sorted order, or named after it."
         )
     if not (found.min() >= 0 and np.abs(found.sum(axis=1) - 1).max() < 0.05):
         raise ValueError("pred_probs must hold probabilities: at least 0, each row adding up to 1.")
@@ -105,6 +106,18 @@ def as_probabilities(pred_probs: Any, target: ClassTarget) -> Array | None:
             stacklevel=3,
         )
     return found
+
+
+def by_class(probabilities: Array, classes: Array, n_classes: int) -> Array:
+    """A column for each class, given the class of each column: -1 for one that has no rows.
+
+    What the model gave to such a class is shared among the others, in proportion.
+    """
+    found = probabilities @ np.eye(n_classes + 1, n_classes, dtype=np.float32)[classes]
+    if (classes >= 0).all():
+        return found
+    found = found + 1e-12  # a row may have nothing left
+    return found * (probabilities.sum(axis=1) / found.sum(axis=1))[:, None]
 
 
 def as_mask(trusted: Any, n_rows: int) -> Array:

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import os
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -215,9 +216,20 @@ def _next_steps(audit: AuditView, next_audit: Sequence[str]) -> dict[str, str]:
     elif len(earlier) < len(audit.earlier):  # only the result has those that were frames
         apply = f'result.apply("{download}", output={path_word(corrected_name(source))!r})'
     else:
-        apply = command_line(apply_words(source, download, earlier, audit.table.read_options))
-    again = command_line([*next_audit, "--decisions", download]) if next_audit else ""
-    return {"time": TIME, "download": download, "apply": apply, "again": again}
+        apply = _shareable(apply_words(source, download, earlier, audit.table.read_options))
+    again = _shareable([*next_audit, "--decisions", download]) if next_audit else ""
+    outside = source is not None and Path(path_word(source)).is_absolute()
+    folder = f"that holds {audit.name}" if outside else "in which you ran the audit"
+    return {"time": TIME, "download": download, "folder": folder, "apply": apply, "again": again}
+
+
+def _shareable(words: list[str]) -> str:
+    """A command without the folders above the working one, which may tell who made the page."""
+    return command_line([Path(word).name if _is_full_path(word) else word for word in words])
+
+
+def _is_full_path(word: str) -> bool:
+    return Path(word).is_absolute() and bool(Path(word).suffix or os.path.isdir(word))
 
 
 def _policy(style: str, script: str) -> str:

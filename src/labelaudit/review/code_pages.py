@@ -13,6 +13,7 @@ from labelaudit.io.source import Table
 from labelaudit.io.text_file import ENCODINGS
 from labelaudit.review.sheet_reading import Entry, Sheet
 
+SAVE_AGAIN = 'Save the sheet as "CSV UTF-8" or as xlsx.'
 WESTERN = "cp1252"
 CODE_PAGES = (
     *(f"cp{number}" for number in (*range(1250, 1259), 874, 932, 949, 950, 850, 852, 866)),
@@ -36,7 +37,7 @@ def decoded_entries(sheet: Sheet, table: Table, labels: Collection[str]) -> list
         where = next((e.where for e in sheet.entries if e.decision in typed), sheet.name)
         raise ValueError(
             f"{where}: the sheet is not UTF-8, and the data does not show which encoding it has, "
-            'so this label could come out garbled. Save the sheet as "CSV UTF-8" or as xlsx.'
+            f"so this label could come out garbled. {SAVE_AGAIN}"
         )
     return [
         entry._replace(

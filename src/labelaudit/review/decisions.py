@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from labelaudit.core.strings import label_text, nearest, some_of
 from labelaudit.io.source import Table
-from labelaudit.review.code_pages import decoded_entries
+from labelaudit.review.code_pages import SAVE_AGAIN, decoded_entries
 from labelaudit.review.fingerprint import HASHES, label_hashes
 from labelaudit.review.hashes import hash_text
 from labelaudit.review.keys import Key
@@ -99,6 +99,8 @@ class DecisionReader:
         kind, text = (prefixed[1].lower(), prefixed[2]) if prefixed else ("", entry.decision)
         word = folded(text)
         if kind == "label":
+            if "?" in text and "?" in entry.suggested and entry.suggested not in self.labels.by_text:
+                raise ValueError(f"the sheet's encoding has turned letters into '?'. {SAVE_AGAIN}")
             return "relabel", self.labels.named(text, exact=self._is_exact(entry.key))
         if word in ACTIONS and not kind and word in self.labels.by_case:
             raise ValueError(

@@ -43,12 +43,6 @@ class Fingerprint:
         """Whether these rows have the label with this hash, of either kind."""
         return (self.values[rows] == code) | (self.spellings[rows] == code)
 
-    def copies(self, rows: Array) -> Array:
-        """For each of these rows, how many in the table have its cells and its label."""
-        whole = pd.Series(self.cells ^ self.labels)
-        wanted = whole.iloc[rows]
-        return wanted.map(whole[whole.isin(wanted)].value_counts()).to_numpy()
-
     def checksum(self, n_rows: int) -> int:
         """The checksum of the first `n_rows` rows, or -1 if there are fewer."""
         if n_rows > len(self._rows):

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from labelaudit.core.rows import Array
 from labelaudit.core.strings import label_text
 from labelaudit.io.source import Table
 from labelaudit.review.fingerprint import VERSION, fingerprint, label_hashes
@@ -13,7 +15,7 @@ from labelaudit.review.hashes import hash_text
 
 KEY = re.compile(r"la(\d+)((?:-[0-9a-f]+)+)")
 # The numbers in a key of each version.
-LENGTHS = {1: 8, 2: 12}
+LENGTHS = {1: 8, 2: 13}
 
 
 class Key(NamedTuple):
@@ -30,7 +32,9 @@ class Key(NamedTuple):
     whole: int  # checksum of the table
     # Version 1 ends here.
     suggested_value: int = 0  # hash of that label's value, for a table that spells it otherwise
-    copies: int = 0  # the rows with these cells and this label, which tell if one was dropped since
+    # These two tell whether one of several identical rows has been dropped or relabelled since.
+    copies: int = 0  # the rows with these cells
+    label_copies: int = 0  # those of them with this label
     slot: int = 0  # hash of a tag or of an annotator's column; 0 for the row's whole label
     draw: int = 0  # how the row was drawn for a sample; 0 if it was not
 
@@ -60,7 +64,8 @@ def row_keys(table: Table, label: str, positions: Any, suggested: Iterable[Any])
     """The keys of the rows at `positions`, for which "accept" means the `suggested` labels."""
     found = fingerprint(table, label)
     rows, labels, n_rows = np.asarray(positions, np.int64), list(suggested), len(found.cells)
-    values, copies = label_hashes(labels)[0].tolist(), found.copies(rows).tolist()
+    values = label_hashes(labels)[0].tolist()
+    copies, label_copies = _counts(found.cells, rows), _counts(found.cells ^ found.labels, rows)
     keys = (
         Key(
             version=VERSION,
@@ -73,8 +78,16 @@ def row_keys(table: Table, label: str, positions: Any, suggested: Iterable[Any])
             n_rows=n_rows,
             whole=found.checksum(n_rows),
             suggested_value=value,
-            copies=count,
+            copies=copies[row],
+            label_copies=label_copies[row],
         )
-        for row, new, value, count in zip(rows.tolist(), labels, values, copies, strict=True)
+        for row, new, value in zip(rows.tolist(), labels, values, strict=True)
     )
     return list(map(str, keys))
+
+
+def _counts(hashes: Array, rows: Array) -> dict[int, int]:
+    """How often the hash of each of these rows occurs."""
+    every = pd.Series(hashes)
+    wanted = every.iloc[rows]
+    return wanted.map(every[every.isin(wanted)].value_counts()).to_dict()

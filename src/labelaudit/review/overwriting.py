@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from labelaudit.core.rows import Array
 from labelaudit.core.strings import label_text
 from labelaudit.io.atomic import StrPath
 from labelaudit.io.export import as_text
@@ -52,16 +53,10 @@ def protect_corrections(path: StrPath, table: Table, label: str, edits: Edits) -
         old = fingerprint(open_table(path, expect=label, **table.read_options), label)
         labels = found.spellings.copy()
         labels[list(edits)] = label_hashes(edits.values())[1]
-        versions = {
-            "before": found.cells ^ found.spellings,
-            "after": (found.cells ^ labels)[rows_left(len(labels), edits)],
-            "old": old.cells ^ old.spellings,
-        }
-        # Each distinct row must occur as often as before the edits, or after, or in between.
-        codes, distinct = pd.factorize(np.concatenate(list(versions.values())))
-        parts = np.split(codes, np.cumsum(list(map(len, versions.values())))[:-1])
-        before, after, there = (np.bincount(part, minlength=len(distinct)) for part in parts)
-        if ((there - before) * (there - after) <= 0).all():
+        left = rows_left(len(labels), edits)
+        cells = found.cells, old.cells, found.cells[left]
+        rows = found.cells ^ found.spellings, old.cells ^ old.spellings, (found.cells ^ labels)[left]
+        if _lies_between(*cells) and _lies_between(*rows):
             return None
         return (
             "holds corrections or other rows that the new file would lack. To keep those of "
@@ -82,6 +77,14 @@ def protect_log(path: StrPath, changes: pd.DataFrame) -> None:
         return None if logged <= set(_logged(changes)) else "lists changes that the new log lacks."
 
     _protect(path, loss)
+
+
+def _lies_between(before: Array, middle: Array, after: Array) -> bool:
+    """Whether `middle` has each hash as often as `before` has, or `after`, or in between."""
+    codes, distinct = pd.factorize(np.concatenate([before, middle, after]))
+    parts = np.split(codes, [len(before), len(before) + len(middle)])
+    first, second, third = (np.bincount(part, minlength=len(distinct)) for part in parts)
+    return bool(((second - first) * (third - second) >= 0).all())
 
 
 def _logged(changes: pd.DataFrame) -> Iterator[tuple[int, ...]]:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,29 +75,31 @@ def _locate(table: Table, label: str, verdicts: list[Verdict]) -> dict[int, Verd
 
 def _locate_round(found: Fingerprint, verdicts: list[Verdict]) -> dict[int, Verdict]:
     """The rows that still have their cells, and their old or their decided label."""
-    n_rows = len(found.cells)
+    first, n_rows = verdicts[0].key, len(found.cells)
+    if found.checksum(first.n_rows) == first.whole and n_rows == first.n_rows:
+        return {verdict.key.row: verdict for verdict in verdicts}
     cells = pd.Series(found.cells)
     cells = cells[cells.isin(np.array([v.key.cells for v in verdicts], np.uint64))]
     positions = cells.index.to_numpy()
     alike = {code: positions[at] for code, at in cells.groupby(cells).indices.items()}
-    drops = sorted(verdict.key.row for verdict in verdicts if verdict.action == "drop")
-    new_labels, _ = label_hashes((v.label for v in verdicts), verdicts[0].key.version)
-    located, taken = {}, np.zeros(n_rows, bool)
-    for verdict, new in zip(verdicts, new_labels.tolist(), strict=True):
+    copies = [alike.get(verdict.key.cells, positions[:0]) for verdict in verdicts]
+    # A row that was dropped must not take an identical one along. Version 1 did not count them.
+    gone = [
+        action == "drop" and (len(rows) < key.copies if key.copies else n_rows < key.n_rows)
+        for (key, action, _), rows in zip(verdicts, copies, strict=True)
+    ]
+    dropped = sorted(verdict.key.row for verdict in compress(verdicts, gone))
+    new_labels = label_hashes((v.label for v in verdicts), first.version)[0].tolist()
+    located, free = {}, np.ones(n_rows, bool)
+    for verdict, rows, new, is_gone in zip(verdicts, copies, new_labels, gone, strict=True):
         key = verdict.key
-        rows = alike.get(key.cells, positions[:0])
         unchanged = found.has_label(rows, key.given)
-        # A row that was dropped must not take its twin along. Version 1 did not count twins.
-        fewer = unchanged.sum() < key.copies if key.version > 1 else n_rows < key.n_rows
-        if verdict.action == "drop" and fewer:
-            continue
-        rows = rows[unchanged | (found.has_label(rows, new) & (verdict.label is not None))]
-        rows = rows[~taken[rows]]
-        if len(rows):
+        changed = found.has_label(rows, new) & free[rows] & (verdict.label is not None)
+        was_changed = changed.any() and unchanged.sum() < key.label_copies
+        rows = rows[changed if was_changed else changed | (unchanged & free[rows])]
+        if len(rows) and not is_gone:
             # Among identical rows, position decides.
-            expected = key.row - bisect_left(drops, key.row) * (n_rows != key.n_rows)
-            if found.checksum(key.n_rows) == key.whole:
-                expected = key.row
+            expected = key.row - bisect_left(dropped, key.row)
             row = int(rows[np.argmin(np.abs(rows - expected))])
-            located[row], taken[row] = verdict, True
+            located[row], free[row] = verdict, False
     return located

@@ -52,11 +52,12 @@ class TypedLabels:
         similar = self.by_case.get(folded(text))
         if similar is not None and not (exact and isinstance(similar, str)):
             return similar
-        for label in self.by_value.get(value_of(text), []):
-            if exact and isinstance(label, str):
-                if _without_zero_fraction(label) == _without_zero_fraction(text):
-                    return label
-            elif typed or _is_plain_number(text):
+        same = self.by_value.get(value_of(text), [])
+        for label in same:
+            if _without_zero_fraction(label) == _without_zero_fraction(text):
+                return label
+        for label in same:
+            if not isinstance(label, str) or (not exact and (typed or _is_plain_number(text))):
                 return label
         return self._new(text.strip())
 
