@@ -17,6 +17,7 @@ import click
 
 from labelaudit import __version__
 from labelaudit.terminal import (
+    Header,
     Share,
     describe,
     listed,
@@ -70,6 +71,7 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--quiet", "-q", is_flag=True, help="Show no progress."),
         click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
         click.option("--force", is_flag=True, help="Replace files that hold earlier work."),
+        click.option("--header", type=Header(), help="The header's line, or none if there is none."),
         click.option("--worksheet", metavar="NAME", help="The worksheet of an xlsx FILE."),
         click.option("--sep", metavar="CHAR", help="The separator, if it is not detected."),
         click.option("--encoding", metavar="NAME", help="The encoding, if it is not detected."),
@@ -181,7 +183,8 @@ def _importing() -> Iterator[None]:
 
 
 def _reading(options: dict[str, Any]) -> dict[str, Any]:
-    return {"encoding": options["encoding"], "sep": options["sep"], "sheet": options["worksheet"]}
+    named = {name: options[name] for name in ("encoding", "sep", "header")}
+    return named | {"sheet": options["worksheet"]}
 
 
 def _check_audit_targets(file: Path, options: dict[str, Any]) -> None:
@@ -277,7 +280,7 @@ def _write_results(result: Any, options: dict[str, Any], progress: Any) -> dict[
 
 def _next_audit(result: Any, options: dict[str, Any]) -> list[str]:
     """This audit's command for the next round, to which that round's decisions are to be added."""
-    from labelaudit.review.commands import corrected_name, decision_words, path_word, unused_name
+    from labelaudit.review.commands import corrected_name, decision_words, path_word, unused_name, value_word
 
     # Matrices and image paths go with the file as it is, and not with a copy that lacks rows.
     tied = any(options[name] for name in ("embeddings", "pred_probs", "images"))
@@ -289,7 +292,7 @@ def _next_audit(result: Any, options: dict[str, Any]) -> list[str]:
         name = str(option.name)
         given = context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
         if given and name not in ("file", "label", "decisions", "force"):
-            words += option_words(option, fresh.get(name, options[name]), path_word)
+            words += option_words(option, fresh.get(name, options[name]), value_word)
     return words + decision_words(options["decisions"])
 
 

@@ -38,23 +38,29 @@ class Share(click.ParamType):
         return Limit(value)
 
 
+class Header(click.ParamType):
+    name = "N|none"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> int:
+        if value.lower() in ("none", "false", "no"):
+            return False
+        if not re.fullmatch(r"[1-9]\d*", value):
+            self.fail(f"{value!r} is not a line number, counted from 1, or none.", param, ctx)
+        return int(value)
+
+
 def listed(table: Any, values: Iterable[str]) -> list[str]:
     """The columns named by an option that may be repeated, or hold a list with commas."""
     groups = ([value] if value in table.columns else value.split(",") for value in values)
     return [table.column(name) for group in groups for name in group]
 
 
-def option_words(
-    option: click.Parameter, value: Any, spell_path: Callable[[Path], str]
-) -> list[str]:
+def option_words(option: click.Parameter, value: Any, spell: Callable[[Any], str]) -> list[str]:
     """The words that give an option this value."""
     if getattr(option, "is_flag", False):
         return (option.opts if value else option.secondary_opts)[:1]
-    words = []
-    for each in value if option.multiple else [value]:
-        text = spell_path(each) if isinstance(each, Path) else str(each)
-        words += [option.opts[0], "tab" if text == "\t" else text]
-    return words
+    values = value if option.multiple else [value]
+    return [word for each in values for word in (option.opts[0], spell(each))]
 
 
 def local_separator() -> str | None:

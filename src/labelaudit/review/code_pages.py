@@ -11,6 +11,7 @@ import chardet
 
 from labelaudit.io.source import Table
 from labelaudit.io.text_file import ENCODINGS
+from labelaudit.review.fingerprint import VERSION
 from labelaudit.review.sheet_reading import Entry, Sheet
 
 SAVE_AGAIN = 'Save the sheet as "CSV UTF-8" or as xlsx.'
@@ -73,5 +74,5 @@ def _is_western(undecoded: str, western: str, sheet: Sheet) -> bool:
     if sheet.entries[0].key.version == 1:  # such sheets were always read so
         return True
     data = undecoded.encode("latin-1")
-    guess = chardet.detect(data, include_encodings=ENCODINGS)["encoding"]
+    guess = chardet.detect(data, include_encodings=ENCODINGS[VERSION])["encoding"]
     return data.decode(guess or WESTERN, "replace") == western

@@ -9,12 +9,6 @@ from typing import Any
 
 from labelaudit.io.atomic import StrPath
 
-READ_OPTIONS = {
-    "encoding": "--encoding",
-    "sep": "--sep",
-    "sheet": "--worksheet",
-    "header": "--header",
-}
 # What sh, cmd and PowerShell all take as it is, and what all take between double quotes.
 BARE = re.compile(r"[\w./=+:-]+")
 QUOTABLE = re.compile(r'[^"$`\\!\n]*')
@@ -27,7 +21,10 @@ def apply_words(
     words = ["labelaudit", "apply", path_word(source), path_word(decisions)]
     for path in earlier:
         words += ["--earlier", path_word(path)]
-    return [*words, "--output", path_word(corrected_name(source)), *reading_words(read_options)]
+    words += ["--output", path_word(corrected_name(source))]
+    for name, value in read_options.items():
+        words += ["--worksheet" if name == "sheet" else f"--{name}", value_word(value)]
+    return words
 
 
 def decision_words(paths: Iterable[StrPath]) -> list[str]:
@@ -35,15 +32,13 @@ def decision_words(paths: Iterable[StrPath]) -> list[str]:
     return [word for path in paths for word in ("--decisions", path_word(path))]
 
 
-def reading_words(read_options: Mapping[str, Any]) -> list[str]:
-    """The options under which a file is read in the same way again."""
-    words = []
-    for name, option in READ_OPTIONS.items():
-        value = read_options.get(name)
-        if value is not None:
-            # A shell takes a pasted tab for a key press.
-            words += [option, "none" if value is False else "tab" if value == "\t" else str(value)]
-    return words
+def value_word(value: Any) -> str:
+    """An option's value as the command line takes it."""
+    if isinstance(value, Path):
+        return path_word(value)
+    if value is False:  # no header
+        return "none"
+    return "tab" if value == "\t" else str(value)  # a shell takes a pasted tab for a key press
 
 
 def corrected_name(source: Path) -> Path:

@@ -15,7 +15,7 @@ from labelaudit.io.file import FileTable
 from labelaudit.io.source import Progress, Table, open_table
 from labelaudit.io.table import Edits
 from labelaudit.review.decisions import DecisionReader
-from labelaudit.review.fingerprint import fingerprint
+from labelaudit.review.fingerprint import VERSION, fingerprint
 from labelaudit.review.hashes import hash_text
 from labelaudit.review.keys import Key
 from labelaudit.review.overwriting import protect_corrections, protect_log
@@ -41,6 +41,7 @@ def apply_decisions(
     encoding: str | None = None,
     sep: str | None = None,
     sheet: str | None = None,
+    header: int | None = None,
     progress: Progress | None = None,
 ) -> Corrected:
     """Relabel and drop rows as a review decided. The table itself is never changed.
@@ -62,7 +63,7 @@ def apply_decisions(
         Where to write the changes, in the format of its extension.
     force : bool, default=False
         Replace an `output` or `log` even if it holds corrections that the new one lacks.
-    encoding, sep, sheet, progress : optional
+    encoding, sep, sheet, header, progress : optional
         As for `audit`.
 
     Returns
@@ -92,16 +93,17 @@ def apply_decisions(
         # A sheet without rows names no column and changes nothing, so any will do.
         return not columns or hash_text(name) == columns[0]
 
-    options: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet}
+    options: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet, "header": header}
     if isinstance(table, FileTable) and table.has_changed():  # look at the file as it is now
-        table, options = table.path, {name: getattr(table, name, None) for name in options}
-    table = open_table(table, progress=progress, expect=is_label, **options)
+        table, options = table.path, table.read_options
+    version = min((key.version for key in keys), default=VERSION)
+    table = open_table(table, progress=progress, expect=is_label, version=version, **options)
     _check_targets(table, output, log, [table.path, *(each.path for each in (*sheets, *rounds))])
     label = next(filter(is_label, table.columns), None)
     if label is None:
         raise ValueError(f"{table.name} lacks the label column that these decisions are about.")
-    for version in {key.version for key in keys}:
-        _require_same_data(table, label, [key for key in keys if key.version == version])
+    for each in {key.version for key in keys}:
+        _require_same_data(table, label, [key for key in keys if key.version == each])
     changes = _changes(table, label, _actions(table, label, sheets, rounds))
     edits = dict(zip(changes["row"].tolist(), changes["new_label"].tolist(), strict=True))
     if output is not None and not force:

@@ -50,7 +50,8 @@ def protect_corrections(path: StrPath, table: Table, label: str, edits: Edits) -
 
     def loss() -> str | None:
         found = fingerprint(table, label)
-        old = fingerprint(open_table(path, expect=label, **table.read_options), label)
+        existing = open_table(path, expect=label, version=table.version, **table.read_options)
+        old = fingerprint(existing, existing.column(label))
         labels = found.spellings.copy()
         labels[list(edits)] = label_hashes(edits.values())[1]
         left = rows_left(len(labels), edits)

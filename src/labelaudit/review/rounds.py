@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from contextlib import suppress
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -10,11 +11,11 @@ import pandas as pd
 
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import label_text
-from labelaudit.io.source import Table
+from labelaudit.io.source import Table, open_table
 from labelaudit.review.decisions import DecisionReader, Verdict
-from labelaudit.review.fingerprint import Fingerprint, label_hashes
+from labelaudit.review.fingerprint import Fingerprint, fingerprint, label_hashes
 from labelaudit.review.hashes import hash_text
-from labelaudit.review.readings import Reading, reading_for
+from labelaudit.review.keys import Key
 from labelaudit.review.sheet_reading import read_sheets
 
 
@@ -62,15 +63,25 @@ def _locate(table: Table, label: str, verdicts: list[Verdict]) -> dict[int, Verd
     rounds = defaultdict(list)
     for verdict in verdicts:
         rounds[verdict.key.state].append(verdict)
-    readings: dict[int, Reading] = {}
-    rows: dict[Any, int] = {}
+    readings = {version: _reading(table, label, version) for version in {s[0] for s in rounds}}
+    rows: dict[Key, int] = {}
     for (version, *_), made in rounds.items():
-        if version not in readings:
-            readings[version] = reading_for(table, label, version)
-        found = _locate_round(readings[version].fingerprint, made)
-        positions = readings[version].positions_in(table, list(found)).tolist()
-        rows |= {verdict.key: row for verdict, row in zip(found.values(), positions, strict=True)}
+        reading, positions = readings[version]
+        found = _locate_round(fingerprint(reading, label, version), made)
+        rows |= {verdict.key: int(positions[row]) for row, verdict in found.items()}
     return {rows[verdict.key]: verdict for verdict in verdicts if rows.get(verdict.key, -1) >= 0}
+
+
+def _reading(table: Table, label: str, version: int) -> tuple[Table, Array]:
+    """The table as keys of this version know it, and where its rows are now: -1 for nowhere."""
+    every = np.arange(table.n_rows)
+    with suppress(ValueError):  # no such key was made from a file that its version cannot read
+        old = open_table(table, expect=label, version=version)
+        same_sheet = getattr(old, "sheet", None) == getattr(table, "sheet", None)
+        comparable = table.place_name != "row" or old.n_rows == table.n_rows
+        if old is not table and label in old.columns and same_sheet and comparable:
+            return old, pd.Index(table.places(every)).get_indexer(old.places(np.arange(old.n_rows)))
+    return table, every
 
 
 def _locate_round(found: Fingerprint, verdicts: list[Verdict]) -> dict[int, Verdict]:
