@@ -203,7 +203,9 @@ def test_the_page_and_the_terminal_repeat_the_reading_options(run, frame, sep, s
     assert [run(*command)[0] for command in printed(out)] == [0, 0]
 
 
-@pytest.mark.parametrize(("header", "label", "title"), [("none", "column 5", ""), ("2", "kind", "a,b,c,d,kind\n")])
+@pytest.mark.parametrize(
+    ("header", "label", "title"), [("none", "column 5", ""), ("2", "kind", "a,b,c,d,kind\n")]
+)
 def test_the_header_is_named_once(run, frame, header, label, title):
     Path("data.csv").write_text(title + frame.to_csv(index=False, header=bool(title)))
     out = run("audit", "data.csv", "-l", label, "--header", header, "--sheet", "review.csv")[1]

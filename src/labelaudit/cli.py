@@ -71,7 +71,9 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--quiet", "-q", is_flag=True, help="Show no progress."),
         click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
         click.option("--force", is_flag=True, help="Replace files that hold earlier work."),
-        click.option("--header", type=Header(), help="The header's line, or none if there is none."),
+        click.option(
+            "--header", type=Header(), help="The header's line, or none if there is none."
+        ),
         click.option("--worksheet", metavar="NAME", help="The worksheet of an xlsx FILE."),
         click.option("--sep", metavar="CHAR", help="The separator, if it is not detected."),
         click.option("--encoding", metavar="NAME", help="The encoding, if it is not detected."),
@@ -280,7 +282,13 @@ def _write_results(result: Any, options: dict[str, Any], progress: Any) -> dict[
 
 def _next_audit(result: Any, options: dict[str, Any]) -> list[str]:
     """This audit's command for the next round, to which that round's decisions are to be added."""
-    from labelaudit.review.commands import corrected_name, decision_words, path_word, unused_name, value_word
+    from labelaudit.review.commands import (
+        corrected_name,
+        decision_words,
+        path_word,
+        unused_name,
+        value_word,
+    )
 
     # Matrices and image paths go with the file as it is, and not with a copy that lacks rows.
     tied = any(options[name] for name in ("embeddings", "pred_probs", "images"))

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from fractions import Fraction
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
@@ -36,17 +35,6 @@ class Share(click.ParamType):
         if not re.fullmatch(r"\d+|\d*\.?\d+%", value):
             self.fail(f"{value!r} is not a count such as 20 or a share such as 2.5%.", param, ctx)
         return Limit(value)
-
-
-class Header(click.ParamType):
-    name = "N|none"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> int:
-        if value.lower() in ("none", "false", "no"):
-            return False
-        if not re.fullmatch(r"[1-9]\d*", value):
-            self.fail(f"{value!r} is not a line number, counted from 1, or none.", param, ctx)
-        return int(value)
 
 
 def listed(table: Any, values: Iterable[str]) -> list[str]:

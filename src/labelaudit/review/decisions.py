@@ -99,7 +99,11 @@ class DecisionReader:
         kind, text = (prefixed[1].lower(), prefixed[2]) if prefixed else ("", entry.decision)
         word = folded(text)
         if kind == "label":
-            if "?" in text and "?" in entry.suggested and entry.suggested not in self.labels.by_text:
+            if (
+                "?" in text
+                and "?" in entry.suggested
+                and entry.suggested not in self.labels.by_text
+            ):
                 raise ValueError(f"the sheet's encoding has turned letters into '?'. {SAVE_AGAIN}")
             return "relabel", self.labels.named(text, exact=self._is_exact(entry.key))
         if word in ACTIONS and not kind and word in self.labels.by_case:

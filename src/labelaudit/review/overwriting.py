@@ -56,7 +56,11 @@ def protect_corrections(path: StrPath, table: Table, label: str, edits: Edits) -
         labels[list(edits)] = label_hashes(edits.values())[1]
         left = rows_left(len(labels), edits)
         cells = found.cells, old.cells, found.cells[left]
-        rows = found.cells ^ found.spellings, old.cells ^ old.spellings, (found.cells ^ labels)[left]
+        rows = (
+            found.cells ^ found.spellings,
+            old.cells ^ old.spellings,
+            (found.cells ^ labels)[left],
+        )
         if _lies_between(*cells) and _lies_between(*rows):
             return None
         return (
