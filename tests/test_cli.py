@@ -130,7 +130,7 @@ def test_exit_codes_for_data_checks(run, options, code):
         ((*AUDIT, "--role", "x=colour"), "--role takes"),
         ((*AUDIT, "--max-flagged", "0.05"), "a share such as"),
         ((*AUDIT, "--embeddings", "data.csv"), "numpy.save"),
-        ((*AUDIT, "--header", "0"), "counted from 1"),
+        ((*AUDIT, "--header", "1", "--no-header"), "not both"),
         ((*AUDIT, "--top", "5"), "--top needs --sheet"),
         (("apply", "data.csv", "data.csv", "-o", "fixed.csv"), "not a review sheet"),
     ],
@@ -204,11 +204,12 @@ def test_the_page_and_the_terminal_repeat_the_reading_options(run, frame, sep, s
 
 
 @pytest.mark.parametrize(
-    ("header", "label", "title"), [("none", "column 5", ""), ("2", "kind", "a,b,c,d,kind\n")]
+    ("header", "label", "title"),
+    [("--no-header", "column 5", ""), ("--header=2", "kind", "a,b,c,d,kind\n")],
 )
 def test_the_header_is_named_once(run, frame, header, label, title):
     Path("data.csv").write_text(title + frame.to_csv(index=False, header=bool(title)))
-    out = run("audit", "data.csv", "-l", label, "--header", header, "--sheet", "review.csv")[1]
+    out = run("audit", "data.csv", "-l", label, header, "--sheet", "review.csv")[1]
     fill("review.csv", "accept")
     assert [run(*command)[0] for command in printed(out)] == [0, 0]
     assert read("data-fixed.changes.csv")["row"].astype(int).item() in PLANTED

@@ -17,7 +17,6 @@ import click
 
 from labelaudit import __version__
 from labelaudit.terminal import (
-    Header,
     Share,
     describe,
     listed,
@@ -71,9 +70,8 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
         click.option("--quiet", "-q", is_flag=True, help="Show no progress."),
         click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
         click.option("--force", is_flag=True, help="Replace files that hold earlier work."),
-        click.option(
-            "--header", type=Header(), help="The header's line, or none if there is none."
-        ),
+        click.option("--no-header", is_flag=True, help="FILE's columns are 'column 1' and so on."),
+        click.option("--header", type=click.IntRange(1), metavar="N", help="The header's line."),
         click.option("--worksheet", metavar="NAME", help="The worksheet of an xlsx FILE."),
         click.option("--sep", metavar="CHAR", help="The separator, if it is not detected."),
         click.option("--encoding", metavar="NAME", help="The encoding, if it is not detected."),
@@ -185,8 +183,14 @@ def _importing() -> Iterator[None]:
 
 
 def _reading(options: dict[str, Any]) -> dict[str, Any]:
-    named = {name: options[name] for name in ("encoding", "sep", "header")}
-    return named | {"sheet": options["worksheet"]}
+    if options["header"] and options["no_header"]:
+        raise click.UsageError("Give --header or --no-header, not both.")
+    return {
+        "encoding": options["encoding"],
+        "sep": options["sep"],
+        "sheet": options["worksheet"],
+        "header": False if options["no_header"] else options["header"],
+    }
 
 
 def _check_audit_targets(file: Path, options: dict[str, Any]) -> None:

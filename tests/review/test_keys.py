@@ -16,6 +16,7 @@ from labelaudit.io.source import open_table
 from labelaudit.review.fingerprint import Fingerprint
 from labelaudit.review.hashes import hash_column
 from labelaudit.review.keys import Key, row_keys
+from labelaudit.review.rounds import decided_rows
 
 STORED = Path(__file__).parent / "stored"
 MOMENT = dt.datetime(2020, 1, 2, 3, 4, 5, 600)
@@ -146,3 +147,19 @@ def test_keys_are_made_as_they_were_stored():
     sheet = pd.read_csv(STORED / "sheet-v2.csv", dtype=str, keep_default_na=False)
     rows, suggested = sheet["row"].astype(int), sheet["suggested_label"]
     assert row_keys(open_table(STORED / "data.csv"), "label", rows, suggested) == [*sheet["key"]]
+
+
+@pytest.mark.parametrize("folder", ["v1-quotes", "v1-cp949"])
+@pytest.mark.filterwarnings("ignore:.*a quoted cell runs over")
+def test_version_1_sheets_fit_files_that_are_read_otherwise_now(tmp_path, folder):
+    """The first release wrote these. It joined two rows of one file, and garbled the other."""
+    data, sheet, fixed = (
+        next((STORED / folder).glob(f"{n}.*")) for n in ("data", "sheet", "fixed")
+    )
+    table = open_table(data)
+    for source in (data, table):
+        apply_decisions(source, sheet, output=tmp_path / fixed.name)
+        assert (tmp_path / fixed.name).read_bytes() == fixed.read_bytes()
+    rows = [row.position for row in decided_rows(table, "label", sheet).rows]
+    assert table.places(rows).tolist() == sorted(pd.read_csv(sheet)["line"])
+    assert decided_rows(open_table(fixed), "label", sheet).trusted.sum() == 2

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -229,7 +228,8 @@ def _shareable(words: list[str]) -> str:
 
 
 def _is_full_path(word: str) -> bool:
-    return Path(word).is_absolute() and bool(Path(word).suffix or os.path.isdir(word))
+    path = Path(word)
+    return path.is_absolute() and (bool(path.suffix) or path.exists())
 
 
 def _policy(style: str, script: str) -> str:

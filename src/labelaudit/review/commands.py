@@ -23,7 +23,8 @@ def apply_words(
         words += ["--earlier", path_word(path)]
     words += ["--output", path_word(corrected_name(source))]
     for name, value in read_options.items():
-        words += ["--worksheet" if name == "sheet" else f"--{name}", value_word(value)]
+        option = "worksheet" if name == "sheet" else name
+        words += [f"--no-{option}"] if value is False else [f"--{option}", value_word(value)]
     return words
 
 
@@ -36,8 +37,6 @@ def value_word(value: Any) -> str:
     """An option's value as the command line takes it."""
     if isinstance(value, Path):
         return path_word(value)
-    if value is False:  # no header
-        return "none"
     return "tab" if value == "\t" else str(value)  # a shell takes a pasted tab for a key press
 
 
