@@ -186,7 +186,7 @@ def test_json_lines_change_in_one_value_only(tmp_path):
 
 
 def test_json_keys_that_first_appear_late_are_columns(tmp_path, monkeypatch):
-    monkeypatch.setattr("labelaudit.io.json_lines.BLOCK_CHARS", 1)
+    monkeypatch.setattr("labelaudit.io.json_file.BLOCK_CHARS", 1)
     (tmp_path / "data.jsonl").write_text(json.dumps({"a": 1}) + "\n" + json.dumps({"b": 2}))
     chunks = open_table(tmp_path / "data.jsonl").chunks()
     assert [list(chunk) for chunk in chunks] == [["a", "b"], ["a", "b"]]

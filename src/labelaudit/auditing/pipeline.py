@@ -53,10 +53,11 @@ def audit(
     Parameters
     ----------
     table : DataFrame or path
-        A pandas, polars, pyarrow or Dask table; a CSV, TSV, xlsx, Parquet or JSON Lines file; or
-        a folder of Parquet parts. It is never changed.
+        A pandas, polars, pyarrow or Dask table; a dict of columns; a Hugging Face dataset; a CSV,
+        TSV, xlsx, Parquet or JSON file; or a folder of Parquet parts. It is never changed.
     label : str
-        The column to check. Rows where it is empty get a suggestion.
+        The column to check. Rows where it is empty get a suggestion. A dotted name reaches into
+        nested records and one-item lists.
     columns, ignore : list of str, optional
         The only columns to consider, and columns to leave out.
     roles : dict, optional

@@ -55,10 +55,10 @@ class Selection:
         chosen = set() if has_features else set(self.names)
         why = "features are used instead"
         if columns is not None:
-            chosen, why = set(map(table.column, _listed(columns))), "not among the chosen columns"
+            chosen, why = set(_columns_under(table, columns)), "not among the chosen columns"
         left_out = set(self.names) - chosen - set(self.asked)
         self.settled = {name: Column(name, "ignored", why) for name in left_out}
-        for name in map(table.column, _listed(ignore)):
+        for name in _columns_under(table, ignore):
             self.settled[name] = Column(name, "ignored", "as asked", private=True)
         self.settled |= {
             name: Column(name, role, "as asked")
@@ -96,6 +96,10 @@ def _declared_categories(table: Table) -> set[str]:
         for name, kind in zip(table.columns, kinds, strict=False)
         if isinstance(kind, pd.CategoricalDtype) and not kind.ordered
     }
+
+
+def _columns_under(table: Table, names: Any) -> list[str]:
+    return [column for name in _listed(names) for column in table.columns_under(name)]
 
 
 def _listed(names: Any) -> list[Any]:

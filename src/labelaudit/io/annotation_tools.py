@@ -1,6 +1,10 @@
-"""Tell the columns that an annotation tool keeps for itself from those that hold the data."""
+"""What is particular to the exports of Label Studio, Prodigy, Argilla and doccano."""
 
 import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
 
 # A tool's export is known by top-level names. The pattern then matches its own columns.
 EXPORTS = [
@@ -31,6 +35,8 @@ EXPORTS = [
     ({"id", "Comments"}, r"id|Comments(?:\..*)?"),
     ({"id", "annotation_approver"}, r"id|annotation_approver|annotations(?:\..*)?"),
 ]
+ANNOTATOR = r"annotations\.completed_by(?:\.id|\.email)?|responses\..*\.user_id"
+ANSWER = r"annotations\.result\.value\.(?:choices|rating|number)|responses\..*\.value"
 
 
 def bookkeeping_columns(columns: list[str]) -> list[str]:
@@ -38,3 +44,40 @@ def bookkeeping_columns(columns: list[str]) -> list[str]:
     top_level = {name.partition(".")[0] for name in columns}
     patterns = [pattern for known_by, pattern in EXPORTS if known_by <= top_level]
     return [name for name in columns if any(re.fullmatch(pattern, name) for pattern in patterns)]
+
+
+def is_annotator(name: str) -> bool:
+    return bool(re.fullmatch(ANNOTATOR, name))
+
+
+def is_answer(name: str) -> bool:
+    return bool(re.fullmatch(ANSWER, name))
+
+
+def is_cancelled(record: Mapping[str, Any]) -> bool:
+    """Label Studio keeps the annotation of a task that was skipped."""
+    return record.get("was_cancelled") is True
+
+
+def question_of(record: Mapping[str, Any]) -> tuple[str, str] | None:
+    """The question that one of Label Studio's results answers, and the key of its value."""
+    if "from_name" not in record:
+        return None
+    name, kind, value = record["from_name"], str(record.get("type")), record.get("value")
+    return (name, kind) if isinstance(value, dict) and value.get(kind) is not None else None
+
+
+def lists_responses(name: str) -> bool:
+    """Argilla's flattened records list one answer for each annotator."""
+    return name.endswith(".responses")
+
+
+def has_verdicts(columns: Iterable[str], label: str) -> bool:
+    """In Prodigy's records, a label holds only if the answer is to accept it."""
+    return label in ("label", "accept") and {"answer", "_task_hash"} <= set(columns)
+
+
+def is_declined(rows: pd.DataFrame, label: str) -> list[bool]:
+    if not has_verdicts(rows.columns, label):
+        return [False] * len(rows)
+    return rows["answer"].isin(["reject", "ignore"]).tolist()

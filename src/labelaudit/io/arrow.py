@@ -1,6 +1,6 @@
-"""Columns of Arrow and of Python values, as pandas columns."""
+"""Columns of Arrow and of Python values, as pandas columns; and edits to Arrow's."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -8,6 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
+
+from labelaudit.core.rows import Array
+from labelaudit.io.arrow_types import without_views
 
 # Integers from here on have more digits than a float.
 EXACT_INTEGERS = 2.0**53
@@ -49,6 +52,42 @@ def typed_column(values: Iterable[object]) -> pd.Series:
         return cells.astype(dtype)
     except (OverflowError, TypeError):  # integers beyond 64 bits
         return cells
+
+
+def plain_table(table: pa.Table) -> pa.Table:
+    """A table without the string and binary views from which Arrow cannot take rows."""
+    schema = without_views(table.schema)
+    return table if schema.equals(table.schema) else table.cast(schema)
+
+
+def edit_arrow(table: pa.Table, column: int, new: Mapping[int, object], rows: Array) -> pa.Table:
+    """These `rows` of a table, with `new` cells in the column at that position."""
+    plain, labels = plain_table(table), table.field(column)
+    cells = edit_column(plain[column], new)
+    labels = labels if cells.type == plain[column].type else labels.with_type(cells.type)
+    edited = plain.set_column(column, labels.with_type(cells.type), cells).take(rows)
+    return edited.cast(table.schema.set(column, labels))
+
+
+def edit_column(cells: pa.ChunkedArray, new: Mapping[int, object]) -> pa.ChunkedArray:
+    """A column with `new` cells, by row. If it had no type for lack of values, it takes theirs."""
+    if not new:
+        return cells
+    kind = cells.type
+    try:
+        if types.is_null(kind):
+            added = pa.array(new.values())
+            cells = cells.cast(added.type)
+        elif types.is_dictionary(kind):
+            added = pa.array(new.values(), kind.value_type).dictionary_encode().cast(kind)
+        else:
+            added = pa.array(new.values(), kind)
+        order = np.arange(len(cells))
+        order[list(new)] = len(cells) + np.arange(len(new))
+        # With the old labels first, categories keep their order.
+        return pa.chunked_array([*cells.chunks, added]).take(order)
+    except (pa.ArrowException, OverflowError) as error:
+        raise ValueError(f"A new label does not fit its column's type, {kind}: {error}") from None
 
 
 def _floats(cells: pa.ChunkedArray) -> pd.Series | None:

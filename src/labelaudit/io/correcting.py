@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import cast
+from typing import Any
 
 from labelaudit.io.delimited import DelimitedTable
 from labelaudit.io.excel import ExcelTable
 from labelaudit.io.file import FileTable
-from labelaudit.io.json_lines import JsonLinesTable
+from labelaudit.io.json_file import JsonLinesTable, JsonTable
 from labelaudit.io.parquet import ParquetTable
 from labelaudit.io.read_back import line_differences, row_differences
 from labelaudit.io.table import Edits
-from labelaudit.io.text_file import TextTable
 
 
 def write_corrected(table: FileTable, draft: Path, column: str, edits: Edits) -> None:
@@ -37,7 +36,9 @@ def _differences(table: FileTable, draft: Path, column: str, edits: Edits) -> It
     if isinstance(table, ExcelTable | ParquetTable):  # these hold more than their cells
         yield from table.differences(draft, column, edits)
         return
-    copy = table.read_alike(draft)
+    copy: Any = table.read_alike(draft)
     yield from row_differences(table, copy, column, edits)
     if isinstance(table, DelimitedTable | JsonLinesTable):
-        yield from line_differences(table, cast(TextTable, copy), edits)
+        yield from line_differences(table, copy, edits)
+    if isinstance(table, JsonTable):
+        yield from table.record_differences(copy, column, edits)

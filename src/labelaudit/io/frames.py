@@ -1,6 +1,6 @@
-"""Frames of pandas, and of the other libraries that narwhals covers."""
+"""Frames of pandas, dicts of columns, and frames of the other libraries that narwhals covers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import narwhals as nw
@@ -10,7 +10,9 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from labelaudit.core.rows import Array
-from labelaudit.io.arrow import pandas_column
+from labelaudit.core.strings import some_of
+from labelaudit.io.arrow import edit_arrow, edit_column, pandas_column, plain_table, typed_column
+from labelaudit.io.nested import nested_advice
 from labelaudit.io.table import (
     Edits,
     Table,
@@ -23,26 +25,18 @@ from labelaudit.io.table import (
 )
 
 
-def frame_table(frame: object) -> Table:
-    """The kind of `Table` that suits a frame."""
-    if isinstance(frame, pd.DataFrame):
-        return PandasTable(frame)
-    if nw.dependencies.is_dask_dataframe(frame):
-        from labelaudit.io.dask_frame import DaskTable  # Dask is optional
+class FrameTable(Table):
+    """A table in memory."""
 
-        return DaskTable(frame)
-    wrapped = nw.from_native(frame, pass_through=True)
-    if isinstance(wrapped, nw.LazyFrame):
-        wrapped = wrapped.collect()
-    if not isinstance(wrapped, nw.DataFrame):
-        raise TypeError(
-            f"Expected a pandas, polars, pyarrow or Dask table or a path, got "
-            f"{type(frame).__name__}. For arrays, use RateReductionAuditor."
-        )
-    return NarwhalsTable(wrapped)
+    def cells(self, column: str, rows: list[int]) -> list[Any]:
+        """Some cells as they are stored, in Python's types."""
+        return self.take(rows)[column].tolist()
+
+    def _advice(self, wanted: str) -> str:
+        return super()._advice(wanted) + nested_advice(self)
 
 
-class PandasTable(Table):
+class PandasTable(FrameTable):
     def __init__(self, frame: pd.DataFrame) -> None:
         super().__init__(frame.columns)
         self.frame = frame.copy(deep=False)
@@ -64,10 +58,47 @@ class PandasTable(Table):
             yield renamed(self.frame.iloc[start : start + size], self.columns)
 
 
-class NarwhalsTable(Table):
+class DictTable(PandasTable):
+    """A dict of columns. Its corrected copy is a dict too, of arrays where it had arrays."""
+
+    def __init__(self, columns: Mapping[Any, Any]) -> None:
+        made = {name: _as_column(name, cells) for name, cells in columns.items()}
+        if len(set(map(len, made.values()))) > 1:
+            lengths = [f"{name!r} has {len(cells):,}" for name, cells in made.items()]
+            raise ValueError(f"The columns differ in length: {some_of(lengths, 8, ', ')}.")
+        super().__init__(pd.DataFrame({name: x.reset_index(drop=True) for name, x in made.items()}))
+        self._given = dict(columns)
+
+    def edited(self, column: str, edits: Edits) -> dict[Any, Any]:
+        result, rows = {}, rows_left(len(self.frame), edits)
+        for own_name, (name, cells) in zip(self.columns, self._given.items(), strict=True):
+            new = {row: x for row, x in edits.items() if x is not None and own_name == column}
+            if isinstance(cells, pd.Series):
+                result[name] = edit_pandas(cells.to_frame(), 0, new).iloc[rows, 0]
+            elif isinstance(cells, pa.Array | pa.ChunkedArray):
+                result[name] = edit_column(pa.chunked_array(cells), new).take(rows)
+            elif isinstance(cells, list | tuple | range):
+                result[name] = [new.get(row, cells[row]) for row in rows.tolist()]
+            else:
+                array = np.asarray(cells)
+                # Text of a fixed width would cut a longer label short.
+                wider = np.result_type(array, np.array(list(new.values()))) if new else None
+                array = array.astype(wider if new and array.dtype.kind == "U" else array.dtype)
+                for row, label in new.items():
+                    array[row] = label
+                result[name] = array[rows]
+        return result
+
+
+class NarwhalsTable(FrameTable):
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         super().__init__(frame.columns)
-        self.frame = frame
+        self._native_frame = frame.to_native()
+        is_arrow = frame.implementation.is_pyarrow()
+        self.frame = nw.from_native(plain_table(self._native_frame)) if is_arrow else frame
+
+    def cells(self, column: str, rows: list[int]) -> list[Any]:
+        return _gather(self.frame, np.array(rows, int))[:, self.columns.index(column)].to_list()
 
     def like(self, frame: pd.DataFrame, positions: ArrayLike | None = None) -> Any:
         rows = _gather(self.frame, np.asarray([] if positions is None else positions, int))
@@ -76,7 +107,12 @@ class NarwhalsTable(Table):
         return nw.from_dict(columns, backend=self.frame.implementation).to_native()
 
     def edited(self, column: str, edits: Edits) -> Any:
-        return edit_frame(self.frame, self.columns.index(column), edits).to_native()
+        at = self.columns.index(column)
+        if not self.frame.implementation.is_pyarrow():
+            return _edit_frame(self.frame, at, edits)
+        # narwhals' types do not tell all of Arrow's apart.
+        new = {row: label for row, label in edits.items() if label is not None}
+        return edit_arrow(self._native_frame, at, new, rows_left(len(self.frame), edits))
 
     def _blocks(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
         size = chunk_rows(row_width(as_frame(self._in_arrow(self.frame.head(1)))))
@@ -95,23 +131,31 @@ class NarwhalsTable(Table):
         return pa.table(list(map(_arrow_column, rows.iter_columns())), self.columns)
 
 
-def edit_frame(frame: nw.DataFrame[Any], column: int, edits: Edits) -> nw.DataFrame[Any]:
-    """A copy of a polars or pyarrow frame with `edits` made to the column at that position."""
+def _edit_frame(frame: nw.DataFrame[Any], column: int, edits: Edits) -> Any:
+    """A copy of a frame, such as polars', with `edits` made to the column at that position."""
     labels = frame[:, column]
     new = {row: label for row, label in edits.items() if label is not None}
-    if frame.implementation.is_pyarrow():  # narwhals' types do not tell all of Arrow's apart
-        table, order = frame.to_native(), np.arange(len(frame))
-        order[list(new)] = len(frame) + np.arange(len(new))
-        # With the old labels first, categories keep their order.
-        both = pa.chunked_array([*table[column].chunks, pa.array(new.values(), table[column].type)])
-        frame = nw.from_native(table.set_column(column, table.field(column), both.take(order)))
-    elif isinstance(labels.dtype, nw.Enum) and set(new.values()) - set(labels.dtype.categories):
+    if isinstance(labels.dtype, nw.Enum) and set(new.values()) - set(labels.dtype.categories):
         raise ValueError(f"A new label is not among the categories of {labels.name!r}.")
-    else:
-        values = [new.get(row, label) for row, label in enumerate(labels.to_list())]
-        labels = nw.new_series(labels.name, values, labels.dtype, backend=frame.implementation)
-        frame = frame.with_columns(labels)
-    return _gather(frame, rows_left(len(frame), edits))
+    values = [new.get(row, label) for row, label in enumerate(labels.to_list())]
+    kind = None if labels.dtype == nw.Unknown else labels.dtype  # a column of nulls has no type
+    labels = nw.new_series(labels.name, values, kind, backend=frame.implementation)
+    return _gather(frame.with_columns(labels), rows_left(len(frame), edits)).to_native()
+
+
+def _as_column(name: object, cells: Any) -> pd.Series:
+    """A value of a dict as a column. Each row of a matrix is one cell, as in an embedding."""
+    if isinstance(cells, pd.Series):
+        return cells
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
+        return pandas_column(pa.chunked_array(cells))
+    if isinstance(cells, list | tuple | range):
+        return typed_column(cells)
+    if np.ndim(cells) == 0 or hasattr(cells, "toarray"):
+        hint = " Pass a sparse matrix as features." * hasattr(cells, "toarray")
+        raise TypeError(f"The dict's {name!r} is a {type(cells).__name__}, not a column.{hint}")
+    array = np.asarray(cells)
+    return pd.Series(array) if array.ndim == 1 else typed_column(array.reshape(len(array), -1))
 
 
 def _gather(frame: nw.DataFrame[Any], positions: Array) -> nw.DataFrame[Any]:

@@ -1,17 +1,22 @@
 """Open a frame, a file or a folder as a `Table`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import narwhals as nw
+import pandas as pd
+
+from labelaudit.io import json_file
 from labelaudit.io.compression import compression_of
 from labelaudit.io.delimited import DelimitedTable
 from labelaudit.io.excel import ExcelTable
 from labelaudit.io.foreign import refuse_by_content, refuse_by_suffix
-from labelaudit.io.frames import frame_table
+from labelaudit.io.frames import DictTable, NarwhalsTable, PandasTable
 from labelaudit.io.header import NameTest, check_header
-from labelaudit.io.json_lines import JsonLinesTable
+from labelaudit.io.hugging_face import DatasetTable, is_dataset
+from labelaudit.io.nested_frame import with_nested_label
 from labelaudit.io.parquet import ParquetTable
 from labelaudit.io.table import Progress, Table
 
@@ -34,8 +39,8 @@ def open_table(
     Parameters
     ----------
     source : frame, path or Table
-        A pandas, polars, pyarrow or Dask frame; a CSV, TSV, xlsx, Parquet or JSON Lines file; or
-        a folder of Parquet parts.
+        A pandas, polars, pyarrow or Dask frame; a dict of columns; a Hugging Face dataset; a CSV,
+        TSV, xlsx, Parquet or JSON file; or a folder of Parquet parts.
     encoding, sep : str, optional
         For text files. Detected by default.
     sheet : str, optional
@@ -47,6 +52,7 @@ def open_table(
         Called as `progress(stage, share)` while a file is read, with a share from 0 to 1.
     expect : str or callable, optional
         The name of a column, or a test for one, that tells the header from a title above it.
+        If it is a nested field, the columns are all the nested fields, under dotted names.
     version : {1, 2}, default=2
         With 1, the rows, names and cells are those that version-1 review sheets were made from,
         even if `source` is a `Table` that was opened otherwise.
@@ -64,7 +70,10 @@ def open_table(
         table.read_options = {name: x for name, x in asked.items() if x not in (None, "")}
         table.origin = table.path
     else:
-        table = frame_table(source)
+        table = _frame_table(source)
+        table.version = version
+        if expect is not None and (nested := with_nested_label(table, is_expected)) is not table:
+            table, nested.origin = nested, source
     table.version = version
     return table
 
@@ -73,6 +82,30 @@ def _name_test(expect: str | NameTest | None) -> NameTest:
     if callable(expect):
         return expect
     return lambda name: expect is not None and name.casefold() == str(expect).strip().casefold()
+
+
+def _frame_table(frame: object) -> Table:
+    if isinstance(frame, pd.DataFrame):
+        return PandasTable(frame)
+    if is_dataset(frame):
+        return DatasetTable(frame)
+    if isinstance(frame, Mapping):
+        if frame and all(map(is_dataset, frame.values())):
+            raise TypeError(f"Choose one split of the dataset, as in data[{next(iter(frame))!r}].")
+        return DictTable(frame)
+    if nw.dependencies.is_dask_dataframe(frame):
+        from labelaudit.io.dask_frame import DaskTable  # Dask is optional
+
+        return DaskTable(frame)
+    wrapped = nw.from_native(frame, pass_through=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        wrapped = wrapped.collect()
+    if not isinstance(wrapped, nw.DataFrame):
+        raise TypeError(
+            "Expected a pandas, polars, pyarrow or Dask table, a dict of columns, a Hugging Face "
+            f"dataset or a path, got {type(frame).__name__}. For arrays, use RateReductionAuditor."
+        )
+    return NarwhalsTable(wrapped)
 
 
 def _file_table(
@@ -100,8 +133,8 @@ def _file_table(
         return ParquetTable(path, progress, version)
     if suffix in ExcelTable.suffixes:
         return ExcelTable(path, progress, sheet, is_expected, version, header)
-    if suffix in JsonLinesTable.suffixes:
-        return JsonLinesTable(path, progress, encoding, version)
+    if suffix in json_file.SUFFIXES:
+        return json_file.json_table(path, progress, encoding, is_expected, version)
     # Any text can be taken for CSV, so other formats are looked for only if that leads nowhere.
     try:
         table = DelimitedTable(path, progress, encoding, sep, is_expected, header, version)

@@ -27,10 +27,11 @@ class StrayQuotes:
         """Whether they do, as far as the lines' cells look like those of their columns."""
         if not self.may_join(row):
             return False
-        if len(row.lines) > 1 and len(row.cells) != self.width:
+        misfits = len(row.cells) != self.width
+        if misfits and len(row.lines) > 1:
             return True
-        if self.dialect.sep == "\t" and not self._quotes_elsewhere:  # text seldom holds a tab
-            return True
+        if (misfits or self.dialect.sep == "\t") and not self._quotes_elsewhere:
+            return True  # rows are seldom short, and text seldom holds a tab
         fits, full = list(map(self._fitting_cells, self._split(row))), len(self._usual)
         # A quoted text has one fitting cell for each column, and rows have one on every line.
         if 2 * sum(fits) <= full * (len(fits) + 1) and not min(fits) == full > 0:

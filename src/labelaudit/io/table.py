@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import nearest
 from labelaudit.io.annotation_tools import bookkeeping_columns
-from labelaudit.io.arrow import pandas_column
+from labelaudit.io.arrow import edit_column, pandas_column
 
 R = TypeVar("R")
 Progress = Callable[[str, float | None], None]
@@ -34,6 +34,7 @@ class Table:
     origin: object = None  # what to open again, for another version
     place_name = "row"
     is_dask = False
+    records: Sequence[str] = ()  # the top-level names, if the columns are their nested fields
     version = 2  # of the review sheets whose keys fit the table as it is read
 
     def __init__(self, names: Iterable[object]) -> None:
@@ -72,9 +73,16 @@ class Table:
         """The columns in which an annotation tool keeps its ids, times, people and answers."""
         return bookkeeping_columns(self.columns)
 
-    def note(self, sentence: str) -> None:
-        if sentence not in self.notes:
-            self.notes.append(sentence)
+    def note(self, *sentences: str) -> None:
+        self.notes += [sentence for sentence in sentences if sentence not in self.notes]
+
+    def columns_under(self, name: object) -> list[str]:
+        """The column that a user means by `name`, or all the fields of the record of that name."""
+        wanted = str(name).strip()
+        inside = [column for column in self.columns if column.startswith(f"{wanted}.")]
+        if self.records and wanted not in self.columns and (inside or wanted in self.records):
+            return inside
+        return [self.column(name)]
 
     def column(self, name: object) -> str:
         """The column that a user means by `name`, whatever its case and outer spaces."""
@@ -191,8 +199,14 @@ def edit_pandas(frame: pd.DataFrame, column: int, edits: Edits) -> pd.DataFrame:
     if isinstance(labels.dtype, pd.CategoricalDtype):
         unseen = [x for x in dict.fromkeys(new.values()) if x not in labels.cat.categories]
         labels = labels.cat.add_categories(unseen) if unseen else labels
-    if new:
-        labels.iloc[list(new)] = pd.array(list(new.values()), dtype=labels.dtype)
+    if isinstance(labels.dtype, pd.ArrowDtype):
+        cells = pa.chunked_array(pa.array(labels))
+        labels = pd.Series(pd.arrays.ArrowExtensionArray(edit_column(cells, new)), labels.index)
+    elif new:
+        values = np.fromiter(new.values(), object)  # a list is one cell
+        labels.iloc[list(new)] = (
+            values if labels.dtype == object else pd.array(values, labels.dtype)
+        )
     result = frame.copy(deep=False)
     result.isetitem(column, labels)
     return result.iloc[rows_left(len(frame), edits)]

@@ -84,6 +84,7 @@ class TextTable(FileTable):
             lines = list(islice(file, length))
             with self._writing(starts[row], label):
                 new = self._edited(lines, int(starts[row]), column, label)
+                new.encode(self.encoding)  # or fail, while the line is known
             yield "".join(lines), new
             at = starts[row] + len(lines)
 
@@ -94,7 +95,6 @@ class TextTable(FileTable):
     @contextmanager
     def _writing(self, place: int, label: object) -> Iterator[None]:
         try:
-            str(label).encode(self.encoding)
             yield
         except UnicodeEncodeError:
             problem = f"the file's encoding, {self.encoding}, lacks a character of it"

@@ -14,7 +14,7 @@ from pyarrow import types
 
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import one_line
-from labelaudit.io.parquet.arrow_types import map_leaves, stored_label
+from labelaudit.io.arrow_types import map_leaves, stored_label
 from labelaudit.io.parquet.parts import (
     Part,
     find_parts,

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from labelaudit.io.parquet.arrow_types import without_views
+from labelaudit.io.arrow_types import without_views
 from labelaudit.io.table import chunk_rows
 
 SUFFIXES = (".parquet", ".pq", ".parq")

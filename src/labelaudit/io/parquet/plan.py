@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from labelaudit.io.parquet.arrow_types import stored_label
+from labelaudit.io.arrow_types import stored_label
 from labelaudit.io.parquet.parts import Part, in_folder, open_part
 from labelaudit.io.table import Edits
 

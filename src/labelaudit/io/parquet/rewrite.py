@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from labelaudit.io.parquet.arrow_types import stored_label, without_views
+from labelaudit.io.arrow_types import stored_label, without_views
 from labelaudit.io.parquet.parts import (
     Part,
     int96_columns,

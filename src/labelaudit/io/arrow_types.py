@@ -1,4 +1,4 @@
-"""Arrow types, as far as reading, rewriting and comparing Parquet needs them changed."""
+"""Arrow types, as far as reading, editing and comparing tables needs them changed."""
 
 from collections.abc import Callable
 
