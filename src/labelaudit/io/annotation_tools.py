@@ -16,7 +16,7 @@ EXPORTS = [
     ),
     # Prodigy
     (
-        {"_input_hash", "_task_hash"},
+        {"_task_hash"},
         r"(?:_\w+|answer|accept|options|config|score|priority|flagged|spans|tokens|versions"
         r"|sessions|view_id|meta\.score|meta\.pattern)(?:\..*)?|meta",
     ),
