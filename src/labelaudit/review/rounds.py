@@ -1,0 +1,116 @@
+"""Find the rows of earlier decisions, in the table that was reviewed or any later state of it."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from contextlib import suppress
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.core.rows import Array
+from labelaudit.core.strings import label_text
+from labelaudit.io.source import Table, open_table
+from labelaudit.review.decisions import DecisionReader, Verdict
+from labelaudit.review.fingerprint import Fingerprint, fingerprint, label_hashes
+from labelaudit.review.hashes import hash_text
+from labelaudit.review.keys import Key
+from labelaudit.review.sheet_reading import read_sheets
+
+
+class DecidedRow(NamedTuple):
+    """What a person decided about a row of this table. Labels are spelt as in the table."""
+
+    position: int
+    action: str  # keep, accept, relabel or drop
+    label: Any  # the label decided on; None for a drop, or for a kept row without a label
+    reviewed_label: Any  # its label at the time; None if it had none, or that cannot be recovered
+
+
+class Decided(NamedTuple):
+    """The rows that a person has looked at, as two masks and one by one."""
+
+    trusted: Array  # their present label was confirmed
+    settled: Array  # they are to be dropped or relabelled, which has not been done to this table
+    rows: list[DecidedRow]  # in the table's order
+
+
+def decided_rows(table: Table, label: str, decisions: Any) -> Decided:
+    """Find decided rows by their cells. Later decisions overrule earlier ones."""
+    sheets = read_sheets(decisions)
+    if any(entry.key.column != hash_text(label) for sheet in sheets for entry in sheet.entries):
+        raise ValueError(f"The earlier decisions are about another label column than {label!r}.")
+    reader = DecisionReader(table, label)
+    verdicts = reader.verdicts(sheets)
+    located = dict(sorted(_locate(table, label, verdicts).items()))
+    if not located and any(verdict.action != "drop" for verdict in verdicts):
+        raise ValueError(f"No row of the earlier decisions is in {table.name}.")
+    result = Decided(np.zeros(table.n_rows, bool), np.zeros(table.n_rows, bool), [])
+    present = table.take(list(located))[label].tolist()
+    for (row, (key, action, new)), now in zip(located.items(), present, strict=True):
+        now = now if label_text(now).strip() else None
+        applied = new is not None and label_text(new) == label_text(now)
+        confirmed = action == "keep" or applied
+        result.trusted[row], result.settled[row] = confirmed, not confirmed
+        reviewed = reader.label_of(key, key.given) if applied else now
+        result.rows.append(DecidedRow(row, action, now if action == "keep" else new, reviewed))
+    return result
+
+
+def _locate(table: Table, label: str, verdicts: list[Verdict]) -> dict[int, Verdict]:
+    """The last verdict on each row, over all rounds."""
+    rounds = defaultdict(list)
+    for verdict in verdicts:
+        rounds[verdict.key.state].append(verdict)
+    readings = {version: _reading(table, label, version) for version in {s[0] for s in rounds}}
+    rows: dict[Key, int] = {}
+    for (version, *_), made in rounds.items():
+        reading, positions = readings[version]
+        found = _locate_round(fingerprint(reading, label, version), made)
+        rows |= {verdict.key: int(positions[row]) for row, verdict in found.items()}
+    return {rows[verdict.key]: verdict for verdict in verdicts if rows.get(verdict.key, -1) >= 0}
+
+
+def _reading(table: Table, label: str, version: int) -> tuple[Table, Array]:
+    """The table as keys of this version know it, and where its rows are now: -1 for nowhere."""
+    every = np.arange(table.n_rows)
+    with suppress(ValueError):  # no such key was made from a file that its version cannot read
+        old = open_table(table, expect=label, version=version)
+        same_sheet = getattr(old, "sheet", None) == getattr(table, "sheet", None)
+        comparable = table.place_name != "row" or old.n_rows == table.n_rows
+        if old is not table and label in old.columns and same_sheet and comparable:
+            return old, pd.Index(table.places(every)).get_indexer(old.places(np.arange(old.n_rows)))
+    return table, every
+
+
+def _locate_round(found: Fingerprint, verdicts: list[Verdict]) -> dict[int, Verdict]:
+    """The rows that still have their cells, and their old or their decided label."""
+    first, n_rows = verdicts[0].key, len(found.cells)
+    if found.checksum(first.n_rows) == first.whole and n_rows == first.n_rows:
+        return {verdict.key.row: verdict for verdict in verdicts}
+    cells = pd.Series(found.cells)
+    cells = cells[cells.isin(np.array([v.key.cells for v in verdicts], np.uint64))]
+    positions = cells.index.to_numpy()
+    alike = {code: positions[at] for code, at in cells.groupby(cells).indices.items()}
+    copies = [alike.get(verdict.key.cells, positions[:0]) for verdict in verdicts]
+    # A row that was dropped must not take an identical one along. Version 1 did not count them.
+    gone = [
+        action == "drop" and (len(rows) < key.copies if key.copies else n_rows < key.n_rows)
+        for (key, action, _), rows in zip(verdicts, copies, strict=True)
+    ]
+    dropped = sorted(verdict.key.row for verdict in compress(verdicts, gone))
+    new_labels = label_hashes((v.label for v in verdicts), first.version)[0].tolist()
+    located, free = {}, np.ones(n_rows, bool)
+    for verdict, rows, new, is_gone in zip(verdicts, copies, new_labels, gone, strict=True):
+        key = verdict.key
+        unchanged = found.has_label(rows, key.given)
+        changed = found.has_label(rows, new) & free[rows] & (verdict.label is not None)
+        was_changed = changed.any() and unchanged.sum() < key.label_copies
+        rows = rows[changed if was_changed else changed | (unchanged & free[rows])]
+        if len(rows) and not is_gone:
+            # Among identical rows, position decides.
+            expected = key.row - bisect_left(dropped, key.row)
+            row = int(rows[np.argmin(np.abs(rows - expected))])
+            located[row], free[row] = verdict, False
+    return located
