@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from labelaudit.io.atomic import StrPath
+from labelaudit.io.compression import format_suffix
 
 # What sh, cmd and PowerShell all take as it is, and what all take between double quotes.
 BARE = re.compile(r"[\w./=+:-]+")
@@ -77,7 +78,7 @@ def _quoted(word: str) -> str:
 def _split(path: Path) -> tuple[str, str]:
     """A name's stem and its extension, which is .csv.gz for a compressed file."""
     whole = path.absolute()
-    suffix = "".join(whole.suffixes[-2:]) if whole.suffix.lower() == ".gz" else whole.suffix
+    suffix = format_suffix(whole)
     return whole.name.removesuffix(suffix), suffix
 
 

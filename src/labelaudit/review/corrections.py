@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from labelaudit.io.compression import format_suffix
 from labelaudit.core.strings import label_text
 from labelaudit.io.atomic import StrPath, atomic_path, check_output
 from labelaudit.io.correcting import write_corrected
@@ -187,7 +188,7 @@ def _check_targets(
         raise ValueError("The corrected table and its log need different paths.")
     if not isinstance(table, FileTable):
         raise ValueError("`output` is for files. Write a corrected frame with its own library.")
-    old, new = table.path.suffix.lower(), Path(output).suffix.lower()
+    old, new = format_suffix(table.path).lower(), format_suffix(Path(output)).lower()
     if new != old and not _is_folder(table):
         raise ValueError(
             f"The corrected file keeps the format of {table.name}, so its name must end in {old}."

@@ -59,6 +59,9 @@ class TypedLabels:
         for label in same:
             if not isinstance(label, str) or (not exact and (typed or _is_plain_number(text))):
                 return label
+        commonest = next(iter(self.by_text.values()), None)
+        if exact and type(commonest) is int and re.fullmatch(r"0|-?[1-9][0-9]*", text.strip()):
+            return int(text)  # even if a few labels are words
         return self._new(text.strip())
 
     def _unmarked(self, text: str) -> str:
