@@ -20,7 +20,8 @@ from labelaudit.encoding.selection import Selection, draw_sample
 from labelaudit.encoding.table_encoder import TableEncoder
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.io.source import Progress, open_table
-from labelaudit.review.corrections import decided_rows
+from labelaudit.review.rounds import decided_rows
+from labelaudit.review.sheet_reading import read_sheets
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 
 
@@ -45,6 +46,7 @@ def audit(
     encoding: str | None = None,
     sep: str | None = None,
     sheet: str | None = None,
+    header: int | None = None,
     progress: Progress | None = None,
 ) -> Audit:
     """Find the rows of a table whose label is probably wrong.
@@ -52,10 +54,11 @@ def audit(
     Parameters
     ----------
     table : DataFrame or path
-        A pandas, polars, pyarrow or Dask table; a CSV, TSV, xlsx, Parquet or JSON Lines file; or
-        a folder of Parquet parts. It is never changed.
+        A pandas, polars, pyarrow or Dask table; a dict of columns; a Hugging Face dataset; a CSV,
+        TSV, xlsx, Parquet or JSON file; or a folder of Parquet parts. It is never changed.
     label : str
-        The column to check. Rows where it is empty get a suggestion.
+        The column to check. Rows where it is empty get a suggestion. A dotted name reaches into
+        nested records and one-item lists.
     columns, ignore : list of str, optional
         The only columns to consider, and columns to leave out.
     roles : dict, optional
@@ -89,6 +92,9 @@ def audit(
         The seed of the default auditor.
     encoding, sep, sheet : str, optional
         A text file's encoding and separator, and a workbook's sheet. Detected by default.
+    header : int or False, optional
+        The line or worksheet row of a file's header, counted from 1. With False there is none, and
+        the columns are named ``column 1``, ``column 2`` and so on. Detected by default.
     progress : callable, optional
         Called as ``progress(stage, share)``, with a share from 0 to 1 or None.
 
@@ -108,9 +114,8 @@ def audit(
     report = progress or (lambda stage, share: None)
     if isinstance(label, list | np.ndarray | pd.Series):
         raise TypeError("label must be the name of a column. Add the labels to the table first.")
-    table = open_table(
-        table, encoding=encoding, sep=sep, sheet=sheet, progress=progress, expect=str(label)
-    )
+    reading: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet, "header": header}
+    table = open_table(table, progress=progress, expect=str(label), **reading)
     label = table.column(label)
     groups, weights = (table.column(v) if np.isscalar(v) else v for v in (groups, sample_weight))
     named = ((groups, "groups"), (weights, "weights"), (label, "label"))
@@ -128,8 +133,8 @@ def audit(
     features = None if features is None else read_features(table, features)
     probabilities = None if pred_probs is None else read_probabilities(table, given, pred_probs)
     trusted = pending = np.zeros(table.n_rows, bool)
-    if decisions is not None:
-        trusted, pending = decided_rows(table, label, decisions)
+    if earlier := read_sheets(decisions):
+        trusted, pending, _ = decided_rows(table, label, earlier)
     # A label that is known to be wrong, but not yet corrected, must not teach the auditor.
     target = given.with_codes(np.where(pending, MISSING, given.codes))
 
@@ -137,7 +142,7 @@ def audit(
     sample = draw_sample(table)
     sampled = sample.index.to_numpy()
     decided, notes = selection.decide(sample, label, given[sampled], day_first)
-    notes += _warn_of_dates(decided)
+    notes = [*table.notes, *notes, *_warn_of_dates(decided)]
     # Features learnt from labels would let the rows of a group vouch for each other.
     context = Context(sample, table.n_rows, supervised=groups is None, text_model=text_model)
     decided, encoders = _encoders(decided, context, encoder)
@@ -158,7 +163,7 @@ def audit(
     }
     model.fit(encoded.rows, target, **options)
     fit = TableFit(model, encoded, given, trusted | pending, options)
-    return Audit(table, label, fit, decided, sampled, notes)
+    return Audit(table, label, fit, decided, sampled, notes, earlier)
 
 
 def _require_classes(label: str, labels: ClassTarget) -> None:

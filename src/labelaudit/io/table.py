@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import nearest
-from labelaudit.io.arrow import pandas_column
+from labelaudit.io.annotation_tools import bookkeeping_columns
+from labelaudit.io.arrow import edit_column, pandas_column
 
 R = TypeVar("R")
 Progress = Callable[[str, float | None], None]
@@ -30,13 +31,19 @@ class Table:
 
     name = "table"
     path: Path | None = None
+    origin: object = None  # what to open again, for another version
     place_name = "row"
     is_dask = False
+    records: Sequence[str] = ()  # the top-level names, if the columns are their nested fields
+    version = 2  # of the review sheets whose keys fit the table as it is read
 
     def __init__(self, names: Iterable[object]) -> None:
         self.columns = unique_names(names)
         self.fingerprints: dict[str, Any] = {}  # by label column
-        self.read_options: dict[str, str] = {}  # the encoding, sep and sheet that were asked for
+        # The encoding, sep, sheet and header that were asked for.
+        self.read_options: dict[str, Any] = {}
+        # Sentences about how the table was read, which are complete after one pass.
+        self.notes: list[str] = []
         self._lengths: list[int] | None = None
 
     def chunks(
@@ -61,6 +68,22 @@ class Table:
     def n_rows(self) -> int:
         return sum(self.lengths)
 
+    @property
+    def bookkeeping(self) -> list[str]:
+        """The columns in which an annotation tool keeps its ids, times, people and answers."""
+        return bookkeeping_columns(self.columns)
+
+    def note(self, *sentences: str) -> None:
+        self.notes += [sentence for sentence in sentences if sentence not in self.notes]
+
+    def columns_under(self, name: object) -> list[str]:
+        """The column that a user means by `name`, or all the fields of the record of that name."""
+        wanted = str(name).strip()
+        inside = [column for column in self.columns if column.startswith(f"{wanted}.")]
+        if self.records and wanted not in self.columns and (inside or wanted in self.records):
+            return inside
+        return [self.column(name)]
+
     def column(self, name: object) -> str:
         """The column that a user means by `name`, whatever its case and outer spaces."""
         wanted = str(name).strip()
@@ -69,7 +92,7 @@ class Table:
         folded = [column for column in self.columns if column.casefold() == wanted.casefold()]
         if len(folded) == 1:
             return folded[0]
-        raise ValueError(f"{self.name} has no column {wanted!r}. {nearest(wanted, self.columns)}")
+        raise ValueError(f"{self.name} has no column {wanted!r}. {self._advice(wanted)}")
 
     def map(
         self,
@@ -103,6 +126,10 @@ class Table:
     def edited(self, column: str, edits: Edits) -> Any:
         """The whole table as a frame, with `edits` made to `column`."""
         raise NotImplementedError
+
+    def _advice(self, wanted: str) -> str:
+        """What to tell someone who asks for a column that is not there."""
+        return nearest(wanted, self.columns)
 
     def _blocks(self, columns: Sequence[str] | None) -> Iterator[Batch]:
         """Yield the rows in order, with at least these `columns`."""
@@ -172,8 +199,14 @@ def edit_pandas(frame: pd.DataFrame, column: int, edits: Edits) -> pd.DataFrame:
     if isinstance(labels.dtype, pd.CategoricalDtype):
         unseen = [x for x in dict.fromkeys(new.values()) if x not in labels.cat.categories]
         labels = labels.cat.add_categories(unseen) if unseen else labels
-    if new:
-        labels.iloc[list(new)] = pd.array(list(new.values()), dtype=labels.dtype)
+    if isinstance(labels.dtype, pd.ArrowDtype):
+        cells = pa.chunked_array(pa.array(labels))
+        labels = pd.Series(pd.arrays.ArrowExtensionArray(edit_column(cells, new)), labels.index)
+    elif new:
+        values = np.fromiter(new.values(), object)  # a list is one cell
+        labels.iloc[list(new)] = (
+            values if labels.dtype == object else pd.array(values, labels.dtype)
+        )
     result = frame.copy(deep=False)
     result.isetitem(column, labels)
     return result.iloc[rows_left(len(frame), edits)]

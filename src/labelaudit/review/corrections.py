@@ -1,7 +1,5 @@
-"""Carry out decisions, and recognise decided rows in a later audit."""
+"""Carry out decisions."""
 
-from bisect import bisect_left
-from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,16 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from labelaudit.core.rows import Array
+from labelaudit.io.compression import format_suffix
 from labelaudit.core.strings import label_text
 from labelaudit.io.atomic import StrPath, atomic_path, check_output
+from labelaudit.io.correcting import write_corrected
 from labelaudit.io.export import check_export, write_frame
 from labelaudit.io.file import FileTable
 from labelaudit.io.source import Progress, Table, open_table
 from labelaudit.io.table import Edits
-from labelaudit.review.decisions import DecisionReader, Entry, decision_paths, read_entries
-from labelaudit.review.fingerprint import Fingerprint, fingerprint, hash_labels, hash_text
-from labelaudit.review.sheets import Key
+from labelaudit.review.decisions import DecisionReader
+from labelaudit.review.fingerprint import VERSION, fingerprint
+from labelaudit.review.hashes import hash_text
+from labelaudit.review.keys import Key
+from labelaudit.review.overwriting import protect_corrections, protect_log
+from labelaudit.review.rounds import decided_rows
+from labelaudit.review.sheet_reading import Sheet, read_sheets
 
 
 class Corrected(NamedTuple):
@@ -28,28 +31,18 @@ class Corrected(NamedTuple):
     changes: pd.DataFrame
 
 
-class Decided(NamedTuple):
-    """Masks of the rows that a person has looked at."""
-
-    trusted: Array  # their present label was confirmed
-    settled: Array  # they are to be dropped or relabelled, which has not been done to this table
-
-
-class Verdict(NamedTuple):
-    key: Key
-    action: str
-    label: Any
-
-
 def apply_decisions(
     table: Any,
     decisions: Any,
     *,
+    earlier: Any = None,
     output: StrPath | None = None,
     log: StrPath | None = None,
+    force: bool = False,
     encoding: str | None = None,
     sep: str | None = None,
     sheet: str | None = None,
+    header: int | None = None,
     progress: Progress | None = None,
 ) -> Corrected:
     """Relabel and drop rows as a review decided. The table itself is never changed.
@@ -59,13 +52,19 @@ def apply_decisions(
     table : frame or path
         The data that was audited. Any other data is refused.
     decisions : path or frame, or a list of them
-        Edited review sheets, or downloads from the review page. Later ones overrule earlier ones.
+        Edited review sheets, or downloads from the review page. Where they disagree, the later
+        one counts, with a warning.
+    earlier : path or frame, or a list of them, optional
+        The decisions of earlier rounds, as given to `audit`. Their rows are found by their cells,
+        and what has not been done to this table yet is done too.
     output : path, optional
         Where to write the corrected table. A file is copied in its own format, and all other
         cells stay exactly as they were.
     log : path, optional
         Where to write the changes, in the format of its extension.
-    encoding, sep, sheet, progress : optional
+    force : bool, default=False
+        Replace an `output` or `log` even if it holds corrections that the new one lacks.
+    encoding, sep, sheet, header, progress : optional
         As for `audit`.
 
     Returns
@@ -87,25 +86,31 @@ def apply_decisions(
        row decision old_label new_label
     0    5   accept         2         0
     """
-    sheets = read_entries(decisions)
-    keys = [entry.key for entries in sheets for entry in entries]
+    sheets, rounds = read_sheets(decisions), read_sheets(earlier)
+    keys = [entry.key for each in sheets for entry in each.entries]
+    columns = [entry.key.column for each in (*sheets, *rounds) for entry in each.entries]
 
     def is_label(name: str) -> bool:
         # A sheet without rows names no column and changes nothing, so any will do.
-        return not keys or hash_text(name) == keys[0].column
+        return not columns or hash_text(name) == columns[0]
 
-    options: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet}
+    options: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet, "header": header}
     if isinstance(table, FileTable) and table.has_changed():  # look at the file as it is now
-        table, options = table.path, {name: getattr(table, name, None) for name in options}
-    table = open_table(table, progress=progress, expect=is_label, **options)
-    _check_targets(table, output, log, [table.path, *decision_paths(decisions)])
+        table, options = table.path, table.read_options
+    version = min((key.version for key in keys), default=VERSION)
+    table = open_table(table, progress=progress, expect=is_label, version=version, **options)
+    _check_targets(table, output, log, [table.path, *(each.path for each in (*sheets, *rounds))])
     label = next(filter(is_label, table.columns), None)
     if label is None:
         raise ValueError(f"{table.name} lacks the label column that these decisions are about.")
-    if keys:
-        _require_same_data(table, label, keys)
-    changes = _changes(table, label, _verdicts(table, label, sheets))
+    for each in {key.version for key in keys}:
+        _require_same_data(table, label, [key for key in keys if key.version == each])
+    changes = _changes(table, label, _actions(table, label, sheets, rounds))
     edits = dict(zip(changes["row"].tolist(), changes["new_label"].tolist(), strict=True))
+    if output is not None and not force:
+        protect_corrections(output, table, label, edits)
+    if log is not None and not force:
+        protect_log(log, changes)
     if output is None:
         result = table.edited(label, edits)
     with ExitStack() as stack:  # the corrected table appears only if its log does
@@ -118,68 +123,23 @@ def apply_decisions(
     return Corrected(result, changes)
 
 
-def decided_rows(table: Table, label: str, decisions: Any) -> Decided:
-    """Find decided rows, in the table that was reviewed or in any later state of it."""
-    sheets = read_entries(decisions)
-    if any(entry.key.column != hash_text(label) for entries in sheets for entry in entries):
-        raise ValueError(f"The earlier decisions are about another label column than {label!r}.")
-    verdicts = _verdicts(table, label, sheets)
-    found = fingerprint(table, label)
-    located = _locate(found, verdicts)
-    if not located and any(verdict.action != "drop" for verdict in verdicts):
-        raise ValueError(f"No row of the earlier decisions is in {table.name}.")
-    result = Decided(np.zeros(table.n_rows, bool), np.zeros(table.n_rows, bool))
-    present = table.take(list(located))[label].tolist()
-    for (row, (_, action, new)), now in zip(located.items(), present, strict=True):
-        confirmed = action == "keep" or (new is not None and label_text(new) == label_text(now))
-        result.trusted[row], result.settled[row] = confirmed, not confirmed
-    return result
-
-
-def _locate(found: Fingerprint, verdicts: list[Verdict]) -> dict[int, Verdict]:
-    """The last verdict on each row that still has its cells, and its old or its decided label."""
-    n_rows = len(found.cells)
-    cells = pd.Series(found.cells)
-    cells = cells[cells.isin(np.array([v.key.cells for v in verdicts], np.uint64))]
-    copies = cells.groupby(cells).indices
-    drops = defaultdict(list)
-    for key in sorted(verdict.key for verdict in verdicts if verdict.action == "drop"):
-        drops[key.whole].append(key.row)
-    located = {}
-    for verdict, new in zip(verdicts, hash_labels(v.label for v in verdicts), strict=True):
-        key = verdict.key
-        if key.n_rows == n_rows and found.checksum(key.row + 1) == key.so_far:
-            located[key.row] = verdict
-        elif key.cells in copies and not (verdict.action == "drop" and n_rows < key.n_rows):
-            rows = cells.index.to_numpy()[copies[key.cells]]
-            labels = found.labels[rows]
-            rows = rows[(labels == key.given) | ((labels == new) & (verdict.label is not None))]
-            # Among identical rows, position decides.
-            expected = key.row - bisect_left(drops[key.whole], key.row) * (n_rows != key.n_rows)
-            if len(rows):
-                located[int(rows[np.argmin(np.abs(rows - expected))])] = verdict
-    return located
-
-
-def _verdicts(table: Table, label: str, sheets: list[list[Entry]]) -> list[Verdict]:
-    labels = DecisionReader(table, label)
-    final: dict[tuple[int, int], Verdict] = {}
-    for entries in sheets:
-        made: dict[tuple[int, int], Verdict] = {}
-        for entry in (entry for entry in entries if entry.decision):
-            verdict = Verdict(entry.key, *labels.resolve(entry))
-            if made.setdefault((entry.key.whole, entry.key.row), verdict)[1:] != verdict[1:]:
-                raise ValueError(f"{entry.where}: row {entry.key.row} has two different decisions.")
-        final.update(made)
-    return list(final.values())
+def _actions(
+    table: Table, label: str, sheets: list[Sheet], rounds: list[Sheet]
+) -> dict[int, tuple[str, Any]]:
+    """The last action on each decided row, and its new label."""
+    earlier = decided_rows(table, label, rounds).rows if rounds else []
+    verdicts = DecisionReader(table, label).verdicts(sheets, same_table=True)
+    actions = {row.position: (row.action, row.label) for row in earlier}
+    return actions | {key.row: (action, new) for key, action, new in verdicts}
 
 
 def _require_same_data(table: Table, label: str, keys: list[Key]) -> None:
-    if len({(key.column, key.n_rows, key.whole) for key in keys}) > 1:
+    if len({key.state for key in keys}) > 1:
         raise ValueError(
-            "These decisions come from audits of different data. Apply each sheet to its own."
+            "These decisions come from audits of different data. Apply each sheet to its own, or "
+            "give those of other rounds as --earlier (earlier=)."
         )
-    found = fingerprint(table, label)
+    found = fingerprint(table, label, keys[0].version)
     checksums = {key.row + 1: key.so_far for key in keys} | {keys[0].n_rows: keys[0].whole}
     span = found.first_difference(checksums)
     if span is None:
@@ -199,12 +159,14 @@ def _describe(table: Table, row: int) -> str:
     return f"row {row} ({table.place_name} {table.places([row])[0]})"
 
 
-def _changes(table: Table, label: str, verdicts: list[Verdict]) -> pd.DataFrame:
-    acted = sorted((v for v in verdicts if v.action != "keep"), key=lambda v: v.key.row)
-    before = table.take([v.key.row for v in acted])[label].tolist()
+def _changes(table: Table, label: str, actions: dict[int, tuple[str, Any]]) -> pd.DataFrame:
+    rows = sorted(row for row, (action, _) in actions.items() if action != "keep")
+    before = table.take(rows)[label].tolist()
     changed = [
-        (key.row, action, old, new)
-        for (key, action, new), old in zip(acted, before, strict=True)
+        (row, action, old, new)
+        for row, (action, new), old in zip(
+            rows, map(actions.__getitem__, rows), before, strict=True
+        )
         if new is None or label_text(new) != label_text(old)
     ]
     names = ["row", "decision", "old_label", "new_label"]
@@ -226,7 +188,7 @@ def _check_targets(
         raise ValueError("The corrected table and its log need different paths.")
     if not isinstance(table, FileTable):
         raise ValueError("`output` is for files. Write a corrected frame with its own library.")
-    old, new = table.path.suffix.lower(), Path(output).suffix.lower()
+    old, new = format_suffix(table.path).lower(), format_suffix(Path(output)).lower()
     if new != old and not _is_folder(table):
         raise ValueError(
             f"The corrected file keeps the format of {table.name}, so its name must end in {old}."
@@ -234,8 +196,7 @@ def _check_targets(
 
 
 def _write(table: Any, draft: Path, label: str, edits: Edits) -> None:
-    table.copy_to(draft, label, edits)
-    table.check_unchanged()
+    write_corrected(table, draft, label, edits)
 
 
 def _is_folder(table: Table) -> bool:
