@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from labelaudit.core.hashing import matrix_keys
 from labelaudit.core.rows import Rows
 from labelaudit.detection.sampling import Examples
 from labelaudit.detection.scorers.protocol import Metadata
@@ -9,7 +10,10 @@ from labelaudit.targets.classes.class_target import ClassTarget
 
 def examples(X, y):
     return Examples(
-        Rows([X]), Metadata.of_new_rows(ClassTarget.parse(y, len(y))), np.ones(len(y)), 0
+        Rows([X]),
+        Metadata.of_new_rows(ClassTarget.parse(y, len(y))),
+        np.ones(len(y)),
+        matrix_keys(X),
     )
 
 

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import labelaudit
 from labelaudit import RateReductionAuditor
-from labelaudit.detection import calibrated
+from labelaudit.detection import training_set
 
 METRICS = ["rate_reduction", "move_gains", "net_rate_reduction", "held_out_rate_reduction"]
 N = 2500
@@ -22,8 +22,8 @@ N = 2500
 @pytest.fixture(autouse=True)
 def small_samples(monkeypatch):
     """So that a small set takes every path that a large one does."""
-    monkeypatch.setattr(calibrated, "CALIBRATION_ROWS", 500)
-    monkeypatch.setattr(calibrated, "STATISTICS_ROWS", 1200)
+    monkeypatch.setattr(training_set, "CALIBRATION_ROWS", 500)
+    monkeypatch.setattr(training_set, "STATISTICS_ROWS", 1200)
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from labelaudit import RateReductionAuditor, coding_rate, move_gains, rate_reduction
-from labelaudit.detection import calibrated
+from labelaudit.detection import training_set
 
 
 def flip(y, share=0.1):
@@ -127,7 +127,7 @@ def test_rows_of_a_group_do_not_vouch_for_each_other():
     centres, truth = make_blobs(90, centers=4 * np.eye(3, 20), random_state=0)
     y, wrong = flip(truth)
     groups = np.repeat(np.arange(90), 8)
-    X = centres[groups] + 0.05 * rng.standard_normal((720, 20))
+    X = centres[groups] + 0.3 * rng.standard_normal((720, 20))  # too far apart for near-copies
     assert RateReductionAuditor().fit(X, y[groups]).flagged_[wrong[groups]].mean() < 0.2
     auditor = RateReductionAuditor().fit(X, y[groups], groups=groups)
     assert auditor.flagged_[wrong[groups]].mean() > 0.75
@@ -209,9 +209,9 @@ def test_a_wide_block_neither_drowns_a_column_nor_is_drowned(informative):
 
 def test_rows_outside_the_samples_are_judged_as_well_as_those_inside(monkeypatch, digits):
     X, y, wrong, _, _ = digits
-    monkeypatch.setattr(calibrated, "CALIBRATION_ROWS", 400)
-    monkeypatch.setattr(calibrated, "STATISTICS_ROWS", 900)
-    monkeypatch.setattr(calibrated, "STATISTICS_PER_CLASS", 1)
+    monkeypatch.setattr(training_set, "CALIBRATION_ROWS", 400)
+    monkeypatch.setattr(training_set, "STATISTICS_ROWS", 900)
+    monkeypatch.setattr(training_set, "STATISTICS_PER_CLASS", 1)
     assert average_precision_score(wrong, RateReductionAuditor().fit(X, y).suspicion_) > 0.98
 
 

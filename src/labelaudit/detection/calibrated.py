@@ -152,8 +152,8 @@ def _judge(
         found.alternative[corrected] = problem.metadata.target.codes[corrected]
     convinced = nats >= verdict.CONVINCING
     if not corrected.any():
-        limit = verdict.limiting_bar(found.log_odds[is_open], nats, evidence.reach)
-        rules = replace(rules, bar=max(rules.bar - verdict.discount(nats), limit))
+        odds, reach = found.log_odds[is_open], evidence.reach_if_noisy
+        rules = replace(rules, bar=verdict.warranted_bar(rules.bar, odds, nats, reach))
     return rules, rules.apply(measures, target, problem.trusted, convinced=convinced), nats
 
 

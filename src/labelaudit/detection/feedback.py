@@ -57,7 +57,9 @@ def revise(problem: Problem, training: TrainingSet, found: Assessment) -> Array:
 
     def doubts(positions: Array) -> Doubts:
         points = problem.rows.on_sample(positions, partial(_points, training.space, near))
-        return Doubts(found.log_odds[positions], before[positions], found.alternative[positions], *points)
+        return Doubts(
+            found.log_odds[positions], before[positions], found.alternative[positions], *points
+        )
 
     wrong = before[decided] != problem.target.codes[decided]
     shifts = _corrections(doubts(decided), wrong, doubts(top), near.radius)

@@ -1,6 +1,6 @@
 """From what was measured of each row to what users act on: flags, suggestions and a ranking."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit

@@ -52,10 +52,10 @@ class NearCopies:
         dimensions = max(1, len(prepare.scaler.numbers) / 2 + 16 * len(prepare.reducers))
         near = cls(prepare, scales, NEAR if dimensions >= ROOMY else 1e-4, common=False)
         Z = near._joined(parts).astype(np.float64)
-        distances = euclidean_distances(Z[:PROBES], Z)
         most = min(MOST_COPIES, len(Z) // 4)
-        if most < 2:
+        if most < 2 or not Z.size:
             return near
+        distances = euclidean_distances(Z[:PROBES], Z)
         nearest = np.sort(np.partition(distances, most, axis=1)[:, : most + 1])[:, 1:] + 1e-6
         inner, ratios = nearest[:, :-1], nearest[:, 1:] / nearest[:, :-1]
         # In d dimensions, the m nearest rows are all r times closer than the next once in r^(dm).

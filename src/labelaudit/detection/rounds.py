@@ -10,6 +10,7 @@ from labelaudit.core.threads import parallel_map
 from labelaudit.detection.detector import Detector, Shortcut, score_rows
 from labelaudit.detection.features.space import FeatureSpace
 from labelaudit.detection.sampling import Sample
+from labelaudit.detection.scorers import neighbours
 from labelaudit.detection.scorers.ellipsoids import ellipsoid_name
 from labelaudit.detection.scorers.ensemble import Ensemble, EnsembleFit, Penalties
 from labelaudit.targets.classes.calibration import recalibrate
@@ -21,6 +22,8 @@ from labelaudit.targets.target import Assessment
 RIDGE_SCALE, MAX_RIDGE_SCALE = 3.0, 30.0
 # The share of rows worth a look that the quick scorers may settle by mistake.
 SHORTCUT_MISSES = 0.005
+# In standard errors.
+CLEARLY = 3.0
 
 
 @dataclass(frozen=True)
@@ -87,8 +90,17 @@ def fit_round(
     pieces = calibrated.rows.map(partial(score_rows, space, ensembles), metadata)
     order = calibrated.order
     scores = Scores.join(pieces, order)
-    noise, assessment = metadata.target[order].fit_noise(scores, calibrated.weights[order], checked)
-    return Round(Detector(space, ensembles, noise), penalties, calibrated, scores, assessment)
+    weights = calibrated.weights[order]
+    calibrate = partial(metadata.target[order].fit_noise, weights=weights, checked=checked)
+    # Neighbours can mimic noise as well as classes, so they count only if they clearly add.
+    smooth = scores.only(name for name in scores.names if name != neighbours.NAME)
+    noise, assessment = calibrate(smooth)
+    if smooth is not scores and noise.would_gain(scores, neighbours.NAME, weights) > CLEARLY:
+        noise, assessment = calibrate(scores)
+    else:
+        ensembles = [ensemble.without(neighbours.NeighbourScorer) for ensemble in ensembles]
+    detector = Detector(space, ensembles, noise)
+    return Round(detector, penalties, calibrated, scores.only(noise.names), assessment)
 
 
 def fit_ensemble(

@@ -15,11 +15,12 @@ Finding = Literal["wrong labels", "no evidence", "cannot check"]
 CONVINCING = 3.0
 # Before the evidence, the log odds that there is any noise at all.
 PRIOR_LOG_ODDS = -1.0
-# Without convincing evidence, at most this share of the rows is flagged.
+# Without evidence, at most this share of the rows is flagged.
 UNCONVINCED_SHARE, SLOWEST_GROWTH = 0.04, 0.2
 # Suspicion is a fair chance under even noise, and rows are flagged from here. Uneven noise hides
 # among the overlap and is underestimated, so there the bar falls toward half the mean suspicion.
 EVEN_BAR, LOWEST_BAR = 0.1, 0.005
+LONE_BAR = 0.02
 
 
 @dataclass(frozen=True)
@@ -50,25 +51,21 @@ def lone_error_nats(preference: Array, n_classes: int) -> float:
     return float(logsumexp(preference) - np.log(len(preference) * (n_classes - 1)))
 
 
-def discount(nats: float) -> float:
-    """The log of the chance that there is noise at all, by which the bar for flags rises."""
-    return float(log_expit(nats + PRIOR_LOG_ODDS))
-
-
 def flag_bar(log_odds: Array, weights: Array, unevenness: float) -> float:
     """The log odds from which a row is worth a look."""
     uneven_bar = np.clip(np.average(expit(log_odds), weights=weights) / 2, LOWEST_BAR, EVEN_BAR)
     return float(logit(uneven_bar**unevenness * EVEN_BAR ** (1 - unevenness)))
 
 
-def limiting_bar(log_odds: Array, nats: float, reach: float) -> float:
-    """The log odds below which the queue would be longer than the evidence warrants.
-
-    Chance evidence would flood the queue only where the features reach little, so there it grows
-    slowly.
-    """
-    growth = max(nats - CONVINCING, 0) * (SLOWEST_GROWTH + reach)
+def warranted_bar(bar: float, log_odds: Array, nats: float, reach: float) -> float:
+    """The `bar`, moved so that the queue is as long as the evidence warrants."""
+    # The odds count only as far as there is noise at all.
+    bar -= float(log_expit(nats + PRIOR_LOG_ODDS))
+    if nats < CONVINCING:  # where classes hardly overlap, a lone doubt is cheap to look at
+        bar = min(bar, float(logit(np.clip(1 - reach, LONE_BAR, 0.99))))
+    # Chance evidence floods a queue only where the features reach little, so there it grows slowly.
+    growth = max(nats - CONVINCING * (1 - reach**2), 0) * (SLOWEST_GROWTH + reach)
     share = UNCONVINCED_SHARE * np.exp(min(growth, 10))
     if share >= 1 or not len(log_odds):
-        return -np.inf
-    return float(np.quantile(log_odds, 1 - share, method="lower"))
+        return bar
+    return max(bar, float(np.quantile(log_odds, 1 - share, method="lower")))

@@ -79,8 +79,7 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
     classes_checked_ : ndarray of shape (k,)
         False for a class that is too rare, or that nothing sets apart. Its rows are never flagged.
     finding_ : {"wrong labels", "no evidence", "cannot check"}
-        Without evidence of wrong labels, at most 4% of the rows are flagged, and none is likely
-        wrong.
+        Without evidence of wrong labels few rows are flagged, and none is likely wrong.
     evidence_ : float
         The nats saved by supposing that some labels are wrong. From 3 on, that is convincing.
     reach_ : float

@@ -81,6 +81,9 @@ class Ensemble:
     def quick(self) -> "Ensemble":
         return Ensemble([scorer for scorer in self.scorers if scorer.quick])
 
+    def without(self, kind: type) -> "Ensemble":
+        return Ensemble([scorer for scorer in self.scorers if not isinstance(scorer, kind)])
+
     def score(self, features: Features, metadata: Metadata, *, every_class: bool = False) -> Scores:
         """Score each row's candidate classes. Every row must have one of the classes."""
         opinions = [scorer(features, metadata) for scorer in self.scorers]

@@ -14,6 +14,7 @@ from labelaudit.detection.features.space import Features, FeatureSpace
 from labelaudit.detection.scorers.protocol import Metadata, Opinion, pick
 from labelaudit.targets.classes.class_target import ClassTarget
 
+NAME = "neighbours"
 NEIGHBOURS = 16
 COLUMNS = 64
 CELL_ROWS = 256
@@ -60,7 +61,7 @@ class NeighbourScorer:
                 for rows in np.array_split(members, 1 + len(members) // BATCH_ROWS):
                     found = cell.shares(Z[rows], metadata.left_out[rows] > 0)
                     shares[rows[:, None], cell.classes] = found
-        return Opinion(lambda chosen: {"neighbours": np.log(pick(shares, chosen) + FLOOR)})
+        return Opinion(lambda chosen: {NAME: np.log(pick(shares, chosen) + FLOOR)})
 
 
 class NeighbourFit:

@@ -30,6 +30,7 @@ class NoiseEvidence:
     nats: float  # saved by the noise model, against no noise
     unevenness: float  # the share of them that even noise does not save
     reach: float  # the share of random mistakes that the features would contradict
+    reach_if_noisy: float
     likelihood: LabelLikelihood  # of the scores as even noise weighs them
     dependence: float  # how many rows count as one
 
@@ -47,12 +48,13 @@ class NoiseEvidence:
         even = (noise.fits[0] - clean_even) / dependence
         uneven = (noise.fits[1] - max(clean_even, clean_uneven)) / dependence
         nats = max(even, uneven)
-        # Noise that may not be there would make the classes look further apart than they are.
-        prior = noise.models[1].prior(scores.blind()) if nats > BY_CHANCE else cleans[0].prior
+        reach = _reach(noise.models[1].prior(scores.blind()), fits[0], noise.shares)
         return cls(
             nats=nats,
             unevenness=max(nats - max(even, 0), 0) / (max(nats, 0) + BY_CHANCE),
-            reach=_reach(prior, fits[0], noise.shares),
+            # Noise that may not be there makes the classes look further apart than they are.
+            reach=reach if nats > BY_CHANCE else _reach(cleans[0].prior, fits[0], noise.shares),
+            reach_if_noisy=reach,
             likelihood=fits[0],
             dependence=dependence,
         )

@@ -144,6 +144,13 @@ class ClassNoise:
             explained=np.log(likelihood / self.shares[scores.candidates[0]], dtype=np.float32),
         )
 
+    def would_gain(self, scores: Scores, name: str, weights: Array) -> float:
+        """A score test: the slope of the likelihood along one more score, in standard errors."""
+        scores = scores.blind()
+        prior, posterior, _ = self.belief(scores)
+        slopes = weights * ((posterior - prior) * scores.only([name]).values[0]).sum(axis=0)
+        return float(slopes.sum() / max(np.linalg.norm(slopes), 1e-12))
+
     def score_weights(self) -> dict[str, float]:
         weights = self._mean(model.weights for model in self.models)
         return dict(zip(self.names, weights.tolist(), strict=True))
