@@ -96,6 +96,7 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--text-model", metavar="NAME", help="A sentence-embedding model for text.")
 @click.option("--groups", metavar="COLUMN", help="Rows of a group do not vouch for each other.")
 @click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024.")
+@click.option("--missing-labels", multiple=True, metavar="A,B", help="These labels mean none.")
 @click.option("--exact-labels", is_flag=True, help="Keep 'Cat' and 'cat ' apart.")
 @click.option("--decisions", multiple=True, type=SOURCE, help="Trust what a review confirmed.")
 @click.option("--self-check", is_flag=True, help="Plant errors, and report how many are found.")
@@ -128,7 +129,7 @@ def audit_command(file: Path, label: str, **options: Any) -> int:
         click.echo(json.dumps(summary, indent=2, default=str))
     else:
         say("\n\n".join([str(result), *_afterword(result, summary, options)]))
-    return _verdict(summary, options)
+    return _verdict(result, summary, options)
 
 
 @cli.command("apply")
@@ -236,6 +237,8 @@ def _audit_options(table: Any, options: dict[str, Any]) -> dict[str, Any]:
         "roles": roles,
         "features": _load_matrix(options["embeddings"]),
         "pred_probs": _load_probabilities(options["pred_probs"]),
+        "missing_labels": [name for names in options["missing_labels"] for name in names.split(",")]
+        or None,
         "merge_labels": not options["exact_labels"],
         "decisions": list(options["decisions"]) or None,
         **{name: options[name] for name in ("text_model", "groups", "day_first")},
@@ -333,7 +336,7 @@ def _afterword(result: Any, summary: dict[str, Any], options: dict[str, Any]) ->
     return [*paragraphs, "\n".join(lines)] if lines else paragraphs
 
 
-def _verdict(summary: dict[str, Any], options: dict[str, Any]) -> int:
+def _verdict(result: Any, summary: dict[str, Any], options: dict[str, Any]) -> int:
     """The exit code for the limits that were set."""
     limits = {name: options[f"max_{name}"] for name in ("flagged", "likely_wrong")}
     for name, limit in limits.items():
@@ -341,7 +344,12 @@ def _verdict(summary: dict[str, Any], options: dict[str, Any]) -> int:
             count = f"{summary[name]:,} rows are {name.replace('_', ' ')}"
             say(f"Check failed: {count}; the limit is {limit.text}.", error=True)
             return TOO_MANY_FLAGS
-    if any(limits.values()) and not summary["checkable"]:
-        say("Check failed: these columns cannot check these labels.", error=True)
-        return NOT_CHECKABLE
+    for limit in filter(None, limits.values()):
+        if not result.could_exceed(limit.of(summary["labelled"])):
+            why = summary["unchecked"] or summary["verdict"]
+            say(
+                f"Check failed: this audit cannot vouch for a limit of {limit.text}. {why}",
+                error=True,
+            )
+            return NOT_CHECKABLE
     return 0

@@ -38,6 +38,11 @@ def read_columns(
     return merge_spellings(target) if merge_labels else target, groups, weights
 
 
+def read_groups(table: Table, name: str) -> ClassTarget:
+    chunks = table.map(partial(_compact_columns, [name]), columns=[name])
+    return merge_spellings(join([piece for (piece,) in chunks]))
+
+
 def _compact_columns(names: list[str], chunk: pd.DataFrame) -> list[Piece]:
     return [compact(chunk[name]) for name in names]
 

@@ -6,23 +6,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
+from labelaudit.auditing.fitting import Job, fit_table
+from labelaudit.auditing.labels import (
+    Labels,
+    maybe_missing,
+    missing_notes,
+    named_missing,
+    recognised,
+    require_classes,
+)
 from labelaudit.auditing.per_row import read_columns, read_features, read_probabilities
 from labelaudit.auditing.result import Audit
 from labelaudit.auditing.table_fit import TableFit
+from labelaudit.core.records import Array
+from labelaudit.detection.findings import TOO_RARE
 from labelaudit.encoding.date_style import DateStyle
-from labelaudit.encoding.encoded_table import encode_table
-from labelaudit.encoding.roles.own import OwnEncoder
-from labelaudit.encoding.roles.registry import make_encoder
-from labelaudit.encoding.roles.role import Column, ColumnEncoder, Context
+from labelaudit.encoding.roles.role import Column
 from labelaudit.encoding.selection import Selection, draw_sample
-from labelaudit.encoding.table_encoder import TableEncoder
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.io.source import Progress, open_table
 from labelaudit.review.rounds import decided_rows
 from labelaudit.review.sheet_reading import read_sheets
-from labelaudit.targets.classes.class_target import MISSING, ClassTarget
+from labelaudit.targets.classes.label_column import without_classes
 
 
 def audit(
@@ -40,6 +46,7 @@ def audit(
     sample_weight: Any = None,
     decisions: Any = None,
     merge_labels: bool = True,
+    missing_labels: Sequence[Any] | None = None,
     day_first: bool | None = None,
     auditor: RateReductionAuditor | None = None,
     random_state: int | None = 0,
@@ -77,13 +84,17 @@ def audit(
         Out-of-sample probabilities from your own model: a frame with columns named after the
         labels, or an array with the classes in sorted order.
     groups : str or array-like, optional
-        A column or array. Rows of one group do not vouch for each other.
+        A column or array. Rows of one group do not vouch for each other. By default, a column
+        whose repeated values tie together rows with one label is taken.
     sample_weight : str or array-like, optional
         A column or array of weights.
     decisions : path or DataFrame, optional
-        An earlier review. Its rows are trusted, and not flagged again.
+        An earlier review. Its rows are not flagged again, and the audit learns from it.
     merge_labels : bool, default=True
         Whether labels that differ only in case or spacing are one class.
+    missing_labels : list, optional
+        The labels that mean "no label", besides an empty cell. By default ``NA``, ``N/A``, ``?``,
+        ``null`` and the like do, unless the other columns recognise them as a class.
     day_first : bool, optional
         How to read dates such as 03/04/2024, where the column does not show it.
     auditor : RateReductionAuditor, optional
@@ -111,7 +122,6 @@ def audit(
        given_label  suggested_label
     3            2                0
     """
-    report = progress or (lambda stage, share: None)
     if isinstance(label, list | np.ndarray | pd.Series):
         raise TypeError("label must be the name of a column. Add the labels to the table first.")
     reading: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet, "header": header}
@@ -128,59 +138,51 @@ def audit(
         roles=roles,
         has_features=features is not None,
     )
-    given, groups, weights = read_columns(table, label, groups, weights, merge_labels=merge_labels)
-    _require_classes(label, given)
+    written, groups, weights = read_columns(
+        table, label, groups, weights, merge_labels=merge_labels
+    )
+    if missing_labels is not None:
+        written = without_classes(written, named_missing(written, missing_labels))
+    require_classes(label, written)
     features = None if features is None else read_features(table, features)
-    probabilities = None if pred_probs is None else read_probabilities(table, given, pred_probs)
-    trusted = pending = np.zeros(table.n_rows, bool)
-    if earlier := read_sheets(decisions):
-        trusted, pending, _ = decided_rows(table, label, earlier)
-    # A label that is known to be wrong, but not yet corrected, must not teach the auditor.
-    target = given.with_codes(np.where(pending, MISSING, given.codes))
+    earlier = read_sheets(decisions)
+    decided = decided_rows(table, label, earlier) if earlier else None
 
-    report("Encoding the columns", None)
     sample = draw_sample(table)
-    sampled = sample.index.to_numpy()
-    decided, notes = selection.decide(sample, label, given[sampled], day_first)
-    notes = [*table.notes, *notes, *_warn_of_dates(decided)]
-    # Features learnt from labels would let the rows of a group vouch for each other.
-    context = Context(sample, table.n_rows, supervised=groups is None, text_model=text_model)
-    decided, encoders = _encoders(decided, context, encoder)
-    n_extra = 0 if features is None else features.shape[1]
-    if not encoders and not n_extra:
-        raise ValueError(_nothing_to_use(label, decided))
-    learnt_from = target[sampled] if context.supervised else None
-    encoded = encode_table(table, TableEncoder(encoders, sample, learnt_from, n_extra), features)
+    found = selection.decide(sample, day_first)
+    _check_encoders(found, encoder, text_model)
+    job = Job(
+        table=table,
+        label=label,
+        sample=sample,
+        columns=found,
+        free=set(table.columns) - selection.settled.keys() - selection.asked.keys(),
+        features=features,
+        encoder=encoder,
+        text_model=text_model,
+        groups=groups,
+        weights=weights,
+        auditor=RateReductionAuditor(random_state=random_state) if auditor is None else auditor,
+        report=progress or (lambda stage, share: None),
+    )
 
-    report("Checking the labels", None)
-    model = RateReductionAuditor(random_state=random_state) if auditor is None else clone(auditor)
-    model.set_params(embeddings=encoded.encoder.embeddings())
-    options = {
-        "sample_weight": weights,
-        "groups": groups,
-        "pred_probs": probabilities,
-        "trusted": trusted,
-    }
-    model.fit(encoded.rows, target, **options)
-    fit = TableFit(model, encoded, given, trusted | pending, options)
-    return Audit(table, label, fit, decided, sampled, notes, earlier)
+    def fit_without(missing: Array) -> TableFit:
+        given = without_classes(written, missing) if missing.any() else written
+        probabilities = None if pred_probs is None else read_probabilities(table, given, pred_probs)
+        return fit_table(job, Labels.after(given, decided), probabilities)
 
-
-def _require_classes(label: str, labels: ClassTarget) -> None:
-    n_classes, n_labelled = labels.n_classes, np.count_nonzero(labels.labelled)
-    if n_classes == 0:
-        raise ValueError(f"The label column {label!r} is empty.")
-    if n_classes == 1:
-        merged = " Pass merge_labels=False to keep its spellings apart."
-        raise ValueError(
-            f"The label column {label!r} has only one class, {labels.names[0]!r}; an audit needs "
-            f"two or more.{merged if len(labels.spellings[0]) > 1 else ''}"
-        )
-    if n_classes > max(n_labelled / 2, 20):
-        raise ValueError(
-            f"The label column {label!r} has {n_classes:,} classes in {n_labelled:,} rows, nearly "
-            "one class per row. It looks like an id, text or a continuous measurement."
-        )
+    # A label such as NA is tried as a class, unless it is too rare or a model had no such class.
+    doubtful = maybe_missing(written) & (missing_labels is None)
+    missing = doubtful & (written.counts() <= TOO_RARE)
+    if pred_probs is not None:
+        missing = doubtful & (np.shape(pred_probs)[-1] != written.n_classes)
+    fit = fit_without(missing)
+    if pred_probs is None and (tried := doubtful[~missing]).any():
+        unrecognised = tried & ~recognised(fit.auditor, tried)
+        missing[~missing] = unrecognised
+        fit = fit_without(missing) if unrecognised.any() else fit
+    notes = [*missing_notes(written, doubtful, missing), *table.notes, *_warn_of_dates(found)]
+    return Audit(table, label, fit, job.sampled, notes, earlier)
 
 
 def _warn_of_dates(columns: list[Column]) -> list[str]:
@@ -195,29 +197,10 @@ def _warn_of_dates(columns: list[Column]) -> list[str]:
     return notes
 
 
-def _encoders(
-    columns: list[Column], context: Context, own: Any
-) -> tuple[list[Column], list[ColumnEncoder]]:
-    """The encoders of the used columns, and the columns with any that gave no feature left out."""
-    if own is not None and context.text_model is not None:
+def _check_encoders(columns: list[Column], own: Any, text_model: Any) -> None:
+    if own is not None and text_model is not None:
         raise ValueError("Pass encoder or text_model, not both: encoder replaces all encoding.")
-    if own is not None:
-        usable = [column for column in columns if column.used or column.role == "constant"]
-        return columns, [OwnEncoder(own, usable, context.sample)]
-    if context.text_model is not None and not any(column.role == "text" for column in columns):
+    if text_model is not None and not any(column.role == "text" for column in columns):
         raise ValueError(
             'text_model was given, but no column is free text. Name one: roles={"column": "text"}.'
         )
-    made = [make_encoder(column, context) for column in columns if column.used]
-    why = "no word occurs in more than one row"
-    empty = {encoder.name: Column(encoder.name, "id", why) for encoder in made if not encoder.width}
-    return [empty.get(c.name, c) for c in columns], [encoder for encoder in made if encoder.width]
-
-
-def _nothing_to_use(label: str, columns: list[Column]) -> str:
-    others = [f"{c.name!r} ({c.role}: {c.why})" for c in columns if c.name != label]
-    listed = f" Left out: {', '.join(others[:5])}{', ...' if len(others) > 5 else ''}."
-    return (
-        f"No column is left to check {label!r} against.{listed if others else ''} "
-        "Give a column a role to use it anyway, or pass features."
-    )

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelaudit.auditing import summary
+from labelaudit.auditing import finding, summary
 from labelaudit.auditing.neighbours import find_conflicts, identical_conflicts, nearest_rows
 from labelaudit.auditing.self_check import self_check
 from labelaudit.auditing.summary_text import SHOWN, as_html, as_text
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array
 from labelaudit.encoding.reasons import Explanations, Reasons
-from labelaudit.encoding.roles.role import Column
 from labelaudit.io.atomic import StrPath
 from labelaudit.io.table import Table
 from labelaudit.review import sheets as review
@@ -24,6 +23,8 @@ from labelaudit.targets.classes.class_target import MISSING
 
 # Reasons are made for so many cells of features at a time.
 _BATCH_CELLS = 4_000_000
+# Reasons cite the columns that count most, up to this many.
+_CITED_COLUMNS = 64
 
 
 class Audit:
@@ -60,7 +61,6 @@ class Audit:
         table: Table,
         label: str,
         fit: TableFit,
-        columns: list[Column],
         sample: Array,
         notes: list[str],
         earlier: list[Sheet],
@@ -72,10 +72,10 @@ class Audit:
             fit.settled & fit.given.labelled, self.given, findings.suggested_labels
         )
         self.alternatives = findings.alternative_labels
-        self.ignored = [column.name for column in columns if column.private]
+        self.ignored = [column.name for column in fit.columns if column.private]
         self.earlier = earlier  # the decisions that the audit was given
-        self.notes = [*summary.label_notes(fit), *notes]
-        self._fit, self._columns, self._sample = fit, columns, sample
+        self.notes = [*summary.label_notes(fit), *notes, *finding.unchecked_notes(fit)]
+        self._fit, self._sample = fit, sample
 
     @cached_property
     def rows(self) -> Any:
@@ -132,17 +132,20 @@ class Audit:
     @cached_property
     def columns(self) -> pd.DataFrame:
         """For each column: its role, whether it was used, and why."""
-        found = [(c.name, c.role, c.used, c.why) for c in self._columns]
+        found = [(c.name, c.role, c.used, c.why) for c in self._fit.columns]
         return pd.DataFrame(found, columns=["column", "role", "used", "why"])
 
     def worst(self, n: int | None = None) -> Array:
-        """The positions of the `n` most suspicious rows, or of the flagged ones, worst first."""
-        ranking = self.auditor.ranking_
+        """The positions of the `n` most suspicious rows, or of the flagged ones, worst first.
+
+        Of three or more flagged near-copies, all but the first come after the other flagged rows.
+        """
+        queue = self._fit.queue
         if n is None:
-            return ranking[self.auditor.flagged_[ranking]]
+            return queue[self.auditor.flagged_[queue]]
         if n < 0:
             raise ValueError(f"The number of rows cannot be negative, got {n}.")
-        return ranking[self._fit.open[ranking]][:n]
+        return queue[:n].copy()
 
     def results(self, positions: Any = None) -> pd.DataFrame:
         """The columns of `rows` in pandas, indexed by position.
@@ -203,6 +206,10 @@ class Audit:
         tables = {"classes": self.classes, "columns": self.columns, "pairs": self.pairs}
         about = {"name": self.name, "label": self.label}
         return summary.overview(self._fit, about, tables, int(conflicting.sum()), self.notes)
+
+    def could_exceed(self, n_rows: float) -> bool:
+        """Whether this audit would have shown it, had more than `n_rows` labels been wrong."""
+        return finding.could_exceed(self._fit, n_rows)
 
     def review_sheet(self, top: int | None = None) -> pd.DataFrame:
         """The flagged or `top` rows, with an empty `decision` column to fill in for `apply`."""
@@ -296,7 +303,8 @@ class Audit:
     @cached_property
     def _reasons(self) -> Reasons:
         fit = self._fit
-        learn = partial(Reasons, fit.encoded.encoder, fit.auditor.target_[self._sample])
+        names = list(fit.importance)[:_CITED_COLUMNS]
+        learn = partial(Reasons, fit.encoded.encoder, names, fit.auditor.target_[self._sample])
         return fit.encoded.rows.on_sample(self._sample, learn)
 
     @cached_property

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelaudit.auditing.finding import describe
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import some_of
 from labelaudit.detection.findings import TOO_RARE
-from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.targets.classes.class_target import ClassTarget
 
 # The overlap from which two classes look like one, and from which they are confused.
@@ -25,10 +25,12 @@ def label_notes(fit: TableFit) -> list[str]:
     merged = [" = ".join(map(repr, names)) for names in fit.given.spellings if len(names) > 1]
     notes = [f"Merged label spellings: {some_of(merged, 3, '; ')}."] if merged else []
     notes += _odd_labels(fit.given)
-    if pending := np.count_nonzero(fit.settled & ~fit.auditor.target_.labelled):
+    if merged_rows := fit.auditor.model_.verdict.n_merged:
+        notes.append(f"{merged_rows:,} rows are near-copies of others, and do not vouch for them.")
+    if pending := np.count_nonzero(fit.given.codes != fit.labels.target.codes):
         notes.append(
             f"Earlier decisions drop or relabel {pending:,} rows, but have not been applied to "
-            "this table. Those rows are left out of the check."
+            "this table. The check takes them as done."
         )
     return notes
 
@@ -43,21 +45,25 @@ def _odd_labels(labels: ClassTarget) -> list[str]:
         + "".join(f" (a typo for {like!r}?)" for like in get_close_matches(name, common, 1, 0.75))
         for name in rare[:3]
     ]
-    known = set(labels.names)
-    twins = [f"{n[:-2]!r} and {n!r}" for n in labels.names if n[-2:] == ".0" and n[:-2] in known]
-    notes = [f"Too rare to check, so never flagged: {some_of(rare, 3, ', ')}."] if rare else []
-    return notes + ([f"Separate classes, as written: {some_of(twins, 3, '; ')}."] if twins else [])
+    return [f"Too rare to check, so never flagged: {some_of(rare, 3, ', ')}."] if rare else []
 
 
 def class_table(fit: TableFit, suggested: Array) -> pd.DataFrame:
     given, auditor = fit.given, fit.auditor
+
+    def found(rows: Array) -> pd.Series:
+        """What was not checked has no count, not a count of 0."""
+        counts, checked = pd.Series(given[rows].counts()), auditor.classes_checked_
+        return counts if checked.all() else counts.astype("Int64").where(checked)
+
     return pd.DataFrame(
         {
             "label": given.show(np.arange(given.n_classes)),
             "rows": given.counts(),
-            "flagged": given[auditor.flagged_].counts(),
-            "likely_wrong": given[auditor.likely_wrong_].counts(),
+            "flagged": found(auditor.flagged_),
+            "likely_wrong": found(auditor.likely_wrong_),
             "suggested": given.with_codes(suggested[auditor.flagged_]).counts(),
+            "checked": auditor.classes_checked_,
             "rate": auditor.class_rates_,
             "spellings": given.spellings,
         }
@@ -99,6 +105,7 @@ def overview(
 ) -> dict[str, Any]:
     auditor = fit.auditor
     found = {
+        **describe(fit),
         **about,
         "rows": len(fit.given),
         "labelled": int(np.count_nonzero(fit.given.labelled)),
@@ -110,20 +117,9 @@ def overview(
         "checkable": bool(auditor.checkable_),
         "label_bits": float(auditor.label_bits_),
         "explained_bits": float(auditor.explained_bits_),
-        "verdict": _verdict(auditor),
         **{name: table.to_dict("records") for name, table in tables.items()},
         "merged_labels": {str(s[0]): s for s in fit.given.spellings if len(s) > 1},
         "notes": notes,
     }
     # Labels may be dates or decimals, and strict JSON has no NaN.
     return json.loads(json.dumps(found, default=str), parse_constant=lambda _: None)
-
-
-def _verdict(auditor: RateReductionAuditor) -> str:
-    if not auditor.checkable_:
-        return "These columns cannot check these labels, so few flags do not mean few mistakes."
-    share = auditor.explained_bits_ / auditor.label_bits_
-    strength = "strong" if share >= 0.5 else "fair" if share >= 0.2 else "weak"
-    caution = "" if strength == "strong" else " Many flagged rows may be right."
-    explained = f"The columns explain {share:.0%} of the information in the labels"
-    return f"{explained}: a {strength} check.{caution}"

@@ -16,7 +16,7 @@ WIDTH = 100
 def as_text(summary: dict[str, Any], worst: pd.DataFrame) -> str:
     lines = _wrapped("", _title(summary), 1)
     for heading, fact in _facts(summary):
-        lines += _wrapped(f"  {heading:<10}", fact, 2)
+        lines += _wrapped(f"  {heading:<10}", fact, 3)
     if len(worst):
         lines.append("Most suspicious rows, by position:")
     for position, given, suggested, suspicion, reason in _worst_cells(worst):
@@ -58,7 +58,7 @@ def _facts(summary: dict[str, Any]) -> list[tuple[str, str]]:
     left_out = [
         f"{column['column']} ({column['role']})"
         for column in sorted(columns, key=lambda column: column["role"] != "copy of label")
-        if column["role"] in ("id", "constant", "copy of label")
+        if column["role"] in ("id", "constant", "copy of label", "annotator", "groups")
     ]
     pairs = [f"{p['first']} / {p['second']} ({p['verdict']})" for p in summary["pairs"]]
     others = {
@@ -67,13 +67,15 @@ def _facts(summary: dict[str, Any]) -> list[tuple[str, str]]:
         "unlabelled: {:,} with a suggestion": summary["rows"] - summary["labelled"],
         "settled earlier: {:,}": summary["trusted"],
     }
+    found = (
+        f"{flagged:,} worth a look ({flagged / summary['labelled']:.1%}), "
+        f"of which {summary['likely_wrong']:,} likely wrong"
+    )
     facts = [
-        (
-            "Found",
-            f"{flagged:,} worth a look ({flagged / summary['labelled']:.1%}), "
-            f"of which {summary['likely_wrong']:,} likely wrong",
-        ),
-        ("Check", summary["verdict"]),
+        ("Finding", summary["headline"]),
+        ("Unchecked", summary["unchecked"]),
+        ("Found", found if summary["checkable"] else ""),
+        ("Check", f"{summary['verdict']} {summary['caution']}" if summary["checkable"] else ""),
         ("Columns", ", ".join(f"{n} {role}" for role, n in used.most_common())),
         ("Left out", some_of(left_out, 5, ", ")),
         ("Pairs", some_of(pairs, 2, "; ") if summary["checkable"] else ""),

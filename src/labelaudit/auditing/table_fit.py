@@ -1,27 +1,65 @@
 """The auditor fitted to an encoded table, with all that it was fitted on."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
+from labelaudit.auditing.labels import Labels
 from labelaudit.core.rows import Array
 from labelaudit.encoding.encoded_table import EncodedTable
+from labelaudit.encoding.roles.role import Column
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.targets.classes.class_target import ClassTarget
+
+# Near-copies are sought among so many rows at the head of the queue.
+QUEUE_HEAD = 2000
 
 
 @dataclass(frozen=True)
 class TableFit:
     auditor: RateReductionAuditor
     encoded: EncodedTable
-    given: ClassTarget  # as in the table; the auditor's `target_` follows earlier decisions
-    settled: Array  # the rows that have such a decision
+    columns: list[Column]
+    labels: Labels
     options: dict[str, Any]  # of the auditor's `fit`
+    # Columns that all but determine the labels, where no others can show that they are honest.
+    rests_on: tuple[str, ...] = ()
+
+    @property
+    def given(self) -> ClassTarget:
+        return self.labels.given
+
+    @property
+    def settled(self) -> Array:
+        return self.labels.settled
 
     @property
     def open(self) -> Array:
         """The rows that a review may still ask about."""
         return self.given.labelled & ~self.settled
+
+    @cached_property
+    def queue(self) -> Array:
+        """The open rows, flagged ones first. Near-copies wait until the different rows are done."""
+        ranking, near = self.auditor.ranking_, self.auditor.model_.near_copies
+        ranking = ranking[self.open[ranking]]
+        head, repeats = ranking[:QUEUE_HEAD], np.zeros(len(ranking), bool)
+        if near is not None and len(head):
+            sketches = self.encoded.rows.on_sample(head, near.sketch)
+            repeats[:QUEUE_HEAD] = near.repeats(sketches, self.given.codes[head])
+        flagged = self.auditor.flagged_[ranking]
+        return ranking[np.lexsort((repeats & flagged, ~flagged))]
+
+    @cached_property
+    def importance(self) -> dict[str, float]:
+        """How much each column counts in the check, most first. The shares add up to 1."""
+        spans = self.encoded.encoder.spans()
+        starts, shares = np.array([span.start for span in spans.values()]), np.zeros(len(spans))
+        for feature, share in self.auditor.model_.importance.items():
+            shares[np.searchsorted(starts, feature, side="right") - 1] += share
+        return dict(sorted(zip(spans, shares.tolist(), strict=True), key=lambda item: -item[1]))
 
     def features(self, positions: Array, *, full: bool) -> Array:
         return self.encoded.rows.on_sample(

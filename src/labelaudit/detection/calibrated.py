@@ -85,6 +85,7 @@ def fit_calibrated(problem: Problem) -> tuple[Model, Findings]:
         explained_bits=bits,
         verdict=Verdict(finding, nats, reach, recognition, evidence, training.n_merged),
         near_copies=training.near_copies,
+        importance=space.prepare.importance,
         detector=replace(informed, noise=noise),
         informed=informed,
     )
@@ -143,7 +144,8 @@ def _judge(
     target, found = problem.target, measures.assessment
     is_open = problem.inside & ~problem.trusted & (rules.checked & ~rules.too_rare)[target.codes]
     distinct = training.examples.positions[is_open[training.examples.positions]]
-    nats = max(evidence.nats, verdict.lone_error_nats(found.preference[distinct], target.n_classes))
+    lone = verdict.lone_error_nats(found.preference[distinct], target.n_classes)
+    nats = max(evidence.nats, lone) if lone >= verdict.CONVINCING else evidence.nats
     corrected = problem.metadata.target.codes != target.codes
     if corrected.any():  # a person has found some, which settles it
         nats = max(nats, verdict.CONVINCING)

@@ -49,6 +49,7 @@ class Model(ABC):
     explained_bits: float
     verdict: Verdict
     near_copies: NearCopies | None
+    importance: dict[int, float]  # by column of X; of a block, under its first
 
     def audit(self, rows: Rows, metadata: Metadata) -> Findings:
         """The findings for rows that were not in the fit."""

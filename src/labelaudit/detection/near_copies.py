@@ -86,6 +86,12 @@ class NearCopies:
         graph = sparse.coo_matrix((np.ones(ends.shape[1], bool), tuple(ends)), (n, n))
         return connected_components(graph, directed=False)[1]
 
+    def repeats(self, Z: Array, codes: Array) -> Array:
+        """Which of a few sketches repeat an earlier one of their class, in sets of 3 or more."""
+        near = euclidean_distances(Z.astype(np.float64), squared=True) < self.radius**2
+        near &= codes[:, None] == codes
+        return (near.argmax(axis=1) < np.arange(len(Z))) & (near.sum(axis=1) >= 3)
+
     def _joined(self, parts: list[Array]) -> Array:
         scaled = [part * np.float32(scale) for part, scale in zip(parts, self.scales, strict=True)]
         return _folded(np.hstack(scaled)).astype(np.float32, copy=False)

@@ -53,6 +53,7 @@ def fit_plain(problem: Problem) -> tuple[Model, Findings]:
         explained_bits=max(float((counts * lift).sum() / counts.sum()), 0.0),
         verdict=Verdict(find(checkable, True, findings.flagged), np.nan, reach, agreement),
         near_copies=None,
+        importance={},
     )
     return model, findings
 

@@ -13,14 +13,17 @@ Finding = Literal["wrong labels", "no evidence", "cannot check"]
 
 # Odds of 20 to 1. About 1 clean table in 50 gives so many nats by chance.
 CONVINCING = 3.0
-# Before the evidence, the log odds that there is any noise at all.
-PRIOR_LOG_ODDS = -1.0
+# The odds that there is any noise at all are even at so many nats. They move twice as fast as the
+# nats, which understate it: the noise model keeps some noise, whatever it costs.
+EVEN_ODDS = 0.5
 # Without evidence, at most this share of the rows is flagged.
 UNCONVINCED_SHARE, SLOWEST_GROWTH = 0.04, 0.2
 # Suspicion is a fair chance under even noise, and rows are flagged from here. Uneven noise hides
 # among the overlap and is underestimated, so there the bar falls toward half the mean suspicion.
 EVEN_BAR, LOWEST_BAR = 0.1, 0.005
 LONE_BAR = 0.02
+# The reach from which a check is strong, and fair.
+STRONG, FAIR = 0.75, 0.4
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,10 @@ class Verdict:
     recognition: Array  # for each class, the share of its label's bits that the features explain
     evidence: NoiseEvidence | None = None
     n_merged: int = 0  # rows that counted as near-copies of another
+
+    @property
+    def strength(self) -> str:
+        return "strong" if self.reach >= STRONG else "fair" if self.reach >= FAIR else "weak"
 
     @property
     def highest_rate(self) -> float:
@@ -60,9 +67,9 @@ def flag_bar(log_odds: Array, weights: Array, unevenness: float) -> float:
 def warranted_bar(bar: float, log_odds: Array, nats: float, reach: float) -> float:
     """The `bar`, moved so that the queue is as long as the evidence warrants."""
     # The odds count only as far as there is noise at all.
-    bar -= float(log_expit(nats + PRIOR_LOG_ODDS))
-    if nats < CONVINCING:  # where classes hardly overlap, a lone doubt is cheap to look at
-        bar = min(bar, float(logit(np.clip(1 - reach, LONE_BAR, 0.99))))
+    bar -= float(log_expit(2 * (nats - EVEN_ODDS)))
+    if nats < CONVINCING and reach >= STRONG:  # with little overlap, doubts are few anyway
+        bar = min(bar, float(logit(max(1 - reach, LONE_BAR))))
     # Chance evidence floods a queue only where the features reach little, so there it grows slowly.
     growth = max(nats - CONVINCING * (1 - reach**2), 0) * (SLOWEST_GROWTH + reach)
     share = UNCONVINCED_SHARE * np.exp(min(growth, 10))

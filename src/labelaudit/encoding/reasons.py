@@ -31,7 +31,9 @@ class Explanations(PerRow):
 class Reasons:
     """The witnesses of a table, learnt from a sample of its features and classes."""
 
-    def __init__(self, encoder: TableEncoder, target: ClassTarget, sample: Block) -> None:
+    def __init__(
+        self, encoder: TableEncoder, names: list[str], target: ClassTarget, sample: Block
+    ) -> None:
         classes = ClassProfile(target)
         self.names, self.n_plain = classes.names, encoder.n_plain
         makers = {
@@ -39,6 +41,7 @@ class Reasons:
         }
         for name, span in encoder.unnamed_blocks.items():
             makers[name] = (span, partial(DirectionWitness, name))
+        makers = {name: makers[name] for name in makers if name in names}
         self.columns = np.array([*makers, ""], dtype=object)
         self.spans, make = zip(*makers.values(), strict=True)
         self.witnesses = [m(part, classes) for m, part in zip(make, self._cut(sample), strict=True)]
@@ -62,5 +65,5 @@ class Reasons:
         return Explanations(np.array(said, dtype=object), self.columns[best])
 
     def _cut(self, block: Block) -> list[Block]:
-        plain = dense(block[:, : self.n_plain], np.float32)
+        plain = dense(block[:, : self.n_plain], None)
         return [(plain if span.stop <= self.n_plain else block)[:, span] for span in self.spans]

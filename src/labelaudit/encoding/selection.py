@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelaudit.encoding.leaks import LeakCheck
 from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.encoding.roles.registry import find_role
 from labelaudit.encoding.roles.role import USED_ROLES, Column
+from labelaudit.encoding.vouching.plain_cases import names_annotator
 from labelaudit.io.source import Table
-from labelaudit.targets.classes.class_target import ClassTarget
 
 SAMPLE_ROWS = 20_000
 MIN_SAMPLE_ROWS = 2_000
@@ -58,6 +57,8 @@ class Selection:
             chosen, why = set(_columns_under(table, columns)), "not among the chosen columns"
         left_out = set(self.names) - chosen - set(self.asked)
         self.settled = {name: Column(name, "ignored", why) for name in left_out}
+        for name in set(table.bookkeeping) - set(self.asked) if columns is None else ():
+            self.settled[name] = Column(name, "id", "kept by the annotation tool")
         for name in _columns_under(table, ignore):
             self.settled[name] = Column(name, "ignored", "as asked", private=True)
         self.settled |= {
@@ -66,10 +67,8 @@ class Selection:
             if name not in self.asked
         }
 
-    def decide(
-        self, sample: pd.DataFrame, label: str, target: ClassTarget, day_first: bool | None
-    ) -> tuple[list[Column], list[str]]:
-        """Every column's role, in the table's order, and notes. `target` is the sample's."""
+    def decide(self, sample: pd.DataFrame, day_first: bool | None) -> list[Column]:
+        """Every column's role, in the table's order."""
 
         def find(name: str, decimal: str = ".") -> Column:
             return find_role(sample[name], self.asked.get(name), day_first, decimal)
@@ -82,10 +81,13 @@ class Selection:
         for name in self.declared & found.keys() - self.asked.keys():
             if found[name].role == "number":
                 found[name] = Column(name, "category", "numbers stored as categories")
-        unasked = [column for name, column in found.items() if name not in self.asked]
-        reviewed, notes = LeakCheck(sample, label, target).review(unasked)
-        found |= self.settled | {column.name: column for column in reviewed}
-        return [found[name] for name in self.names], notes
+        for name in found.keys() - self.asked.keys():
+            if names_annotator(found[name]):
+                found[name] = Column(
+                    name, "annotator", "as a feature it would excuse their mistakes"
+                )
+        found |= self.settled
+        return [found[name] for name in self.names]
 
 
 def _declared_categories(table: Table) -> set[str]:

@@ -15,7 +15,7 @@ from labelaudit.core.hashing import combined_keys, matrix_keys, mix
 from labelaudit.core.rows import Array, Block
 from labelaudit.encoding.roles.number import NumberEncoder
 from labelaudit.encoding.roles.own import OwnEncoder
-from labelaudit.encoding.roles.role import ColumnEncoder
+from labelaudit.encoding.roles.role import MAX_FEATURES, ColumnEncoder
 from labelaudit.encoding.target_encoding import MAX_OUTPUTS, TargetEncoder
 from labelaudit.targets.target import Target
 
@@ -77,6 +77,11 @@ class TableEncoder:
         self.blocks = [p.span for p in self.parts if p.encoder.is_block]
         self.blocks += self.unnamed_blocks.values()
 
+    def spans(self) -> dict[str, slice]:
+        """The features of each column, or of each block that is no one column, in order."""
+        named = {part.encoder.name: part.span for part in self.parts if not part.in_run}
+        return dict(sorted((named | self.unnamed_blocks).items(), key=lambda item: item[1].start))
+
     def embeddings(self) -> list[slice] | str:
         """The blocks of like columns, or "auto" where the auditor can tell better."""
         plain = all(
@@ -113,7 +118,8 @@ def _target_encoders(
     target: Target,
 ) -> dict[ColumnEncoder, TargetEncoder]:
     """Target encode the columns that need it most."""
-    sample, Y = sample[target.labelled], target[target.labelled].sketch(MAX_OUTPUTS)
+    outputs = int(np.clip(MAX_FEATURES // len(singles), 2, MAX_OUTPUTS))
+    sample, Y = sample[target.labelled], target[target.labelled].sketch(outputs)
     Y = Y - Y.mean(axis=0)
     read = {encoder: encoder.read(sample[encoder.source]) for encoder in singles}
     hashes = (read[e][1] if e in read else e.keys(sample[e.source]) for e in every)

@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 
 from labelaudit.core.rows import Array
+from labelaudit.core.strings import some_of
 from labelaudit.detection.findings import TOO_RARE
 from labelaudit.targets.classes.class_target import ClassTarget
+from labelaudit.targets.classes.noise import pair_totals
 
 # The noise matrix has a cell for every pair of classes.
 MAX_CLASSES = 5000
@@ -30,7 +33,11 @@ def check_width(n_columns: int, is_sparse: bool) -> None:
 def check_classes(target: ClassTarget, weights: Array) -> Array:
     """Refuse labels that are not classes. Returns which classes are too rare to judge."""
     values = np.asarray(target.classes)
-    if pd.api.types.infer_dtype(values) in ("floating", "mixed-integer-float"):
+    # Labels from a table have spellings, and `audit` has seen to it that they are classes.
+    if not target.spellings and pd.api.types.infer_dtype(values) in (
+        "floating",
+        "mixed-integer-float",
+    ):
         numbers = values.astype(float)
         if np.isinf(numbers).any():
             raise ValueError("y contains infinity, which is not a class.")
@@ -114,6 +121,14 @@ def as_probabilities(pred_probs: Any, target: ClassTarget) -> Array | None:
     if not (found.min() >= 0 and np.abs(found.sum(axis=1) - 1).max() < 0.05):
         raise ValueError("pred_probs must hold probabilities: at least 0, each row adding up to 1.")
     labelled = target.labelled
+    if _out_of_order(found, target):
+        warnings.warn(
+            "pred_probs fit the labels far better with their columns in another order, so they "
+            "are not used. The columns must be named after the classes, or follow them in sorted "
+            f"order: {some_of(target.names, 5, ', ')}.",
+            stacklevel=3,
+        )
+        return None
     if labelled.sum() >= 50 and (found.argmax(axis=1) == target.codes)[labelled].all():
         warnings.warn(
             "pred_probs agree with every label. If the model was trained on these rows, they hide "
@@ -121,6 +136,18 @@ def as_probabilities(pred_probs: Any, target: ClassTarget) -> Array | None:
             stacklevel=3,
         )
     return found
+
+
+def _out_of_order(probabilities: Array, target: ClassTarget) -> bool:
+    """Whether some other order of the columns agrees with clearly more labels."""
+    k, known = target.n_classes, target.known
+    agreed = pair_totals(target.codes[known], probabilities.argmax(axis=1)[known], known[known], k)
+    rows, columns = linear_sum_assignment(agreed, maximize=True)
+    moved = rows[rows != columns]
+    as_given, at_best = agreed[moved, moved].sum(), agreed[moved, columns[moved]].sum()
+    # A weak model of uneven classes gains by an exchange too, but not in most of their rows.
+    clear = at_best - as_given > 4 * np.sqrt(at_best + as_given)
+    return bool(clear and at_best > max(3 * as_given, agreed[moved].sum() / 2))
 
 
 def by_class(probabilities: Array, classes: Array, n_classes: int) -> Array:

@@ -127,7 +127,7 @@ def _charts(audit: AuditView) -> dict[str, Any]:
     return {
         "id": _identity(audit),
         "classes": [label_text(label) for label in audit.classes["label"].tolist()],
-        "flaggedByClass": audit.classes["flagged"].tolist(),
+        "flaggedByClass": audit.classes["flagged"].fillna(0).tolist(),
         "levels": overview.LEVELS,
         "palette": overview.PALETTE,
         "heat": {
@@ -193,7 +193,7 @@ def _render(
         data=data,
         json=as_json(data),
         left_out=left_out,
-        ranked_classes=sorted(enumerate(summary["classes"]), key=lambda c: -c[1]["flagged"]),
+        ranked_classes=sorted(enumerate(summary["classes"]), key=lambda c: -_concern(c[1])),
         max_listed=MAX_LISTED,
         version=__version__,
         style=style,
@@ -250,3 +250,8 @@ def _percent(share: float) -> str:
 
 def _asset(name: str) -> str:
     return (files("labelaudit.report") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _concern(of_class: dict[str, Any]) -> int:
+    """The rows of a class that need attention: the flagged ones, or all if none was checked."""
+    return of_class["flagged"] if of_class["checked"] else of_class["rows"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import DTypeLike
 from scipy import sparse
 
@@ -50,6 +51,7 @@ class Preprocessor:
     rotation: Array | None  # from the joined parts to their weighted principal components
     key_numbers: Array
     table_share: float  # of the prepared variance
+    importance: dict[int, float]  # the share of each column in that; of a block, under its first
 
     @classmethod
     def fit(
@@ -67,7 +69,11 @@ class Preprocessor:
         table = slice(None) if in_table.all() else np.flatnonzero(in_table)
         scaler = ColumnScaler(dense(sample[:, table]))
         reducers = [(block, _reducer(sample[:, block], dtype)) for block in blocks]
-        plain = cls(table, scaler, reducers, dtype, None, np.empty(0, int), 0.0)
+        every = np.arange(sample.shape[1])
+        firsts = [int(every[block][0]) for block in blocks]
+        plain = cls(
+            table, scaler, reducers, dtype, None, np.empty(0, int), 0.0, dict.fromkeys(firsts, 1.0)
+        )
         if not scaler.n_columns and len(blocks) < 2:
             return plain
         return plain._balanced(sample, target.sketch(RELEVANCE_OUTPUTS), weights)
@@ -110,11 +116,15 @@ class Preprocessor:
         learned = relevance(Z, Y, weights, np.unique(owners, return_inverse=True)[1])
         learned = learned.astype(self.dtype)
         Z *= learned
+        sources = np.arange(sample.shape[1])[self.table][self.scaler.sources]
+        sources = np.append(sources, np.repeat(list(self.importance), widths[1:])).astype(int)
+        shares = pd.Series(np.square(Z).sum(axis=0) / np.square(Z).sum(), dtype=float)
         return replace(
             self,
+            importance=shares.groupby(sources).sum().to_dict(),
             rotation=(factors * learned)[:, None] * leading_directions(Z, COMPONENTS),
             key_numbers=np.argsort(-learned[: len(self.scaler.numbers)])[:KEY_NUMBERS],
-            table_share=float(np.square(Z[:, : widths[0]]).sum() / np.square(Z).sum()),
+            table_share=float(shares[: widths[0]].sum()),
         )
 
 

@@ -35,7 +35,8 @@ class ColumnScaler:
         self.flag_means = np.nanmean(ordered[self.flags], axis=1, keepdims=True)
         steps = ordered[self.flags, present[self.flags] - 1] - ordered[self.flags, 0]
         self.flag_steps = steps[:, None]
-        self.n_columns = len(self.numbers) + len(self.flags) + len(self.gaps)
+        self.sources = np.concatenate([self.numbers, self.flags, self.gaps])
+        self.n_columns = len(self.sources)
 
     def transform(self, X: Array, dtype: DTypeLike) -> Array:
         """The numbers first, then the two-valued columns, then the marks of gaps."""

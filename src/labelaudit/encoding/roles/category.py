@@ -5,7 +5,13 @@ import pandas as pd
 
 from labelaudit.core.rows import Array
 from labelaudit.encoding.cell_text import FEW_VALUES, distinct_texts, fold_all
-from labelaudit.encoding.roles.role import Column, ColumnEncoder, ColumnSample, Context
+from labelaudit.encoding.roles.role import (
+    MAX_FEATURES,
+    Column,
+    ColumnEncoder,
+    ColumnSample,
+    Context,
+)
 from labelaudit.encoding.witness import ClassProfile, short
 
 # A category with more values than this is target encoded, and keeps a few as 0/1 columns.
@@ -34,8 +40,9 @@ class CategoryEncoder(ColumnEncoder):
         counts = np.bincount(merged[places], minlength=len(spellings))
         order = np.argsort(-counts, kind="stable")[: max(1, np.count_nonzero(counts > 1))]
         self.values = pd.Index(spellings[order], dtype=object)
-        self.many = context.supervised and len(order) > MAX_ONE_HOT
-        self.width = COMMON_VALUES if self.many else min(len(order), MAX_ONE_HOT)
+        room = int(np.clip(MAX_FEATURES // max(context.n_categories, 1), 4, MAX_ONE_HOT))
+        self.many = context.supervised and len(order) > room
+        self.width = min(room, COMMON_VALUES if self.many else len(order))
         first = np.unique(merged, return_index=True)[1]
         self.shown = [texts[first[value]].strip() for value in order[: self.width]]
 

@@ -1,6 +1,7 @@
 """The list of roles."""
 
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -8,6 +9,7 @@ from labelaudit.encoding.roles.category import CategoryEncoder
 from labelaudit.encoding.roles.date import DateEncoder
 from labelaudit.encoding.roles.embedding import EmbeddingEncoder
 from labelaudit.encoding.roles.number import NumberEncoder
+from labelaudit.encoding.roles.own import OwnEncoder
 from labelaudit.encoding.roles.role import Column, ColumnEncoder, ColumnSample, Context
 from labelaudit.encoding.roles.text import SentenceEncoder, TextEncoder
 
@@ -30,6 +32,19 @@ def find_role(column: pd.Series, asked: str | None, day_first: bool | None, deci
     if found is None or found.role != asked:
         raise ValueError(f"roles makes {cells.name!r} {asked!r}, but no cell can be read that way.")
     return replace(found, why=f"as asked; {found.why}")
+
+
+def make_encoders(
+    columns: list[Column], context: Context, own: Any
+) -> tuple[list[Column], list[ColumnEncoder]]:
+    """The columns, with any that gave no feature left out, and the encoders of the used ones."""
+    if own is not None:
+        usable = [column for column in columns if column.used or column.role == "constant"]
+        return columns, [OwnEncoder(own, usable, context.sample)]
+    made = [make_encoder(column, context) for column in columns if column.used]
+    why = "no word occurs in more than one row"
+    empty = {encoder.name: Column(encoder.name, "id", why) for encoder in made if not encoder.width}
+    return [empty.get(c.name, c) for c in columns], [encoder for encoder in made if encoder.width]
 
 
 def make_encoder(column: Column, context: Context) -> ColumnEncoder:

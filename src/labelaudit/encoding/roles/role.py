@@ -24,6 +24,9 @@ from labelaudit.encoding.witness import ClassProfile, DirectionWitness, Witness
 
 USED_ROLES = ("number", "category", "date", "text", "embedding")
 
+# The categories of a table share about this many 0/1 features, and as many target encoded ones.
+MAX_FEATURES = 1024
+
 _ID_WORDS = frozenset(
     ["id", "ids", "uid", "uuid", "guid", "key", "idx", "index", "row", "rowid", "rownames", "no"]
 )
@@ -52,6 +55,7 @@ class Context:
     n_rows: int
     supervised: bool  # features may be learnt from the labels
     text_model: Any = None
+    n_categories: int = 1
 
 
 @dataclass(frozen=True)

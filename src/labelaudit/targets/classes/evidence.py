@@ -18,7 +18,7 @@ from labelaudit.targets.classes.shortlist import Scores, rank_bands
 # The features contradict a label if they favour the true class by these odds, class sizes aside.
 CONTRADICTS = 10.0
 # A rate is ruled out if it costs this many nats more than the best one: a 95% profile interval.
-RULED_OUT = 1.92
+RULED_OUT, BISECTIONS = 1.92, 6
 # Clean labels next to never give so many nats.
 BY_CHANCE = 5.0
 
@@ -31,6 +31,7 @@ class NoiseEvidence:
     unevenness: float  # the share of them that even noise does not save
     reach: float  # the share of random mistakes that the features would contradict
     reach_if_noisy: float
+    rate: float  # of even noise
     likelihood: LabelLikelihood  # of the scores as even noise weighs them
     dependence: float  # how many rows count as one
 
@@ -55,6 +56,7 @@ class NoiseEvidence:
             # Noise that may not be there makes the classes look further apart than they are.
             reach=reach if nats > BY_CHANCE else _reach(cleans[0].prior, fits[0], noise.shares),
             reach_if_noisy=reach,
+            rate=float(noise.models[0].rates[0]),
             likelihood=fits[0],
             dependence=dependence,
         )
@@ -63,22 +65,27 @@ class NoiseEvidence:
     def highest_rate(self) -> float:
         """The highest rate of random mistakes that the labels do not rule out."""
         fit = self.likelihood
-        # Each rate is a third above the last, from one that would not give a single mistake.
-        count = int(np.log(2 * fit.total + 2) / np.log(4 / 3))
-        rates = 0.99 * fit.highest_rate * 0.75 ** np.arange(count)[::-1]
-        best = np.inf
-        for rate in rates:
+
+        def nats(rate: float) -> float:
             belief = fit.fit_at_rate(logit(rate / fit.highest_rate))
-            nats = -float(fit.weights @ np.log(belief.likelihood.astype(float))) / self.dependence
-            if nats > best + RULED_OUT:
-                return float(rate)
-            best = min(best, nats)
-        return fit.highest_rate
+            return -float(fit.weights @ np.log(belief.likelihood.astype(float))) / self.dependence
+
+        high = 0.99 * fit.highest_rate
+        low = min(max(self.rate, 1 / fit.total), high)
+        limit = min(nats(low), nats(low / 2), nats(low / 100)) + RULED_OUT
+        low /= 2
+        for _ in range(BISECTIONS):
+            middle = float(np.sqrt(low * high))
+            low, high = (low, middle) if nats(middle) > limit else (middle, high)
+        return high
 
 
 def dependence(log_odds: Array, groups: Array) -> float:
-    """The design effect: how much more the groups' suspicion varies than their rows' would."""
-    excess = expit(log_odds) - expit(log_odds).mean()
+    """The design effect: how much more the groups' doubts vary than independent rows' would.
+
+    By ranks, so that a few groups which are really wrong do not count as chance.
+    """
+    excess = np.argsort(np.argsort(log_odds)) - (len(log_odds) - 1) / 2
     by_group = np.bincount(np.unique(groups, return_inverse=True)[1], excess)
     return max(1.0, float(by_group @ by_group / max(excess @ excess, 1e-12)))
 

@@ -1,5 +1,7 @@
 """Gather a table's column of classes, and merge labels that differ only in case or spacing."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,6 +13,8 @@ from labelaudit.core.strings import fold
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 
 Piece = tuple[Array, pd.Series]
+# Forms of a character that mean something else than the plain one, as in m².
+_MEANINGFUL = ("<super>", "<sub>", "<fraction>", "<circle>")
 
 
 def compact(column: pd.Series) -> Piece:
@@ -37,12 +41,30 @@ def join(pieces: Sequence[Piece]) -> ClassTarget:
     return replace(distinct, codes=np.concatenate(codes), spellings=spellings)
 
 
+def label_key(label: object) -> str:
+    """What the spellings of a label share: case and spacing do not count, nor does a final .0."""
+    text = str(label)
+    if not text.isascii():
+        marks = (unicodedata.decomposition(char).startswith(_MEANINGFUL) for char in text)
+        text = "".join(f"\0{ord(c)}\0" if mark else c for c, mark in zip(text, marks, strict=True))
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", fold(text))
+
+
+def without_classes(target: ClassTarget, dropped: Array) -> ClassTarget:
+    """The rows of the `dropped` classes then have no label."""
+    kept = np.flatnonzero(~dropped)
+    renumber = np.full(target.n_classes + 1, MISSING, dtype=np.int32)
+    renumber[kept] = np.arange(len(kept))
+    spellings = [target.spellings[code] for code in kept.tolist()]
+    return ClassTarget(target.decode(kept), renumber[target.codes], spellings)
+
+
 def merge_spellings(written: ClassTarget) -> ClassTarget:
     """One class for the spellings of each label, under the most frequent of them."""
     labels = written.labels
     variants: dict[str, list[int]] = {}
     for code in np.argsort(-written.counts(), kind="stable").tolist():
-        variants.setdefault(fold(labels[code]), []).append(code)
+        variants.setdefault(label_key(labels[code]), []).append(code)
     merged = sorted(variants.values())  # by their first members, and so by label
     renumber = np.full(written.n_classes + 1, MISSING, dtype=np.int32)
     for code, members in enumerate(merged):

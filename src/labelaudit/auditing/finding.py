@@ -1,0 +1,109 @@
+"""Put the finding into words: what was found, how far to trust it, and what was not checked."""
+
+from typing import Any
+
+import numpy as np
+
+from labelaudit.auditing.table_fit import TableFit
+from labelaudit.core.records import Array
+from labelaudit.core.strings import one_line, some_of
+
+HEADLINES = {
+    "wrong labels": "There is evidence of wrong labels.",
+    "no evidence": "There is no evidence of wrong labels, beyond the overlap of the classes.",
+    "cannot check": (
+        "These columns cannot check these labels, so few flags do not mean few mistakes."
+    ),
+}
+OUTCOMES = "If the labels are outcomes, such as churn, a surprising outcome is not a mistake."
+# The columns that do the work: at most so many, each with at least this share of the largest's.
+NAMED, NAMED_SHARE = 3, 0.25
+
+
+def describe(fit: TableFit) -> dict[str, Any]:
+    """The first entries of the summary."""
+    auditor, verdict = fit.auditor, fit.auditor.model_.verdict
+    most = max(fit.importance.values())
+    working = [n for n, share in fit.importance.items() if share > NAMED_SHARE * most][:NAMED]
+    working = list(fit.rests_on or working) if auditor.checkable_ else []
+    # With no evidence of noise, the question is how much of it could have gone unseen.
+    hidden = verdict.highest_rate if verdict.finding == "no evidence" else None
+    unproven = bool(fit.rests_on) and verdict.finding != "wrong labels"
+    strength, unchecked = "unproven" if unproven else verdict.strength, _unchecked(fit)
+    return {
+        "finding": verdict.finding,
+        "headline": HEADLINES[verdict.finding],
+        "unchecked": some_of(list(map(_unchecked_text, unchecked)), 2, " "),
+        "unchecked_classes": unchecked,
+        "verdict": _how_far(fit, working, strength, hidden),
+        "strength": strength,
+        "reach": verdict.reach,
+        "evidence": verdict.nats,
+        "highest_error_rate": hidden,
+        "main_columns": working,
+        "caution": OUTCOMES if _may_be_outcomes(fit) else "",
+    }
+
+
+def could_exceed(fit: TableFit, n_rows: float) -> bool:
+    verdict = fit.auditor.model_.verdict
+    unchecked = fit.given.counts()[_unrecognised(fit)].sum()
+    if verdict.finding == "cannot check" or unchecked > n_rows:
+        return False
+    n_labelled = np.count_nonzero(fit.given.labelled)
+    return verdict.strength == "strong" or bool(verdict.highest_rate * n_labelled <= n_rows)
+
+
+def unchecked_notes(fit: TableFit) -> list[str]:
+    names = [repr(entry["label"]) for entry in _unchecked(fit)]
+    advice = "stands for no label, name it in missing_labels (--missing-labels) to get suggestions."
+    return [f"If {some_of(names, 3, ' or ')} {advice}"] if names else []
+
+
+def _unrecognised(fit: TableFit) -> Array:
+    rules = fit.auditor.model_.rules
+    return ~rules.checked & ~rules.too_rare & fit.auditor.checkable_
+
+
+def _unchecked(fit: TableFit) -> list[dict[str, Any]]:
+    """The classes that nothing sets apart, largest first, with their rows' likely classes."""
+    given, found = fit.given, []
+    for code in np.flatnonzero(_unrecognised(fit)):
+        likely = given.with_codes(fit.auditor.findings_.alternative_labels)[given.codes == code]
+        counts = likely.counts()
+        order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        shares = {given.names[other]: int(counts[other]) for other in order[:NAMED]}
+        found.append({"label": given.labels[code], "rows": len(likely), "likely_classes": shares})
+    return sorted(found, key=lambda entry: -entry["rows"])
+
+
+def _unchecked_text(entry: dict[str, Any]) -> str:
+    likely = ", ".join(
+        f"{one_line(name, 30)} ({n:,})" for name, n in entry["likely_classes"].items()
+    )
+    return (
+        f"Nothing sets the class {one_line(str(entry['label']), 30)!r} apart, so its "
+        f"{entry['rows']:,} rows were not checked. They look like {likely}."
+    )
+
+
+def _how_far(fit: TableFit, working: list[str], strength: str, hidden: float | None) -> str:
+    verdict = fit.auditor.model_.verdict
+    if verdict.finding == "cannot check":
+        return HEADLINES["cannot check"]
+    names = some_of([repr(one_line(name, 30)) for name in working], NAMED, ", ")
+    doubt = "If the labels were made from that, or it from them, their mistakes are hidden."
+    if strength == "unproven":
+        return f"The check rests on {names}, which all but determines the labels. {doubt}"
+    mostly = f", {'resting on' if fit.rests_on else 'mostly by'} {names}" if working else ""
+    said = f"A {strength} check{mostly}: it would catch {verdict.reach:.0%} of random mistakes."
+    if hidden is None:
+        return said if strength == "strong" else f"{said} Many flagged rows may be right."
+    share = f"Up to {hidden:.1%}" if hidden < 0.4 else "Any share"
+    return f"{said} {share} of the labels could still be wrong at random."
+
+
+def _may_be_outcomes(fit: TableFit) -> bool:
+    """Text and images are given their labels. A table's few classes may be what happened later."""
+    few = fit.given.n_classes == 2 or fit.auditor.model_.verdict.strength != "strong"
+    return few and not fit.encoded.encoder.blocks and bool(fit.auditor.flagged_.any())

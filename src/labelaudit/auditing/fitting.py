@@ -1,0 +1,144 @@
+"""Encode a table and fit the auditor, until no column vouches for the labels unnoticed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from labelaudit.auditing.labels import Labels
+from labelaudit.auditing.per_row import read_groups
+from labelaudit.auditing.table_fit import TableFit
+from labelaudit.auditing.trial import TRIAL_ROWS, Trials
+from labelaudit.core.rows import Array, sample_of
+from labelaudit.encoding.encoded_table import encode_table
+from labelaudit.encoding.roles.registry import make_encoders
+from labelaudit.encoding.roles.role import Column, Context
+from labelaudit.encoding.table_encoder import TableEncoder
+from labelaudit.encoding.vouching import plain_cases
+from labelaudit.encoding.vouching.profile import Profile
+from labelaudit.estimators.auditor import RateReductionAuditor
+from labelaudit.io.table import Table
+from labelaudit.targets.classes.class_target import ClassTarget
+
+
+@dataclass(frozen=True)
+class Job:
+    """The caller's input, read and checked."""
+
+    table: Table
+    label: str
+    sample: pd.DataFrame
+    columns: list[Column]
+    free: set[str]  # the columns whose role the caller has not set
+    features: Any
+    encoder: Any
+    text_model: Any
+    groups: ClassTarget | None
+    weights: Array | None
+    auditor: RateReductionAuditor
+    report: Callable[[str, float | None], None]
+
+    @property
+    def sampled(self) -> Array:
+        return self.sample.index.to_numpy()
+
+
+def fit_table(job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
+    # A corrected row is no longer the label that a column may have been made from.
+    compared = job.sample[(labels.target.labelled & ~labels.settled)[job.sampled]]
+    positions = compared.index.to_numpy()
+    codes = pd.factorize(labels.target.codes[positions], sort=True)[0]
+    profiles = (
+        [
+            Profile.of(column, compared[column.name], codes)
+            for column in job.columns
+            if column.name in job.free
+            and column.role != "embedding"
+            and (column.used or column.role == "id")
+        ]
+        if len(positions)
+        else []
+    )
+    columns = {column.name: column for column in job.columns}
+    columns |= {
+        p.column.name: plain_cases.review(p, job.label, labels.given.names) for p in profiles
+    }
+
+    # An id, or a key without exceptions, needs no trial.
+    can_group = job.groups is None and job.auditor.method != "plain"
+    keys = plain_cases.keys(profiles)
+    sure = [name for name in keys if keys[name] == 0 or plain_cases.is_id(columns[name])]
+    key = next(iter(sure), None) if can_group else None
+    columns |= {name: _left_out(columns[name], key) for name in sure}
+    fit = _fit(job, labels, pred_probs, columns, key)
+    if job.auditor.method == "plain":
+        return fit
+
+    used = {column.name for column in fit.columns if column.used}
+    profiles = [profile for profile in profiles if profile.column.name in used]
+    keys = {name: keys[name] for name in keys if name in used and name != key}
+    tried = sample_of(np.arange(len(positions)), TRIAL_ROWS)
+    leaks, rests_on = Trials(fit, positions, tried, profiles, keys).run()
+    if not leaks:
+        return replace(fit, rests_on=rests_on)
+    key = key or next((name for name in leaks if name in keys and can_group), None)
+    why = "it agrees with labels that the other columns show to be wrong"
+    for name in leaks:
+        columns[name] = (
+            _left_out(columns[name], key) if name == key else Column(name, plain_cases.COPY, why)
+        )
+    return _fit(job, labels, pred_probs, columns, key)
+
+
+def _left_out(column: Column, key: str | None) -> Column:
+    if column.name == key:
+        return plain_cases.as_key(column)
+    return (
+        Column(column.name, "id", "its rows share their label")
+        if plain_cases.is_id(column)
+        else column
+    )
+
+
+def _fit(
+    job: Job, labels: Labels, pred_probs: Array | None, columns: dict[str, Column], key: str | None
+) -> TableFit:
+    job.report("Encoding the columns", None)
+    groups = job.groups if key is None else read_groups(job.table, key)
+    # Features learnt from labels would let the rows of a group vouch for each other.
+    n_categories = sum(column.role == "category" for column in columns.values())
+    context = Context(job.sample, job.table.n_rows, groups is None, job.text_model, n_categories)
+    decided, encoders = make_encoders(list(columns.values()), context, job.encoder)
+    n_extra = 0 if job.features is None else job.features.shape[1]
+    if not encoders and not n_extra:
+        raise ValueError(_nothing_to_use(job.label, decided))
+    learnt_from = labels.target[job.sampled] if context.supervised else None
+    encoder = TableEncoder(encoders, job.sample, learnt_from, n_extra)
+    encoded = encode_table(job.table, encoder, job.features)
+
+    job.report("Checking the labels", None)
+    auditor = clone(job.auditor)
+    if isinstance(auditor.embeddings, str):
+        auditor.set_params(embeddings=encoder.embeddings())
+    options = {
+        "sample_weight": job.weights,
+        "groups": groups,
+        "pred_probs": pred_probs,
+        "trusted": labels.trusted,
+    }
+    if labels.earlier is not None:
+        options["earlier_labels"] = labels.earlier
+    auditor.fit(encoded.rows, labels.target, **options)
+    return TableFit(auditor, encoded, decided, labels, options)
+
+
+def _nothing_to_use(label: str, columns: list[Column]) -> str:
+    others = [f"{c.name!r} ({c.role}: {c.why})" for c in columns if c.name != label]
+    listed = f" Left out: {', '.join(others[:5])}{', ...' if len(others) > 5 else ''}."
+    return (
+        f"No column is left to check {label!r} against.{listed if others else ''} "
+        "Give a column a role to use it anyway, or pass features."
+    )

@@ -1,0 +1,101 @@
+"""Tell a leak from an honest, decisive column, by auditing a sample without it.
+
+An honest column contradicts the wrong labels, so the first audit has flagged them, and the other
+columns find no more. A leak agrees with them, so they are still there to be found.
+"""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from sklearn.base import clone
+
+from labelaudit.auditing.table_fit import TableFit
+from labelaudit.core.rows import Array, Block
+from labelaudit.detection.verdict import FAIR
+from labelaudit.encoding.roles.text import TextEncoder
+from labelaudit.encoding.vouching.impurity import Impurity
+from labelaudit.encoding.vouching.profile import Profile
+from labelaudit.encoding.vouching.suspects import find_tiers
+from labelaudit.estimators.auditor import RateReductionAuditor
+
+TRIAL_ROWS = 6000
+TERM_ROWS = 1000
+# From this impurity down, a check may rest on a tier alone.
+DECISIVE = 0.1
+
+
+@dataclass(frozen=True)
+class Trials:
+    fit: TableFit
+    positions: Array  # of the rows in the profiles
+    tried: Array  # which of those to audit
+    profiles: Sequence[Profile]
+    keys: Mapping[str, float]
+
+    def run(self) -> tuple[list[str], tuple[str, ...]]:
+        """The columns that leak; and those that decide the check, though they were not cleared."""
+        spans = self.fit.encoded.encoder.spans()
+        profiles = [profile for profile in self.profiles if profile.column.name in spans]
+        keys = {name: impurity for name, impurity in self.keys.items() if name in spans}
+        tiers = find_tiers(profiles, self._text_impurities(), keys)
+        flagged = self.fit.auditor.flagged_[self.positions[self.tried]]
+        leaks: list[str] = []
+        removed: list[str] = []
+        reach = 0.0
+        for tier in tiers:
+            removed = [*removed, *tier.names]
+            trial = self._without(removed, flagged)
+            if trial is None or not trial.checkable_:
+                break
+            reach = max(reach, trial.reach_)
+            if trial.finding_ == "wrong labels":
+                leaks, flagged = removed, flagged | trial.flagged_
+        unproven = bool(tiers) and tiers[0].impurity <= DECISIVE and reach < FAIR
+        return leaks, tuple(tiers[0].names) if unproven else ()
+
+    def _text_impurities(self) -> dict[str, Impurity]:
+        names = {profile.column.name for profile in self.profiles}
+        parts = self.fit.encoded.encoder.parts
+        spans = {p.encoder.name: p.span for p in parts if isinstance(p.encoder, TextEncoder)}
+        if not names & spans.keys():
+            return {}
+        codes = self.profiles[0].codes
+        # The last class is among them, so that all impurities have one length.
+        rows = np.union1d(np.arange(0, len(codes), 1 + len(codes) // TERM_ROWS), [codes.argmax()])
+        measure = partial(_of_terms, {n: spans[n] for n in spans if n in names}, codes[rows])
+        return self.fit.encoded.rows.on_sample(self.positions[rows], measure)
+
+    def _without(self, names: list[str], flagged: Array) -> RateReductionAuditor | None:
+        """An audit of the rows that are not `flagged`. None if nothing is left to audit with."""
+        fit, positions = self.fit, self.positions[self.tried]
+        kept = np.ones(fit.encoded.rows.shape[1], bool)
+        for name in names:
+            kept[fit.encoded.encoder.spans()[name]] = False
+        target, weights = fit.auditor.target_[positions], (~flagged).astype(float)
+        if fit.options["sample_weight"] is not None:
+            weights *= fit.options["sample_weight"][positions]
+        sizes = target[weights > 0].counts()
+        if not kept.any() or not 2 <= np.count_nonzero(sizes) <= sizes.sum() / 2:
+            return None
+        groups = None if fit.options["groups"] is None else fit.options["groups"][positions]
+        for profile in self.profiles:
+            if groups is None and profile.column.name in self.keys.keys() & names:
+                groups = np.where(profile.filled, profile.cells, np.nan)[self.tried]
+        auditor = clone(fit.auditor)
+        if not isinstance(auditor.embeddings, str):
+            places = [(np.cumsum(kept) - 1)[block][kept[block]] for block in auditor.embeddings]
+            auditor.set_params(embeddings=[slice(at[0], at[-1] + 1) for at in places if len(at)])
+        X = fit.encoded.rows.on_sample(positions, partial(_columns, np.flatnonzero(kept)))
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # given once already
+            return auditor.fit(X, target, sample_weight=weights, groups=groups)
+
+
+def _of_terms(spans: dict[str, slice], codes: Array, block: Block) -> dict[str, Impurity]:
+    return {name: Impurity.of_terms(block[:, span], codes) for name, span in spans.items()}
+
+
+def _columns(kept: Array, block: Block) -> Block:
+    return block[:, kept]

@@ -1,0 +1,1 @@
+"""Columns that would vouch for the labels, right or wrong."""

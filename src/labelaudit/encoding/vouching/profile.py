@@ -1,0 +1,87 @@
+"""What one column of a sample says about the labels, taken alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.core.records import Array
+from labelaudit.encoding.cell_text import FEW_VALUES, distinct_texts, fold_all
+from labelaudit.encoding.roles.role import Column
+from labelaudit.encoding.vouching.impurity import LEAST_EXPECTED, Impurity, in_bins
+
+# A column that is filled for one class alone matters if it is filled for this share of it.
+PARTLY_FILLED = 0.25
+
+
+@dataclass(frozen=True)
+class Profile:
+    column: Column
+    codes: Array  # of the labels
+    cells: Array  # each row's place in `values`
+    values: Array  # folded texts, or numbers
+    numbers: Array | None
+
+    @classmethod
+    def of(cls, column: Column, cells: pd.Series, codes: Array) -> "Profile":
+        if column.style:
+            numbers = column.style.read(cells)
+            places, values = pd.factorize(numbers, use_na_sentinel=False)
+            return cls(column, codes, places, values, numbers)
+        places, texts = distinct_texts(cells)
+        places, values = pd.factorize(fold_all(texts)[places])
+        return cls(column, codes, places, values, None)
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether its values are names, not the points of a scale."""
+        if self.numbers is None:
+            return len(self.values) <= max(len(self.cells) / 2, 2)
+        return len(self.values) <= self.codes.max(initial=0) + 2
+
+    @property
+    def has_many_values(self) -> bool:
+        return len(self.values) >= max(FEW_VALUES, 3 * (self.codes.max(initial=0) + 1))
+
+    @cached_property
+    def by_value(self) -> Impurity:
+        return Impurity.of(self.cells, self.codes)
+
+    @cached_property
+    def by_size(self) -> Impurity:
+        if self.numbers is None or len(self.values) <= FEW_VALUES:
+            return self.by_value
+        return Impurity.of(in_bins(self.numbers), self.codes)
+
+    @cached_property
+    def filled(self) -> Array:
+        """The rows that are neither empty nor, in a column without gaps, 0."""
+        if self.numbers is None:
+            return (self.values != "")[self.cells]
+        gaps = np.isnan(self.numbers)
+        return ~gaps if gaps.any() else self.numbers != 0
+
+    @cached_property
+    def by_form(self) -> float:
+        """The least impurity that no measurement would have: of a class, by the column's values
+        or its blanks; or of the column by the label, as when it is a coarser form of it."""
+        found = [1.0]
+        if 0 < self.filled.sum() < len(self.filled):
+            blanks = self.filled.astype(int)
+            found += [*Impurity.of(blanks, self.codes).by_class]
+            found += [Impurity.of(self.codes, blanks).overall]
+        if self.is_discrete:
+            found += [*self.by_value.by_class, self.by_value.overall]
+            found += [Impurity.of(self.codes, self.cells).overall]
+        return float(min(found))
+
+    @cached_property
+    def one_sided(self) -> float:
+        """How seldom it is filled outside one class, over how seldom it would be by chance."""
+        counts, sizes = np.bincount(self.codes, self.filled), np.bincount(self.codes)
+        most = counts.argmax()
+        expected = counts.sum() * (1 - sizes[most] / sizes.sum())
+        if expected < 2 * LEAST_EXPECTED or counts[most] < PARTLY_FILLED * sizes[most]:
+            return 1.0
+        return float((counts.sum() - counts[most]) / expected)
