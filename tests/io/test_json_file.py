@@ -158,6 +158,13 @@ def test_a_record_is_ignored_with_all_its_fields(tmp_path):
     assert roles.query("role == 'ignored'")["column"].tolist()[:2] == ["meta.a", "meta.b.c"]
 
 
+@pytest.mark.parametrize(
+    "names", [["id", "Comments"], ["fields", "responses", "x"], ["id", "data", "annotations", "x"]]
+)
+def test_ordinary_columns_are_no_bookkeeping(names):
+    assert open_table(pd.DataFrame(columns=[*names, "label"])).bookkeeping == []
+
+
 def test_records_stay_whole_beside_a_plain_label(tmp_path):
     path = saved(tmp_path, [{"meta": {"a": 1}, "label": x} for x in "ab"], "a.jsonl")
     assert open_table(path, expect="label").columns == ["meta", "label"]

@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-# A tool's export is known by top-level names. The pattern then matches its own columns.
+# A tool's export is known by top-level names, with a dot if they hold fields. The pattern then
+# matches the tool's own columns.
 EXPORTS = [
     # Label Studio's JSON, and its JSON-MIN, CSV and TSV
-    ({"id", "data", "annotations"}, r"(?!data(?:\.|$)).*"),
+    ({"id", "data.", "annotations."}, r"(?!data(?:\.|$)).*"),
     (
         {"annotation_id", "annotator", "lead_time"},
         r"id|annotation_id|annotator(?:\..*)?|created_at|updated_at|lead_time|agreement",
@@ -21,7 +22,7 @@ EXPORTS = [
         r"|sessions|view_id|meta\.score|meta\.pattern)(?:\..*)?|meta",
     ),
     # Argilla's nested records, its flattened ones, and those of its first version
-    ({"fields", "responses"}, r"(?!(?:fields|metadata|vectors)(?:\.|$)).*"),
+    ({"fields.", "responses."}, r"(?!(?:fields|metadata|vectors)(?:\.|$)).*"),
     (
         {"_server_id"},
         r"id|status|_server_id|(?:inserted|updated)_at|.*\.(?:responses|suggestion).*",
@@ -32,7 +33,7 @@ EXPORTS = [
         r"|event_timestamp|search_keywords)(?:\..*)?",
     ),
     # doccano, now and in early versions
-    ({"id", "Comments"}, r"id|Comments(?:\..*)?"),
+    ({"id", "text", "Comments"}, r"id|Comments(?:\..*)?"),
     ({"id", "annotation_approver"}, r"id|annotation_approver|annotations(?:\..*)?"),
 ]
 ANNOTATOR = r"annotations\.completed_by(?:\.id|\.email)?|responses\..*\.user_id"
@@ -41,7 +42,7 @@ ANSWER = r"annotations\.result\.value\.(?:choices|rating|number)|responses\..*\.
 
 def bookkeeping_columns(columns: list[str]) -> list[str]:
     """The ids, hashes, times, annotators, predictions and answers among an export's columns."""
-    top_level = {name.partition(".")[0] for name in columns}
+    top_level = {"".join(name.partition(".")[:2]) for name in columns}
     patterns = [pattern for known_by, pattern in EXPORTS if known_by <= top_level]
     return [name for name in columns if any(re.fullmatch(pattern, name) for pattern in patterns)]
 

@@ -66,7 +66,9 @@ class DelimitedTable(TextTable):
         row_names = self.version > 1 and header is not False
         row_names = row_names and _has_row_names(list(as_r.rows(lines)), is_expected)
         backslashes = row_names or (self.version > 1 and self.sep == " ")
-        rows = list(Dialect(self.sep, backslashes=backslashes).rows(lines))
+        unspaced = Dialect(self.sep, backslashes=backslashes)
+        is_literal = unspaced.breaks_rules if self.version == 1 else None
+        rows = list(unspaced.rows(lines, str, is_literal))
         cells = [_unquoted(row) for row in rows]
         at = 0 if row_names or header is not None else find_header(cells, is_expected)
         self._top_lines += sum(len(row.lines) for row in rows[:at])
@@ -76,7 +78,6 @@ class DelimitedTable(TextTable):
         self._header = header
         spaced = len(cells[at]) > 1 and all(cell.startswith(" ") for cell in rows[at].cells[1:])
         self.dialect = Dialect(self.sep, spaced, backslashes)
-        is_literal = self.dialect.breaks_rules if self.version == 1 else None
         names = self.dialect.values(next(self.dialect.rows(rows[at].lines, str, is_literal)))
         if header is False:
             names = [""] * max(map(len, cells[at:]))
@@ -89,7 +90,7 @@ class DelimitedTable(TextTable):
         # Empty columns at the right are no part of the table.
         width = min(len(names), max(map(extent, cells[at:])))
         self.columns = unique_names(names[:width])
-        self._fields = max(width, len(cells[-1]))
+        self._fields = max(width, *map(len, cells[at:] if self.version == 1 else cells[-1:]))
 
     def _advice(self, wanted: str) -> str:
         advice = super()._advice(wanted)

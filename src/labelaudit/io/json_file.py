@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.rows import Array
+from labelaudit.core.strings import one_line
 from labelaudit.io.arrow import typed_column
 from labelaudit.io.header import NameTest
 from labelaudit.io.json_text import array_items, with_value
@@ -166,7 +167,8 @@ class JsonLinesTable(JsonTable):
             problem = "not an object"
         except (ValueError, RecursionError) as error:
             problem = getattr(error, "msg", str(error))
-        raise ValueError(f"{self.name}, line {number} is not JSON Lines: {problem}. {SHAPES}.")
+        where = f"{self.name}, line {number} is not JSON Lines"
+        raise ValueError(f"{where}: {problem}, in {one_line(line, 40)!r}. {SHAPES}.")
 
 
 class JsonArrayTable(JsonTable):

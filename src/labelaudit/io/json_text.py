@@ -37,7 +37,9 @@ def array_items(file: TextIO) -> Iterator[ArrayItem]:
                 limit = f"the limit of {MAX_LINE_CHARS:,} characters"
                 raise ValueError(f"{error.msg}, or it is over {limit}") from None
             if not (more := file.read(BLOCK_CHARS)):
-                problem = "the file ends too soon" if error.pos == len(text) else error.msg
+                near = " ".join(text[max(error.pos - 20, 0) : error.pos + 20].split())
+                ended = error.pos == len(text)
+                problem = "the file ends too soon" if ended else f"{error.msg}, near {near!r}"
                 raise ValueError(problem) from None
             text, at = text[at:] + more, 0
             continue

@@ -184,7 +184,7 @@ class NestedFields:
             for name, found in values.items()
             if 1 < len(set(found)) <= min(MAX_CLASSES, max(len(found) / 2, 2))
         ]
-        own = set(tools.bookkeeping_columns([*names, *self.top_level]))
+        own = set(tools.bookkeeping_columns([*values, *self.top_level]))
         names = [name for name in names if tools.is_answer(name) or name not in own]
         asked = {name: sorted(found) for name, found in self._questions.items() if len(found) > 1}
         names.sort(key=lambda name: not tools.is_answer(name))
