@@ -330,7 +330,7 @@ def test_an_own_auditor_is_copied(clean):
         (lambda t: t.assign(label=" "), {}, "'label' is empty"),
         (lambda t: t.assign(label=["cat", "Cat"] * 150), {}, "only one class.*merge_labels"),
         (lambda t: t.assign(label=t["weight"]), {}, "nearly one class per row"),
-        (lambda t: t.assign(label=[[1]] * 300), {}, "one value per row"),
+        (lambda t: t.assign(label=[[1, 2]] * 300), {}, "one value per row"),
         (lambda t: t[["label"]].assign(id=range(300)), {}, "No column is left.*'id'"),
         (lambda t: t.assign(v=[[1, 2]] * 299 + [[1]]), {}, "lists of 2 numbers, but one of 1"),
         (lambda t: t, {"ignore": ["wieght"]}, "Did you mean 'weight'"),
