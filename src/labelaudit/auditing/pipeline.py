@@ -142,7 +142,7 @@ def audit(
     sample = draw_sample(table)
     sampled = sample.index.to_numpy()
     decided, notes = selection.decide(sample, label, given[sampled], day_first)
-    notes += _warn_of_dates(decided)
+    notes = [*table.notes, *notes, *_warn_of_dates(decided)]
     # Features learnt from labels would let the rows of a group vouch for each other.
     context = Context(sample, table.n_rows, supervised=groups is None, text_model=text_model)
     decided, encoders = _encoders(decided, context, encoder)
