@@ -105,7 +105,7 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def audit_command(file: Path, label: str, **options: Any) -> int:
     """Find the rows of FILE whose label is probably wrong.
 
-    FILE is CSV, TSV, xlsx, Parquet, JSON Lines, or a folder of Parquet parts.
+    FILE is CSV, TSV, xlsx, Parquet, JSON, or a folder of Parquet parts.
     """
     with _importing():
         _check_audit_targets(file, options)
