@@ -148,7 +148,8 @@ def _require_same_data(table: Table, label: str, keys: list[Key]) -> None:
     raise ValueError(
         f"{table.name} is not the data that these decisions were made for: the first row that "
         f"differs is {first if first == last else f'{first} or a later one, up to {last}'}."
-        f"{sizes * (table.n_rows != keys[0].n_rows)} Apply them to the original, or audit again."
+        f"{sizes * (table.n_rows != keys[0].n_rows)} Apply them to the original, or audit again "
+        "with them as --decisions (decisions=)."
     )
 
 

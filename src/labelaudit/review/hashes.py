@@ -12,6 +12,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from decimal import Decimal
+from functools import cache
 from numbers import Integral, Real
 from typing import Any
 from zlib import crc32
@@ -40,6 +41,8 @@ UNNAMED = re.compile(r"Unnamed: (\d+)", re.ASCII)
 # Parsers and spreadsheets disagree on a fraction's last digits, so it is rounded as a float32 is.
 KEPT_BITS = 24
 EXACT_INTEGERS = 2.0**53
+ZERO, NAN = np.float32(0), np.float32("nan")
+LISTS = (np.ndarray, list, tuple)
 MOMENT_SALT = np.uint64(1 << 62)
 
 
@@ -88,11 +91,15 @@ def mix_bits(bits: Array) -> Array:
 
 def _distinct(cells: pd.Series) -> tuple[Array, pa.Array]:
     """Codes, and the distinct cells as text. Arrow finds them, as pandas may stop at a NUL."""
-    if cells.dtype.kind in "biufmM":
+    kind = pd.api.types.infer_dtype(cells)
+    if cells.dtype.kind in "iu":
+        texts = pa.array(cells).cast(pa.large_string())
+    elif cells.dtype.kind in "bfmM" or kind in ("categorical", "boolean", "date", "decimal"):
         codes, values = pd.factorize(cells, use_na_sentinel=False)
         return codes, _spelt(values.tolist())
-    texts = None
-    if pd.api.types.infer_dtype(cells) == "string":
+    else:
+        texts = None
+    if kind == "string":
         with suppress(UnicodeEncodeError, pa.ArrowException):  # half an emoji; an odd kind of gap
             texts = pa.array(cells, pa.large_string())
     texts = _spelt(cells.tolist()) if texts is None else texts
@@ -102,7 +109,9 @@ def _distinct(cells: pd.Series) -> tuple[Array, pa.Array]:
 
 
 def _spelt(cells: Iterable[Any]) -> pa.Array:
-    return pa.array([_spell(cell).encode(errors="replace") for cell in cells], pa.large_string())
+    with np.errstate(over="ignore"):  # in a list, a number past float32 counts as infinite
+        texts = [_spell(cell).encode(errors="replace") for cell in cells]
+    return pa.array(texts, pa.large_string())
 
 
 def _hash_texts(texts: pa.Array) -> Array:
@@ -112,9 +121,11 @@ def _hash_texts(texts: pa.Array) -> Array:
     is_number, is_moment = _matching(lower, NUMBER), _matching(lower, MOMENT)
     is_text = ~(is_number | is_moment | _among(lower, GAPS))
     found = np.zeros(len(texts), np.uint64)
-    found[is_text] = mix_bits(_checksums(texts.filter(is_text)))
-    found[is_number] = _hash_numerals(lower.filter(is_number))
-    found[is_moment] = _hash_moments(_microseconds(lower.filter(is_moment)))
+    found[is_text] = mix_bits(_checksums(texts.filter(pa.array(is_text))))
+    if is_number.any():
+        found[is_number] = _hash_numerals(lower.filter(pa.array(is_number)))
+    if is_moment.any():
+        found[is_moment] = _hash_moments(_microseconds(lower.filter(pa.array(is_moment))))
     return found
 
 
@@ -124,7 +135,7 @@ def _hash_numerals(texts: pa.Array) -> Array:
     found = _hash_numbers(numbers)
     # Long identifiers have more digits than a float.
     long = (np.abs(numbers) >= EXACT_INTEGERS) & _matching(unsigned, r"^-?\d+$")
-    found[long] = mix_bits(_checksums(pc.ascii_ltrim(unsigned.filter(long), "0")))
+    found[long] = mix_bits(_checksums(pc.ascii_ltrim(unsigned.filter(pa.array(long)), "0")))
     return found
 
 
@@ -163,14 +174,14 @@ def _spell(cell: Any) -> str:
     """Any value as text."""
     if isinstance(cell, str):
         return cell
+    if isinstance(cell, LISTS):
+        return _spell_list(cell)
     if isinstance(cell, Mapping):
         # Arrow gives every record all the fields, with gaps where JSON has none.
         fields = {str(name): text for name, value in cell.items() if (text := _spell_item(value))}
         return json.dumps(fields, sort_keys=True) if fields else ""
     if isinstance(cell, set | frozenset):
         return json.dumps(sorted(map(_spell_item, cell)))
-    if isinstance(cell, list | tuple | np.ndarray):
-        return _spell_list(cell)
     if isinstance(cell, bytes | bytearray):
         return f"{len(cell)} bytes {crc32(cell)}"
     if pd.isna(cell) is True or cell is pd.NaT:
@@ -204,12 +215,13 @@ def _spell_list(items: Any) -> str:
         numeric = all(map(_is_number_type, set(map(type, items))))
     if not numeric:
         return json.dumps([_spell_item(item) for item in items])
-    with np.errstate(over="ignore"):
-        numbers = np.asarray(items, dtype="<f4") + np.float32(0)
-    numbers[np.isnan(numbers)] = np.nan  # there are many kinds
+    numbers = np.asarray(items, dtype="<f4")
+    # There are two zeros, and many kinds of NaN.
+    numbers = np.where(numbers == numbers, numbers + ZERO, NAN)
     return f"{len(numbers)} numbers {crc32(numbers.data)}"
 
 
+@cache
 def _is_number_type(kind: type) -> bool:
     return issubclass(kind, Real | Decimal | np.bool_ | None) and kind is not np.timedelta64
 
