@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from labelaudit.io.compression import format_suffix
 from labelaudit.core.strings import label_text
 from labelaudit.io.atomic import StrPath, atomic_path, check_output
+from labelaudit.io.compression import format_suffix
 from labelaudit.io.correcting import write_corrected
 from labelaudit.io.export import check_export, write_frame
 from labelaudit.io.file import FileTable

@@ -9,10 +9,9 @@ import datetime as dt
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
-from functools import cache
 from numbers import Integral, Real
 from typing import Any
 from zlib import crc32
@@ -41,7 +40,6 @@ UNNAMED = re.compile(r"Unnamed: (\d+)", re.ASCII)
 # Parsers and spreadsheets disagree on a fraction's last digits, so it is rounded as a float32 is.
 KEPT_BITS = 24
 EXACT_INTEGERS = 2.0**53
-ZERO, NAN = np.float32(0), np.float32("nan")
 LISTS = (np.ndarray, list, tuple)
 MOMENT_SALT = np.uint64(1 << 62)
 
@@ -108,10 +106,11 @@ def _distinct(cells: pd.Series) -> tuple[Array, pa.Array]:
     return encoded.indices.to_numpy(), encoded.dictionary
 
 
-def _spelt(cells: Iterable[Any]) -> pa.Array:
+def _spelt(cells: list[Any]) -> pa.Array:
     with np.errstate(over="ignore"):  # in a list, a number past float32 counts as infinite
-        texts = [_spell(cell).encode(errors="replace") for cell in cells]
-    return pa.array(texts, pa.large_string())
+        embeddings = all(map(_is_vector, cells)) and len(set(map(len, cells))) == 1
+        texts = _spell_vectors(cells) if embeddings else map(_spell, cells)
+        return pa.array([text.encode(errors="replace") for text in texts], pa.large_string())
 
 
 def _hash_texts(texts: pa.Array) -> Array:
@@ -207,21 +206,24 @@ def _spell_moment(moment: Any) -> str:
 
 
 def _spell_list(items: Any) -> str:
-    """Lists of numbers may be embeddings, and are hashed without a look at each."""
-    if isinstance(items, np.ndarray) and items.ndim == 1 and items.dtype.kind in "biuf":
-        numeric = True
-    else:
-        items = items.reshape(-1) if getattr(items, "ndim", 1) == 0 else items
-        numeric = all(map(_is_number_type, set(map(type, items))))
-    if not numeric:
-        return json.dumps([_spell_item(item) for item in items])
-    numbers = np.asarray(items, dtype="<f4")
-    # There are two zeros, and many kinds of NaN.
-    numbers = np.where(numbers == numbers, numbers + ZERO, NAN)
-    return f"{len(numbers)} numbers {crc32(numbers.data)}"
+    items = items.reshape(-1) if getattr(items, "ndim", 1) == 0 else items
+    if _is_vector(items) or all(map(_is_number_type, set(map(type, items)))):
+        return _spell_vectors([items])[0]
+    return json.dumps([_spell_item(item) for item in items])
 
 
-@cache
+def _spell_vectors(vectors: list[Any]) -> list[str]:
+    """Lists of numbers, all of one length. They may be embeddings, so they are taken together."""
+    numbers = np.array(vectors, dtype="<f4")
+    numbers += 0  # there are two zeros, and many kinds of NaN
+    numbers[np.isnan(numbers)] = np.nan
+    return [f"{len(row)} numbers {crc32(row.data)}" for row in numbers]
+
+
+def _is_vector(cell: Any) -> bool:
+    return isinstance(cell, np.ndarray) and cell.ndim == 1 and cell.dtype.kind in "biuf"
+
+
 def _is_number_type(kind: type) -> bool:
     return issubclass(kind, Real | Decimal | np.bool_ | None) and kind is not np.timedelta64
 
