@@ -11,7 +11,7 @@ import pandas as pd
 
 from labelaudit import apply_decisions
 from labelaudit.io.source import open_table
-from labelaudit.review.sheets import row_keys
+from labelaudit.review.keys import row_keys
 
 N_DECISIONS = 500
 FORMATS = {
