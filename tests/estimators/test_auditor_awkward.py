@@ -271,3 +271,12 @@ def test_the_same_call_gives_the_same_result():
     X, y = blobs(5000)
     y, _ = flip(y)
     np.testing.assert_array_equal(fit(X, y).suspicion_, fit(X, y).suspicion_)
+
+
+def test_probabilities_may_name_a_class_without_rows():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 2)), np.array(["ash", "elm"] * 30)
+    two = pd.DataFrame(rng.dirichlet([1, 1], 60), columns=["elm", "ash"])
+    three = (two * 0.8).assign(oak=0.2)
+    found = [RateReductionAuditor().fit(X, y, pred_probs=p).suspicion_ for p in (two, three)]
+    np.testing.assert_allclose(*found, atol=1e-4)
