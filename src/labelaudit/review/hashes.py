@@ -9,7 +9,7 @@ import datetime as dt
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Integral, Real
@@ -40,6 +40,7 @@ UNNAMED = re.compile(r"Unnamed: (\d+)", re.ASCII)
 # Parsers and spreadsheets disagree on a fraction's last digits, so it is rounded as a float32 is.
 KEPT_BITS = 24
 EXACT_INTEGERS = 2.0**53
+LISTS = (np.ndarray, list, tuple)
 MOMENT_SALT = np.uint64(1 << 62)
 
 
@@ -88,11 +89,15 @@ def mix_bits(bits: Array) -> Array:
 
 def _distinct(cells: pd.Series) -> tuple[Array, pa.Array]:
     """Codes, and the distinct cells as text. Arrow finds them, as pandas may stop at a NUL."""
-    if cells.dtype.kind in "biufmM":
+    kind = pd.api.types.infer_dtype(cells)
+    if cells.dtype.kind in "iu":
+        texts = pa.array(cells).cast(pa.large_string())
+    elif cells.dtype.kind in "bfmM" or kind in ("categorical", "boolean", "date", "decimal"):
         codes, values = pd.factorize(cells, use_na_sentinel=False)
         return codes, _spelt(values.tolist())
-    texts = None
-    if pd.api.types.infer_dtype(cells) == "string":
+    else:
+        texts = None
+    if kind == "string":
         with suppress(UnicodeEncodeError, pa.ArrowException):  # half an emoji; an odd kind of gap
             texts = pa.array(cells, pa.large_string())
     texts = _spelt(cells.tolist()) if texts is None else texts
@@ -101,8 +106,11 @@ def _distinct(cells: pd.Series) -> tuple[Array, pa.Array]:
     return encoded.indices.to_numpy(), encoded.dictionary
 
 
-def _spelt(cells: Iterable[Any]) -> pa.Array:
-    return pa.array([_spell(cell).encode(errors="replace") for cell in cells], pa.large_string())
+def _spelt(cells: list[Any]) -> pa.Array:
+    with np.errstate(over="ignore"):  # in a list, a number past float32 counts as infinite
+        embeddings = all(map(_is_vector, cells)) and len(set(map(len, cells))) == 1
+        texts = _spell_vectors(cells) if embeddings else map(_spell, cells)
+        return pa.array([text.encode(errors="replace") for text in texts], pa.large_string())
 
 
 def _hash_texts(texts: pa.Array) -> Array:
@@ -112,9 +120,11 @@ def _hash_texts(texts: pa.Array) -> Array:
     is_number, is_moment = _matching(lower, NUMBER), _matching(lower, MOMENT)
     is_text = ~(is_number | is_moment | _among(lower, GAPS))
     found = np.zeros(len(texts), np.uint64)
-    found[is_text] = mix_bits(_checksums(texts.filter(is_text)))
-    found[is_number] = _hash_numerals(lower.filter(is_number))
-    found[is_moment] = _hash_moments(_microseconds(lower.filter(is_moment)))
+    found[is_text] = mix_bits(_checksums(texts.filter(pa.array(is_text))))
+    if is_number.any():
+        found[is_number] = _hash_numerals(lower.filter(pa.array(is_number)))
+    if is_moment.any():
+        found[is_moment] = _hash_moments(_microseconds(lower.filter(pa.array(is_moment))))
     return found
 
 
@@ -124,7 +134,7 @@ def _hash_numerals(texts: pa.Array) -> Array:
     found = _hash_numbers(numbers)
     # Long identifiers have more digits than a float.
     long = (np.abs(numbers) >= EXACT_INTEGERS) & _matching(unsigned, r"^-?\d+$")
-    found[long] = mix_bits(_checksums(pc.ascii_ltrim(unsigned.filter(long), "0")))
+    found[long] = mix_bits(_checksums(pc.ascii_ltrim(unsigned.filter(pa.array(long)), "0")))
     return found
 
 
@@ -163,14 +173,14 @@ def _spell(cell: Any) -> str:
     """Any value as text."""
     if isinstance(cell, str):
         return cell
+    if isinstance(cell, LISTS):
+        return _spell_list(cell)
     if isinstance(cell, Mapping):
         # Arrow gives every record all the fields, with gaps where JSON has none.
         fields = {str(name): text for name, value in cell.items() if (text := _spell_item(value))}
         return json.dumps(fields, sort_keys=True) if fields else ""
     if isinstance(cell, set | frozenset):
         return json.dumps(sorted(map(_spell_item, cell)))
-    if isinstance(cell, list | tuple | np.ndarray):
-        return _spell_list(cell)
     if isinstance(cell, bytes | bytearray):
         return f"{len(cell)} bytes {crc32(cell)}"
     if pd.isna(cell) is True or cell is pd.NaT:
@@ -196,18 +206,22 @@ def _spell_moment(moment: Any) -> str:
 
 
 def _spell_list(items: Any) -> str:
-    """Lists of numbers may be embeddings, and are hashed without a look at each."""
-    if isinstance(items, np.ndarray) and items.ndim == 1 and items.dtype.kind in "biuf":
-        numeric = True
-    else:
-        items = items.reshape(-1) if getattr(items, "ndim", 1) == 0 else items
-        numeric = all(map(_is_number_type, set(map(type, items))))
-    if not numeric:
-        return json.dumps([_spell_item(item) for item in items])
-    with np.errstate(over="ignore"):
-        numbers = np.asarray(items, dtype="<f4") + np.float32(0)
-    numbers[np.isnan(numbers)] = np.nan  # there are many kinds
-    return f"{len(numbers)} numbers {crc32(numbers.data)}"
+    items = items.reshape(-1) if getattr(items, "ndim", 1) == 0 else items
+    if _is_vector(items) or all(map(_is_number_type, set(map(type, items)))):
+        return _spell_vectors([items])[0]
+    return json.dumps([_spell_item(item) for item in items])
+
+
+def _spell_vectors(vectors: list[Any]) -> list[str]:
+    """Lists of numbers, all of one length. They may be embeddings, so they are taken together."""
+    numbers = np.array(vectors, dtype="<f4")
+    numbers += 0  # there are two zeros, and many kinds of NaN
+    numbers[np.isnan(numbers)] = np.nan
+    return [f"{len(row)} numbers {crc32(row.data)}" for row in numbers]
+
+
+def _is_vector(cell: Any) -> bool:
+    return isinstance(cell, np.ndarray) and cell.ndim == 1 and cell.dtype.kind in "biuf"
 
 
 def _is_number_type(kind: type) -> bool:
