@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from labelaudit.core.records import Array
 from labelaudit.targets.classes.calibration import NO_NOISE, LabelLikelihood
