@@ -132,7 +132,8 @@ def test_spellings_are_merged_and_reported_unless_asked(clean):
 def test_labels_in_a_file_are_kept_as_written(clean, tmp_path):
     written = ["01", "1", "NA", "None", "yes"]
     clean[0].assign(label=written * 60).to_csv(tmp_path / "pets.csv", index=False)
-    assert audit(tmp_path / "pets.csv", "label").classes["label"].tolist() == written
+    result = audit(tmp_path / "pets.csv", "label", missing_labels=[])
+    assert result.classes["label"].tolist() == written
 
 
 def test_a_file_as_people_save_it_gives_the_same_result(clean, tmp_path):

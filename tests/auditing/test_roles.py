@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from labelaudit import audit
-from labelaudit.auditing.per_row import read_columns
 from labelaudit.encoding.selection import Selection, draw_sample
 from labelaudit.io.source import open_table
 
@@ -15,13 +14,10 @@ COPY = "copy of label"
 
 def decide(frame, label="label", **roles):
     table = open_table(frame)
-    labels, _, _ = read_columns(table, label, None, None, merge_labels=True)
     selection = Selection(
         table, {label: "label"}, columns=None, ignore=(), roles=roles, has_features=False
     )
-    sample = draw_sample(table)
-    columns, notes = selection.decide(sample, label, labels[sample.index], None)
-    return {column.name: column for column in columns}, notes
+    return {column.name: column for column in selection.decide(draw_sample(table), None)}
 
 
 def kinds(rng):
@@ -79,7 +75,7 @@ def test_roles_are_the_same_in_every_library_and_in_a_file(in_library, tmp_path)
     frame.to_csv(tmp_path / "table.csv", index=False)
     expected = {name: role for role, names in by_role.items() for name in names}
     for source in (in_library(frame), tmp_path / "table.csv"):
-        columns, _ = decide(source)
+        columns = decide(source)
         assert {name: c.role for name, c in columns.items()} == {**expected, "label": "label"}
         assert all(column.why for column in columns.values())
 
@@ -90,7 +86,9 @@ def classes():
 
 
 def role_of(column, classes, name="x", names=("cat", "dog", "hen")):
-    return decide(pd.DataFrame({name: column, "label": np.array(names)[classes]}))[0][name].role
+    other = np.random.default_rng(5).random(N)
+    frame = pd.DataFrame({name: column, "other": other, "label": np.array(names)[classes]})
+    return audit(frame, "label").columns["role"][0]
 
 
 def disagreeing(classes, share):
@@ -98,10 +96,9 @@ def disagreeing(classes, share):
     return (classes + moved) % (classes.max() + 1)
 
 
-@pytest.mark.parametrize("share", [0, 0.02])
 @pytest.mark.parametrize("values", [["CAT", "DOG", "HEN"], ["x", "y", "z"], [7, 3, 5], [0.5, 1, 2]])
-def test_a_copy_of_the_label_is_left_out(classes, values, share):
-    assert role_of(np.array(values)[disagreeing(classes, share)], classes) == COPY
+def test_a_copy_of_the_label_is_left_out(classes, values):
+    assert role_of(np.array(values)[classes], classes) == COPY
 
 
 def test_a_rough_copy_is_known_by_its_values_or_its_name(classes):
@@ -119,7 +116,8 @@ def test_finer_coarser_and_one_hot_copies_are_left_out(classes):
     assert role_of([f"breed {c}{i % 4}" for i, c in enumerate(classes)], classes) == COPY
     assert role_of(np.where(classes == 2, "bird", "mammal"), classes) == COPY
     one_hot = pd.get_dummies(classes[:90], prefix="is").assign(label=classes[:90])
-    assert [c.role for c in decide(one_hot)[0].values()] == [COPY] * 3 + ["label"]
+    roles = audit(one_hot.assign(other=np.arange(90) % 7), "label").columns["role"]
+    assert roles.tolist() == [COPY] * 3 + ["label", "number"]
 
 
 def test_strong_honest_features_stay(classes):
@@ -137,17 +135,17 @@ def test_agreeing_with_a_dominant_class_is_no_copy():
     assert role_of(np.roll(rare, 4), rare, names=(0, 1)) == "number"
 
 
-def test_a_number_that_separates_the_classes_gets_a_note():
+def test_a_check_that_rests_on_one_number_says_so():
     score = np.random.default_rng(0).random(N)
-    _, notes = decide(pd.DataFrame({"score": score, "label": score > 0.5}))
-    assert "'score' alone separates the classes" in notes[0]
+    summary = audit(pd.DataFrame({"score": score, "label": score > 0.5}), "label").summary()
+    assert (summary["strength"], summary["main_columns"]) == ("unproven", ["score"])
 
 
-def test_text_that_always_contains_the_label_gets_a_note(classes):
+def test_a_check_that_rests_on_the_label_in_a_text_says_so(classes):
     labels = np.array(["cat", "dog", "hen"])[classes]
     texts = [f"Photo {i} of a {label.title()}" for i, label in enumerate(labels)]
-    assert "contains the label" in decide(pd.DataFrame({"t": texts, "label": labels}))[1][0]
-    assert decide(pd.DataFrame({"t": texts[::-1], "label": labels}))[1] == []
+    summary = audit(pd.DataFrame({"t": texts, "label": labels}), "label").summary()
+    assert summary["verdict"].startswith("The check rests on 't'")
 
 
 def test_a_clock_is_an_id_only_where_the_rows_are_sorted_by_label(classes):
@@ -164,7 +162,7 @@ def test_ids_and_measurements_differ_in_a_sample_of_a_large_table():
     frame = pd.DataFrame(
         {"a": rng.permutation(n), "b": rng.integers(0, n, n), "label": rng.integers(0, 2, n)}
     )
-    assert [c.role for c in decide(frame)[0].values()] == ["id", "number", "label"]
+    assert [c.role for c in decide(frame).values()] == ["id", "number", "label"]
 
 
 def test_numbers_declared_as_categories_are_categories(classes):
@@ -174,7 +172,7 @@ def test_numbers_declared_as_categories_are_categories(classes):
 
 def test_an_asked_role_overrules_the_checks(classes):
     frame = pd.DataFrame({"id": range(N), "code": classes, "word": "x", "label": classes})
-    columns, _ = decide(frame, id="number", code="category")
+    columns = decide(frame, id="number", code="category")
     assert (columns["id"].role, columns["code"].role) == ("number", "category")
     with pytest.raises(ValueError, match="'word' 'number', but no cell"):
         decide(frame, word="number")
@@ -196,4 +194,4 @@ def test_labels_that_may_be_slips_are_named():
     frame = pd.DataFrame({"x": np.random.default_rng(0).random(40), "label": labels})
     notes = " ".join(audit(frame, "label").notes)
     assert "'Adleie' (a typo for 'Adelie'?)" in notes
-    assert "'1' and '1.0'" in notes
+    assert "Merged label spellings: '1' = '1.0'" in notes

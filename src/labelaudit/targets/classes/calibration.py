@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 
 from labelaudit.core.records import Array
 from labelaudit.targets.classes.noise import Belief, ClassNoise, FlipModel, pair_totals
+from labelaudit.targets.classes.plateau import Plateau
 from labelaudit.targets.classes.shortlist import Scores, is_single
 from labelaudit.targets.target import Assessment
 
@@ -20,6 +21,7 @@ CLASS_RATE_SPREAD = 2.0
 RATE_CENTRE = -1.5
 PRIOR_ERRORS, RARE_WEIGHT = 3.0, 50.0
 NO_NOISE = -20.0
+CLEAR_PLATEAU = 3.0  # nats
 # Pseudo-errors per class that pull D toward uniform; the bits choose among them.
 SHRINKAGES = np.array([1.0, 3, 10, 30, 100, 300])
 ROUNDS = 3
@@ -37,6 +39,11 @@ def calibrate(
     """
     likelihood = LabelLikelihood(scores, weights, counts)
     even, even_belief = likelihood.fit_even()
+    shares = np.maximum(counts / counts.sum(), 1e-12)
+    plateau = Plateau.of(even_belief.prior, likelihood.candidates, shares, weights)
+    if plateau.nats > CLEAR_PLATEAU:  # the likelihood alone would take these errors for overlap
+        likelihood.expect(plateau.contradicted, plateau.rows)
+        even, even_belief = likelihood.fit_even()
     uneven, uneven_belief = likelihood.fit_uneven(even, even_belief)
     even_fit, uneven_fit = (
         float(weights @ np.log(belief.likelihood)) for belief in (even_belief, uneven_belief)
@@ -45,10 +52,11 @@ def calibrate(
     saved = uneven_fit - even_fit - price
     # With more than two classes D has to be paid for as well.
     share = float(expit(saved / EVIDENCE_DISCOUNT - (len(counts) > 2)))
-    shares = np.maximum(counts / counts.sum(), 1e-12)
     # Against no noise at all, half of the rates would stay at 0, and cost nothing.
     fits = (even_fit, uneven_fit - price / 2)
-    noise = ClassNoise(scores.names, (even, uneven), (1 - share, share), shares, checked, fits)
+    noise = ClassNoise(
+        scores.names, (even, uneven), (1 - share, share), shares, checked, fits, plateau.nats
+    )
     belief = noise.blend([even_belief, uneven_belief])
     if scores.bands.any():
         own_errors = uneven_belief.posterior[1:] * weights
@@ -87,10 +95,16 @@ class LabelLikelihood:
         rarity = np.maximum(counts / counts.sum(), 0.01) ** -0.5
         self.steps = np.concatenate([np.ones(v), rarity, [3], 3 * rarity])
         self.prior_errors = PRIOR_ERRORS * min(1, np.sort(counts)[-2] / RARE_WEIGHT)
+        self.prior_trials = self.prior_errors / expit(RATE_CENTRE)
         self.precisions = np.repeat(
             [WEIGHT_PRECISION, BIAS_PRECISION, 0, CLASS_RATE_SPREAD**-2], [v, k, 1, k]
         )
         self.start = np.repeat([2 / v, 0, RATE_CENTRE, 0], [v, k, 1, k])
+
+    def expect(self, errors: float, rows: float) -> None:
+        """Add to the prior of the rate, as if so many of these rows were known to be wrong."""
+        self.prior_errors += errors
+        self.prior_trials += rows * self.highest_rate
 
     def fit_even(self) -> tuple[FlipModel, Belief]:
         """One rate for all classes, and errors that go anywhere alike."""
@@ -167,7 +181,7 @@ class LabelLikelihood:
         belief = model.belief(model.prior(self.scores), self.candidates, directions)
         pull = self.precisions * point
         nats = 0.5 * pull @ point - (self.weights * np.log(belief.likelihood)).sum(dtype=float)
-        common, trials = self.v + self.k, self.prior_errors / expit(RATE_CENTRE)
+        common, trials = self.v + self.k, self.prior_trials
         nats += trials * np.logaddexp(0, point[common]) - self.prior_errors * point[common]
         pull[common] = trials * expit(point[common]) - self.prior_errors
         return nats, self._slope(model, belief) + pull

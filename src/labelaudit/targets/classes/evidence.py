@@ -48,6 +48,8 @@ class NoiseEvidence:
         clean_even, clean_uneven = (float(weights @ np.log(c.likelihood)) for c in cleans)
         even = (noise.fits[0] - clean_even) / dependence
         uneven = (noise.fits[1] - max(clean_even, clean_uneven)) / dependence
+        if noise.plateau > 0:
+            even = max(even, noise.plateau / dependence)
         nats = max(even, uneven)
         reach = _reach(noise.models[1].prior(scores.blind()), fits[0], noise.shares)
         return cls(
@@ -87,7 +89,7 @@ def dependence(log_odds: Array, groups: Array) -> float:
     """
     excess = np.argsort(np.argsort(log_odds)) - (len(log_odds) - 1) / 2
     by_group = np.bincount(np.unique(groups, return_inverse=True)[1], excess)
-    return max(1.0, float(by_group @ by_group / max(excess @ excess, 1e-12)))
+    return max(1.0, float(by_group @ by_group / max(float(excess @ excess), 1e-12)))
 
 
 def _reach(prior: Array, fit: LabelLikelihood, shares: Array) -> float:

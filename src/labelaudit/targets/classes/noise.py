@@ -108,6 +108,7 @@ class ClassNoise:
     shares: Array  # of the given labels
     checked: Array | None = None  # the classes that a row may be said to belong to; None for all
     fits: tuple[float, ...] = ()  # each model's log likelihood, less a price for its extra rates
+    plateau: float = 0.0  # nats of evidence from the shape of the classes
 
     def belief(self, scores: Scores) -> Belief:
         scores = scores.only(self.names)

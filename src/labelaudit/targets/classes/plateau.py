@@ -1,0 +1,46 @@
+"""Count the contradicted rows that lie in the heart of another class, not near its border.
+
+A likelihood cannot tell two tight clusters with some labels flipped from classes that overlap, but
+their shape can. If the log odds t of a given label are calibrated, their density f has
+f(−t) = exp(−t) f(t), so f(t) exp(−t/2) is symmetric. For classes that overlap it peaks at 0, which
+bounds the rows at −t by exp(−t/2) times those on the border. Mistakes break that bound.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import rel_entr
+
+from labelaudit.core.records import Array
+from labelaudit.targets.classes.shortlist import rank_bands
+
+# Where more rows than this are contradicted, the features do not have a heart of the class.
+MOST_CONTRADICTED = 0.3
+
+
+class Plateau(NamedTuple):
+    nats: float  # against the bound
+    contradicted: float  # the weight of the contradicted rows in the hearts of the classes
+    rows: float  # that of all rows there
+
+    @classmethod
+    def of(cls, prior: Array, candidates: Array, shares: Array, weights: Array) -> "Plateau":
+        sizes = rank_bands(len(shares))[1][:, None]
+        lifts = prior / (shares.take(candidates) * sizes).astype(prior.dtype)
+        best, everyone = lifts.argmax(axis=0), np.arange(len(weights))
+        highest = lifts[best, everyone]
+        lifts[best, everyone] = 0
+        margins = np.log(highest / lifts.max(axis=0))
+        typical = pd.Series(margins).groupby(candidates[best, everyone]).transform("median")
+        depth = margins / np.maximum(typical.to_numpy(), 1e-9)
+        # Two bands of one width: across the border, and around the typical margin.
+        heart, border = np.abs(depth - 1) < 1 / 3, float(weights @ (depth < 1 / 3))
+        contradicted, rows = float(weights @ (heart & (best > 0))), float(weights @ heart)
+        if not 0 < contradicted <= MOST_CONTRADICTED * rows:
+            return cls(0.0, contradicted, rows)
+        bound = np.sqrt(contradicted / (rows - contradicted))  # exp(−t/2), by the counts
+        counts = np.array([contradicted, border])
+        expected = counts.sum() * np.array([bound, 1]) / (1 + bound)
+        nats = rel_entr(counts, expected).sum() if counts[0] > expected[0] else 0.0
+        return cls(float(nats), contradicted, rows)
