@@ -18,7 +18,7 @@ from labelaudit.detection.verdict import FAIR
 from labelaudit.encoding.roles.text import TextEncoder
 from labelaudit.encoding.vouching.impurity import Impurity
 from labelaudit.encoding.vouching.profile import Profile
-from labelaudit.encoding.vouching.suspects import find_tiers
+from labelaudit.encoding.vouching.suspects import Tier, find_tiers
 from labelaudit.estimators.auditor import RateReductionAuditor
 
 TRIAL_ROWS = 6000
@@ -51,7 +51,7 @@ class Trials:
             if trial is None or not trial.checkable_:
                 break
             reach = max(reach, trial.reach_)
-            if trial.finding_ == "wrong labels":
+            if _shows_leak(trial, flagged, tier):
                 leaks, flagged = removed, flagged | trial.flagged_
         unproven = bool(tiers) and tiers[0].impurity <= DECISIVE and reach < FAIR
         return leaks, tuple(tiers[0].names) if unproven else ()
@@ -91,6 +91,14 @@ class Trials:
         X = fit.encoded.rows.on_sample(positions, partial(_columns, np.flatnonzero(kept)))
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # given once already
             return auditor.fit(X, target, sample_weight=weights, groups=groups)
+
+
+def _shows_leak(trial: RateReductionAuditor, flagged: Array, tier: Tier) -> bool:
+    if trial.finding_ != "wrong labels" or trial.model_.verdict.by_exceptions:
+        return False
+    # A measurement that caught most of what the others see is honest: the rest may be their error.
+    doubts = trial.suspicion_ * trial.flagged_
+    return not tier.graded or doubts[~flagged].sum() > doubts[flagged].sum()
 
 
 def _of_terms(spans: dict[str, slice], codes: Array, block: Block) -> dict[str, Impurity]:

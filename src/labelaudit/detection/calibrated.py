@@ -74,16 +74,19 @@ def fit_calibrated(problem: Problem) -> tuple[Model, Findings]:
     noise = informed.noise
     if PRED_PROBS in noise.names:
         own_scores = second.scores.only(name for name in noise.names if name != PRED_PROBS)
-        noise, _ = sampled.fit_noise(own_scores, second.weights, offered)
+        noise, _ = sampled.fit_noise(own_scores, second.weights, offered, space.prepare.is_coarse)
     finding = verdict.find(can_check, nats >= verdict.CONVINCING, findings.flagged)
     reach = evidence.reach * can_check
+    by_exceptions = space.prepare.is_coarse and evidence.likelihood_nats < verdict.CONVINCING
     model = CalibratedModel(
         exact=exact,
         rules=rules,
         noise_matrix=informed.noise.matrix(),
         overlap=first.overlap(),
         explained_bits=bits,
-        verdict=Verdict(finding, nats, reach, recognition, evidence, training.n_merged),
+        verdict=Verdict(
+            finding, nats, reach, recognition, evidence, training.n_merged, by_exceptions
+        ),
         near_copies=training.near_copies,
         importance=space.prepare.importance,
         detector=replace(informed, noise=noise),

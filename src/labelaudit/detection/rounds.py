@@ -91,7 +91,8 @@ def fit_round(
     order = calibrated.order
     scores = Scores.join(pieces, order)
     weights = calibrated.weights[order]
-    calibrate = partial(metadata.target[order].fit_noise, weights=weights, checked=checked)
+    fit_noise, coarse = metadata.target[order].fit_noise, space.prepare.is_coarse
+    calibrate = partial(fit_noise, weights=weights, checked=checked, coarse=coarse)
     # Neighbours can mimic noise as well as classes, so they count only if they clearly add.
     smooth = scores.only(name for name in scores.names if name != neighbours.NAME)
     noise, assessment = calibrate(smooth)

@@ -34,6 +34,7 @@ class Verdict:
     recognition: Array  # for each class, the share of its label's bits that the features explain
     evidence: NoiseEvidence | None = None
     n_merged: int = 0  # rows that counted as near-copies of another
+    by_exceptions: bool = False  # any evidence is only that columns of few values have exceptions
 
     @property
     def strength(self) -> str:

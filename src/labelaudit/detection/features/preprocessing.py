@@ -85,6 +85,13 @@ class Preprocessor:
         components = joined if self.rotation is None else joined @ self.rotation[:, :count]
         return Prepared(components, parts[0][:, self.key_numbers], terms)
 
+    @property
+    def is_coarse(self) -> bool:
+        """Whether columns with few values carry most of the prepared variance."""
+        table = self.scaler.few_valued
+        columns = table if isinstance(self.table, slice) else self.table[table]
+        return sum(self.importance.get(column, 0) for column in set(columns.tolist())) > 0.5
+
     def numbers(self, block: Block) -> Array:
         """The key number columns alone."""
         table = dense(block[:, self.table], None)

@@ -9,6 +9,7 @@ from labelaudit.core.rows import Array
 STEPS = 48
 # Values this many spreads from the centre all look alike.
 FARTHEST = 30.0
+FEW_VALUES = 6
 
 
 class ColumnScaler:
@@ -37,6 +38,7 @@ class ColumnScaler:
         self.flag_steps = steps[:, None]
         self.sources = np.concatenate([self.numbers, self.flags, self.gaps])
         self.n_columns = len(self.sources)
+        self.few_valued = self.sources[rises[self.sources] < FEW_VALUES]
 
     def transform(self, X: Array, dtype: DTypeLike) -> Array:
         """The numbers first, then the two-valued columns, then the marks of gaps."""

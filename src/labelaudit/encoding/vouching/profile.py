@@ -74,6 +74,8 @@ class Profile:
         if self.is_discrete:
             found += [*self.by_value.by_class, self.by_value.overall]
             found += [Impurity.of(self.codes, self.cells).overall]
+            filled = self.filled | (self.numbers == 0)
+            found += [Impurity.of(self.cells[filled], self.codes[filled]).overall]
         return float(min(found))
 
     @cached_property

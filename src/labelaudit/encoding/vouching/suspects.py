@@ -17,6 +17,8 @@ from labelaudit.encoding.vouching.profile import Profile
 
 # A column is suspect from this impurity down: of two even classes, 1 exception in 10.
 SUSPECT = 0.36
+# Nothing made from the label is both many-valued and that rough.
+SUSPECT_IF_MANY_VALUED = 0.15
 # Many an honest measurement sets one class apart. Several are suspect if they do so for this share
 # of the rows between them, as counts of votes do.
 COVERED = 0.7
@@ -30,6 +32,7 @@ TOGETHER, AMONG, WORTH_JOINING = 5, 12, 0.8
 class Tier(NamedTuple):
     names: list[str]
     impurity: float
+    graded: bool  # measurements or texts, which tell all classes
 
 
 def find_tiers(
@@ -41,7 +44,16 @@ def find_tiers(
     sizes = np.bincount(profiles[0].codes)
     impurities = {p.column.name: min(p.by_form, 3 * p.one_sided) for p in profiles}
     graded = {p.column.name: p.by_size for p in profiles if p.numbers is not None} | dict(texts)
-    for name, impurity in [*_covering(graded, sizes).items(), *keys.items()]:
+    by_form, few = (
+        dict(impurities),
+        {p.column.name for p in profiles if len(p.values) <= FEW_VALUES},
+    )
+    covering = {
+        name: impurity
+        for name, impurity in _covering(graded, sizes).items()
+        if name in few or impurity <= SUSPECT_IF_MANY_VALUED
+    }
+    for name, impurity in [*covering.items(), *keys.items()]:
         impurities[name] = min(impurities[name], impurity)
     names, joint = _together(profiles)
     if joint <= min(SUSPECT, *impurities.values()) / 2:
@@ -56,7 +68,7 @@ def find_tiers(
     while left and len(tiers) < MAX_TIERS:
         least = min(left.values())
         names = [name for name in left if left[name] <= TIER_WIDTH * least + TIER_SLACK]
-        tiers.append(Tier(names, least))
+        tiers.append(Tier(names, least, all(by_form[name] > SUSPECT for name in names)))
         left = {name: left[name] for name in left if name not in names}
     return tiers
 

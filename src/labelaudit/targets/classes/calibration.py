@@ -31,16 +31,21 @@ EVIDENCE_DISCOUNT = 3.0
 
 
 def calibrate(
-    scores: Scores, weights: Array, counts: Array, checked: Array | None = None
+    scores: Scores,
+    weights: Array,
+    counts: Array,
+    checked: Array | None = None,
+    coarse: bool = False,
 ) -> tuple[ClassNoise, Assessment]:
     """Fit to leave-one-out scores, and assess their rows.
 
-    `counts` are the classes' weights. A class that is not `checked` is never suggested.
+    `counts` are the classes' weights. A class that is not `checked` is never suggested. With
+    `coarse`, the scores come mostly from columns with few values.
     """
     likelihood = LabelLikelihood(scores, weights, counts)
     even, even_belief = likelihood.fit_even()
     shares = np.maximum(counts / counts.sum(), 1e-12)
-    plateau = Plateau.of(even_belief.prior, likelihood.candidates, shares, weights)
+    plateau = Plateau.of(even_belief.prior, likelihood.candidates, shares, weights, coarse)
     if plateau.nats > CLEAR_PLATEAU:  # the likelihood alone would take these errors for overlap
         likelihood.expect(plateau.contradicted, plateau.rows)
         even, even_belief = likelihood.fit_even()

@@ -136,12 +136,12 @@ class ClassTarget:
         return self.matrix() @ np.eye(k)[:, int(k == 2) :]
 
     def fit_noise(
-        self, scores: Scores, weights: Array, checked: Array | None = None
+        self, scores: Scores, weights: Array, checked: Array | None = None, coarse: bool = False
     ) -> tuple[ClassNoise, Assessment]:
         """Weigh the scorers and learn how classes are confused. Also assess these rows."""
         from labelaudit.targets.classes.calibration import calibrate  # `apply` starts without it
 
-        return calibrate(scores, weights, self.counts(weights), checked)
+        return calibrate(scores, weights, self.counts(weights), checked, coarse)
 
     def decode(self, codes: Array) -> LabelArray:
         """The labels for class numbers."""

@@ -28,6 +28,7 @@ class NoiseEvidence:
     """From the leave-one-out scores of a calibration sample."""
 
     nats: float  # saved by the noise model, against no noise
+    likelihood_nats: float  # the same, leaving aside the shape of the classes
     unevenness: float  # the share of them that even noise does not save
     reach: float  # the share of random mistakes that the features would contradict
     reach_if_noisy: float
@@ -48,12 +49,14 @@ class NoiseEvidence:
         clean_even, clean_uneven = (float(weights @ np.log(c.likelihood)) for c in cleans)
         even = (noise.fits[0] - clean_even) / dependence
         uneven = (noise.fits[1] - max(clean_even, clean_uneven)) / dependence
+        likelihood_nats = max(even, uneven)
         if noise.plateau > 0:
             even = max(even, noise.plateau / dependence)
         nats = max(even, uneven)
         reach = _reach(noise.models[1].prior(scores.blind()), fits[0], noise.shares)
         return cls(
             nats=nats,
+            likelihood_nats=likelihood_nats,
             unevenness=max(nats - max(even, 0), 0) / (max(nats, 0) + BY_CHANCE),
             # Noise that may not be there makes the classes look further apart than they are.
             reach=reach if nats > BY_CHANCE else _reach(cleans[0].prior, fits[0], noise.shares),

@@ -16,7 +16,8 @@ from labelaudit.core.records import Array
 from labelaudit.targets.classes.shortlist import rank_bands
 
 # Where more rows than this are contradicted, the features do not have a heart of the class.
-MOST_CONTRADICTED = 0.3
+# Columns with few values have no border at all, and being right 4 times in 5 is usual for them.
+MOST_CONTRADICTED, MOST_IF_COARSE = 0.3, 0.12
 
 
 class Plateau(NamedTuple):
@@ -25,7 +26,9 @@ class Plateau(NamedTuple):
     rows: float  # that of all rows there
 
     @classmethod
-    def of(cls, prior: Array, candidates: Array, shares: Array, weights: Array) -> "Plateau":
+    def of(
+        cls, prior: Array, candidates: Array, shares: Array, weights: Array, coarse: bool
+    ) -> "Plateau":
         sizes = rank_bands(len(shares))[1][:, None]
         lifts = prior / (shares.take(candidates) * sizes).astype(prior.dtype)
         best, everyone = lifts.argmax(axis=0), np.arange(len(weights))
@@ -37,7 +40,7 @@ class Plateau(NamedTuple):
         # Two bands of one width: across the border, and around the typical margin.
         heart, border = np.abs(depth - 1) < 1 / 3, float(weights @ (depth < 1 / 3))
         contradicted, rows = float(weights @ (heart & (best > 0))), float(weights @ heart)
-        if not 0 < contradicted <= MOST_CONTRADICTED * rows:
+        if not 0 < contradicted <= (MOST_IF_COARSE if coarse else MOST_CONTRADICTED) * rows:
             return cls(0.0, contradicted, rows)
         bound = np.sqrt(contradicted / (rows - contradicted))  # exp(−t/2), by the counts
         counts = np.array([contradicted, border])
