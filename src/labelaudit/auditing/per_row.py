@@ -10,6 +10,7 @@ import pandas as pd
 from labelaudit.core.rows import Array, is_dask
 from labelaudit.core.strings import fold
 from labelaudit.core.validation import as_rows
+from labelaudit.encoding.cell_text import distinct_texts, fold_all
 from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.estimators.checks import by_class
 from labelaudit.io.source import Table
@@ -39,8 +40,13 @@ def read_columns(
 
 
 def read_groups(table: Table, name: str) -> ClassTarget:
-    chunks = table.map(partial(_compact_columns, [name]), columns=[name])
-    return merge_spellings(join([piece for (piece,) in chunks]))
+    """The groups of a column of any type, told apart as the values of a category are."""
+    return join(table.map(partial(_compact_texts, name), columns=[name]))
+
+
+def _compact_texts(name: str, chunk: pd.DataFrame) -> Piece:
+    places, texts = distinct_texts(chunk[name])
+    return places, pd.Series(fold_all(texts), dtype=object)
 
 
 def _compact_columns(names: list[str], chunk: pd.DataFrame) -> list[Piece]:

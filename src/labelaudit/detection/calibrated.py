@@ -146,9 +146,15 @@ def _judge(
     """The rules as the evidence of all rows and of a review leaves them, and that evidence."""
     target, found = problem.target, measures.assessment
     is_open = problem.inside & ~problem.trusted & (rules.checked & ~rules.too_rare)[target.codes]
-    distinct = training.examples.positions[is_open[training.examples.positions]]
-    lone = verdict.lone_error_nats(found.preference[distinct], target.n_classes)
-    nats = max(evidence.nats, lone) if lone >= verdict.CONVINCING else evidence.nats
+    nats = evidence.nats
+    if nats < verdict.CONVINCING:
+        distinct = training.examples.positions[is_open[training.examples.positions]]
+        coarse = training.space.prepare.is_coarse
+        rare = verdict.rare_error_nats(
+            found[distinct], target.codes[distinct], rules.shares, coarse
+        )
+        rare /= evidence.dependence
+        nats = rare if rare >= verdict.CONVINCING else nats
     corrected = problem.metadata.target.codes != target.codes
     if corrected.any():  # a person has found some, which settles it
         nats = max(nats, verdict.CONVINCING)

@@ -8,6 +8,8 @@ from scipy.special import expit, log_expit, logit, logsumexp
 
 from labelaudit.core.records import Array
 from labelaudit.targets.classes.evidence import NoiseEvidence
+from labelaudit.targets.classes.plateau import Plateau
+from labelaudit.targets.target import Assessment
 
 Finding = Literal["wrong labels", "no evidence", "cannot check"]
 
@@ -52,11 +54,18 @@ def find(checkable: bool, convinced: bool, flagged: Array) -> Finding:
     return "wrong labels" if convinced and flagged.any() else "no evidence"
 
 
-def lone_error_nats(preference: Array, n_classes: int) -> float:
-    """The log Bayes factor for exactly one wrong label, which a sample would seldom hold."""
-    if not len(preference):
+def rare_error_nats(found: Assessment, codes: Array, shares: Array, coarse: bool) -> float:
+    """The evidence, in all rows, of errors so few that a sample would seldom hold one."""
+    if not len(codes):
         return 0.0
-    return float(logsumexp(preference) - np.log(len(preference) * (n_classes - 1)))
+    # The log Bayes factor for exactly one wrong label.
+    lone = logsumexp(found.preference) - np.log(len(codes) * (len(shares) - 1))
+    against = found.preference - np.log(shares[found.alternative] / shares[codes])
+    favoured = np.where(against > 0, found.alternative, codes)
+    plateau = Plateau.of_margins(
+        np.abs(against), favoured, against > 0, np.ones(len(codes)), coarse
+    )
+    return max(float(lone), plateau.nats)
 
 
 def flag_bar(log_odds: Array, weights: Array, unevenness: float) -> float:

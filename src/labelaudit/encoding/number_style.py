@@ -1,8 +1,7 @@
 """Read numbers as people write them: with a decimal comma, a currency or a unit."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -16,12 +15,14 @@ _CURRENCY = r"(?:[a-z]{0,2}\$|[£¥€₹₩₽₺₪₫฿¢]|usd|eur|gbp|chf|j
 _NUMBER = re.compile(
     rf"(?P<before>[-−+(]? ?{_CURRENCY}? ?[-−]?)"
     r"(?P<digits>\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?|[.,]?\d[\d.,]*)(?P<power>e[-+]?\d+)?"
-    rf" ?(?:%|{_CURRENCY}|(?P<unit>[^\W\d]{{1,10}}|°[cf]?))?\)?"
+    rf" ?(?:{_CURRENCY}|(?P<unit>%|[^\W\d]{{1,10}}|°[cf]?))?\)?"
 )
 _DIGITS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}(,\d\d)*(,\d{3})+)(\.\d*)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?"),
 }
+# Suffixes that may scale a number. They may as well be its unit: kelvin, metres, or points.
+_SCALES = {"%": 0.01, "k": 1e3, "m": 1e6, "mn": 1e6, "mio": 1e6, "b": 1e9, "bn": 1e9}
 _CLOCK = re.compile(r"(\d{1,2}):([0-5]\d)(?::([0-5]\d))?")
 
 
@@ -36,7 +37,7 @@ class NumberStyle:
     """How one column writes its numbers."""
 
     decimal: str = "."
-    unit: str | None = None
+    units: tuple[tuple[str, float], ...] = ()  # those that it reads, each with its factor
     either: bool = False  # the cells would do with either mark
 
     @classmethod
@@ -47,11 +48,14 @@ class NumberStyle:
             mark: sum(bool(pattern.fullmatch(_unspaced(match["digits"]))) for match in found)
             for mark, pattern in _DIGITS.items()
         }
-        units = Counter(match["unit"] for match in found if match["unit"])
         marked = any(mark in match["digits"] for match in found for mark in _DIGITS)
         either = marked and fits["."] == fits[","]
         decimal = usual if either else max(fits, key=fits.__getitem__)
-        return cls(decimal, min(units) if len(units) == 1 else None, either)
+        units = sorted({match["unit"] for match in found if match["unit"]})
+        as_written = cls(decimal, tuple((unit, 1.0) for unit in units), either)
+        sizes = pd.Series([abs(as_written.read_cell(match[0])) for match in found], dtype=float)
+        typical = sizes[sizes > 0].groupby(pd.Series([m["unit"] or "" for m in found])).median()
+        return replace(as_written, units=_factors(units, typical.to_dict()))
 
     def read(self, column: pd.Series) -> Array:
         """The column as floats, with NaN for whatever is not a finite number."""
@@ -77,10 +81,24 @@ class NumberStyle:
         digits = _unspaced(match["digits"])
         # A cell that cannot be in the column's style, such as 12.5 among 12,5, has the other.
         for decimal, group in ((",", "."), (".", ","))[:: 1 if self.decimal == "," else -1]:
-            if match["unit"] in (None, self.unit) and _DIGITS[decimal].fullmatch(digits):
+            if _DIGITS[decimal].fullmatch(digits):
                 size = float(digits.replace(group, "").replace(",", ".") + (match["power"] or ""))
+                size *= dict(self.units).get(match["unit"], np.nan) if match["unit"] else 1
                 return -size if set(match["before"]) & set("-−(") else size
         return np.nan
+
+
+def _factors(units: list[str], typical: dict[str, float]) -> tuple[tuple[str, float], ...]:
+    """What to multiply each unit's numbers by, given their medians. Mixed units are not read."""
+    if len(units) > 1:
+        magnitudes = set(units) <= _SCALES.keys() - {"%"}
+        return tuple((unit, _SCALES[unit]) for unit in units if magnitudes)
+    if units and units[0] in _SCALES and {"", units[0]} <= typical.keys():
+        # Beside bare numbers, a suffix scales its numbers if that brings them closer to those.
+        apart, scale = np.log(typical[""] / typical[units[0]]), _SCALES[units[0]]
+        if abs(apart - np.log(scale)) < abs(apart):
+            return ((units[0], scale),)
+    return tuple((unit, 1.0) for unit in units)
 
 
 def _unspaced(digits: str) -> str:

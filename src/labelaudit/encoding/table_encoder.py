@@ -94,7 +94,8 @@ class TableEncoder:
         """A chunk's features, and a hash of each row's values."""
         read = [part.encoder.read(chunk[part.encoder.source]) for part in self.parts]
         keys = combined_keys((keys for _, keys in read), len(chunk))
-        table, blocks = np.empty((len(chunk), self.n_plain), np.float32, order="F"), []
+        dtype = np.result_type(*{part.encoder.dtype for part in self.parts})
+        table, blocks = np.empty((len(chunk), self.n_plain), dtype, order="F"), []
         for part, (values, _) in zip(self.parts, read, strict=True):
             encoder, own = part.encoder, table[:, part.span]
             if encoder.is_block:

@@ -26,8 +26,8 @@ def _estimator_has(method: str) -> Any:
 class CleanClassifier(ClassifierMixin, MetaEstimatorMixin, Cleaner):
     """A classifier that audits its training labels first, and distrusts the doubtful ones.
 
-    Only `fit` cleans, so in cross-validation the test rows are never touched. At most half of any
-    class is cleaned. Rows without a label are left out.
+    Only `fit` cleans, so in cross-validation the test rows are never touched. Nothing is cleaned
+    unless the audit finds evidence of wrong labels, and at most half of any class is. Rows without a label are left out.
 
     Parameters
     ----------

@@ -69,6 +69,8 @@ class Cleaner(BaseEstimator):
             chosen = getattr(self.auditor_, f"{self.level}_") & (weights > 0)
         else:
             chosen = (self.auditor_.suspicion_ > self.level) & (weights > 0)
+        # Without evidence of noise, the doubtful rows are the overlap, which a model must learn.
+        chosen &= self.auditor_.classes_checked_[codes] & (self.auditor_.finding_ == "wrong labels")
         worst = self.auditor_.ranking_[chosen[self.auditor_.ranking_]]
         worst = worst[np.argsort(codes[worst], kind="stable")]
         halves = np.bincount(np.maximum(codes, 0), weights) / 2

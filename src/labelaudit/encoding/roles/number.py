@@ -1,6 +1,7 @@
 """The role "number"."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,7 @@ class NumberEncoder(ColumnEncoder):
                 return None
         remark = ", with a decimal comma" if style.decimal == "," else ""
         remark += f"; words such as {words[0][:20]!r} count as gaps" if words else ""
-        return _number_column(cells, style, remark)
+        return replace(_number_column(cells, style, remark), has_words=bool(words))
 
     def __init__(self, column: Column, context: Context) -> None:
         assert column.style is not None
@@ -49,6 +50,10 @@ class NumberEncoder(ColumnEncoder):
         self.offset = middle if abs(middle) > 100 * (high - low) else 0.0
         size = (high - low) or float(np.nanmax(np.abs(numbers - self.offset)))
         self.unit = size if size and not 1e-15 < size < 1e15 else 1.0
+        # Whole numbers of more than 7 digits, which a reason must quote exactly.
+        long = np.nanmax(np.abs(numbers)) > 1e7 and not np.nanmax(numbers % 1) and self.unit == 1
+        self.dtype = np.float64 if long and type(self) is NumberEncoder else np.float32
+        self.has_words = column.has_words
         self.spread = float(np.nanstd(self.levels(numbers), dtype=np.float64)) * self.unit
 
     def read(self, cells: pd.Series) -> tuple[Array, Array]:
@@ -61,7 +66,7 @@ class NumberEncoder(ColumnEncoder):
 
     def levels(self, values: Array) -> Array:
         limit = 1e30 * self.unit
-        return (np.clip(values - self.offset, -limit, limit) / self.unit).astype(np.float32)
+        return (np.clip(values - self.offset, -limit, limit) / self.unit).astype(self.dtype)
 
     def need_for_target_encoding(self, values: Array, Y: Array) -> float:
         return spikiness(values, Y)
@@ -73,8 +78,9 @@ class NumberEncoder(ColumnEncoder):
         """The numbers that the first feature stands for; "" for a gap."""
         numbers = features.astype(np.float64) * self.unit + self.offset
         digits = 7 if self.offset else digits
+        exact = 1e15 if self.offset or self.dtype == np.float64 else 2**24
         return [
-            "" if n != n else f"{n:.0f}" if 10**digits <= abs(n) < 1e15 else f"{n:.{digits}g}"
+            "" if n != n else f"{n:.0f}" if 10**digits <= abs(n) < exact else f"{n:.{digits}g}"
             for n in numbers.tolist()
         ]
 
@@ -89,7 +95,7 @@ class NumberWitness:
         # A value on an edge gets a bin of its own, so a frequent 0 is apart from the rest.
         edges = np.unique(np.quantile(known, np.arange(1, BINS) / BINS, method="lower"))
         frequent = edges[np.array([np.mean(known == edge) > 1 / BINS for edge in edges])]
-        self.edges = np.sort(np.append(edges, np.nextafter(frequent, np.float32("inf"))))
+        self.edges = np.sort(np.append(edges, np.nextafter(frequent, values.dtype.type("inf"))))
         counts = classes.count(self._bins(sample), len(self.edges) + 2)
         self.logs = classes.log_shares(counts)
         self.gaps = counts[:, -1] / classes.sizes[:, 0]
@@ -119,7 +125,8 @@ class NumberWitness:
     def _compare(self, empty: bool, given: int, other: int) -> str:
         names, typical = self.classes.names, self.typical
         if empty:
-            return f"is empty ({self.classes.compare(self.gaps, given, other)})"
+            gap = "is not a number" if self.encoder.has_words else "is empty"
+            return f"{gap} ({self.classes.compare(self.gaps, given, other)})"
         if typical[given] in ("", typical[other]) or not typical[other]:
             return f"(more usual for {names[other]} than for {names[given]})"
         return f"(median {typical[other]} for {names[other]}, {typical[given]} for {names[given]})"

@@ -41,6 +41,7 @@ class Column:
     why: str
     style: NumberStyle | DateStyle | None = None
     private: bool = False  # the caller said to ignore it, so no page or sheet shows it
+    has_words: bool = False  # among its numbers, so that a gap need not be an empty cell
 
     @property
     def used(self) -> bool:
@@ -133,6 +134,7 @@ class ColumnEncoder(ABC):
 
     name: str
     width: int
+    dtype: type = np.float32  # that its features need
     is_block = False  # its features are alike, and share one scale
     is_foreign = False  # it runs somebody else's model, which may not be safe in threads
 

@@ -26,7 +26,8 @@ COVERED = 0.7
 TIER_WIDTH, TIER_SLACK = 1.6, 0.03
 MAX_TIERS = 3
 # A few columns together: so many, chosen among the best few, if one alone is this good.
-TOGETHER, AMONG, WORTH_JOINING = 5, 12, 0.8
+TOGETHER, AMONG, WORTH_JOINING = 5, 12, 0.92
+JOINED_ROWS = 4000
 
 
 class Tier(NamedTuple):
@@ -95,10 +96,11 @@ def _together(profiles: Sequence[Profile]) -> tuple[list[str], float]:
     if len(left) < 2 or left[0].by_value.overall > WORTH_JOINING:
         return [], 1.0
     first = left.pop(0)
-    names, cells, steps = [first.column.name], first.cells, []
+    rows = slice(None, None, 1 + len(first.cells) // JOINED_ROWS)
+    names, cells, steps = [first.column.name], first.cells[rows], []
     while left and len(names) < TOGETHER:
-        joined = [pd.factorize(cells * len(p.values) + p.cells)[0] for p in left]
-        found = [Impurity.of(more, first.codes).overall for more in joined]
+        joined = [pd.factorize(cells * len(p.values) + p.cells[rows])[0] for p in left]
+        found = [Impurity.of(more, first.codes[rows]).overall for more in joined]
         best = int(np.argmin(found))
         names, cells = [*names, left.pop(best).column.name], joined[best]
         steps.append((names, found[best]))

@@ -35,11 +35,18 @@ class Plateau(NamedTuple):
         highest = lifts[best, everyone]
         lifts[best, everyone] = 0
         margins = np.log(highest / lifts.max(axis=0))
-        typical = pd.Series(margins).groupby(candidates[best, everyone]).transform("median")
+        return cls.of_margins(margins, candidates[best, everyone], best > 0, weights, coarse)
+
+    @classmethod
+    def of_margins(
+        cls, margins: Array, favoured: Array, wrong: Array, weights: Array, coarse: bool
+    ) -> "Plateau":
+        """The features favour a class by a margin in nats. It is `wrong` if not the given one."""
+        typical = pd.Series(margins).groupby(favoured).transform("median")
         depth = margins / np.maximum(typical.to_numpy(), 1e-9)
         # Two bands of one width: across the border, and around the typical margin.
         heart, border = np.abs(depth - 1) < 1 / 3, float(weights @ (depth < 1 / 3))
-        contradicted, rows = float(weights @ (heart & (best > 0))), float(weights @ heart)
+        contradicted, rows = float(weights @ (heart & wrong)), float(weights @ heart)
         if not 0 < contradicted <= (MOST_IF_COARSE if coarse else MOST_CONTRADICTED) * rows:
             return cls(0.0, contradicted, rows)
         bound = np.sqrt(contradicted / (rows - contradicted))  # exp(−t/2), by the counts
