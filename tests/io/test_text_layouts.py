@@ -121,11 +121,14 @@ def test_stray_quotes_on_one_line_join_no_cells(saved):
     assert b'"Great\t12"\towl\n' in corrected(table, {0: "owl"})
 
 
-@pytest.mark.parametrize("text", ["hello\nworld, and more", "it costs\n1,000 dollars"])
-def test_a_quoted_text_whose_lines_resemble_rows_stays_one_cell(saved, text):
+@pytest.mark.filterwarnings("ignore:.*quoted cell runs over")
+@pytest.mark.parametrize(
+    ("sep", "text"), [(",", "hello\nyou, too"), (",", "it costs\n1,000 dollars"), ("\t", "a\nb\tc")]
+)
+def test_a_quoted_text_whose_lines_resemble_rows_stays_one_cell(saved, sep, text):
     rows = [[str(n % 2), f"text {n}"] for n in range(20)] + [["0", "yes, this"], ["1", text]]
     content = io.StringIO()
-    csv.writer(content).writerows([["label", "text"], *rows])
+    csv.writer(content, delimiter=sep).writerows([["label", "text"], *rows])
     assert cells(open_table(saved(content.getvalue()))) == rows
 
 

@@ -140,7 +140,7 @@ class DelimitedTable(TextTable):
         starts = np.cumsum([line, *(len(row.lines) for row in rows)])
         for row, start in zip(rows, starts.tolist(), strict=False):
             self._check(row, start)
-            if len(row.lines) > (1 if self.sep == "\t" else 2) and strays.may_join(row):
+            if strays.is_doubtful(row):
                 warnings.warn(
                     f"{self.name}, line {start}: a quoted cell runs over {len(row.lines)} lines "
                     "that each look like a row. If they are rows, remove the stray quote.",
