@@ -3,6 +3,8 @@ from .auditing.result import Audit as Audit
 from .estimators.auditor import RateReductionAuditor as RateReductionAuditor
 from .estimators.clean_classifier import CleanClassifier as CleanClassifier
 from .estimators.cleaning import LabelCleaner as LabelCleaner
+from .estimators.regressed import MultiLabelAuditor as MultiLabelAuditor
+from .estimators.regressed import RegressionAuditor as RegressionAuditor
 from .estimators.scorer import RateReductionScorer as RateReductionScorer
 from .metrics.clustering.net_rate import net_rate_clusters as net_rate_clusters
 from .metrics.clustering.net_rate import net_rate_reduction as net_rate_reduction

@@ -31,6 +31,12 @@ def explained_bits(explained: Array, weights: Array, shares: Array) -> tuple[flo
     return bits, bool(bits > LEAST_EXPLAINED * label_bits and mean > SIGNIFICANCE * error)
 
 
+def explained_nats(explained: Array, weights: Array, least: float) -> tuple[float, bool]:
+    """The same in nats, for labels whose own entropy is no yardstick."""
+    (mean,), (error,) = _means(explained, np.zeros(len(weights), int), weights, 1)
+    return max(float(mean), 0.0), bool(mean > max(least, SIGNIFICANCE * error))
+
+
 def check_classes(
     found: Assessment, target: ClassTarget, weights: Array, shares: Array
 ) -> tuple[Array, Array]:

@@ -28,8 +28,8 @@ class Measures(PerRow):
 
 
 @dataclass(frozen=True)
-class Findings:
-    """The auditor's per-row attributes, with labels as class numbers."""
+class RowFindings:
+    """The per-row attributes of every auditor, with labels still encoded."""
 
     suspicion: Array
     flagged: Array
@@ -38,6 +38,12 @@ class Findings:
     suggested_labels: Array
     alternative_labels: Array
     confidence: Array
+
+
+@dataclass(frozen=True)
+class Findings(RowFindings):
+    """Those of classes."""
+
     gains: Array
     novelty: Array
     outliers: Array

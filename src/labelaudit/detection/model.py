@@ -2,34 +2,35 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Generic
 
 from labelaudit.core.rows import Array, Block, Rows
 from labelaudit.detection.exact import ExactCodes
 from labelaudit.detection.features.preprocessing import Blocks
 from labelaudit.detection.findings import Findings, FlagRules, Measures
 from labelaudit.detection.near_copies import NearCopies
-from labelaudit.detection.scorers.protocol import Metadata
+from labelaudit.detection.scorers.protocol import Metadata, T
 from labelaudit.detection.verdict import Verdict
 from labelaudit.targets.classes.class_target import ClassTarget
 
 
 @dataclass(frozen=True)
-class Problem:
+class Problem(Generic[T]):
     """Checked input, and the options of the fit."""
 
     rows: Rows
-    metadata: Metadata
+    metadata: Metadata[T]
     weights: Array
     trusted: Array
     reviewed: bool  # the trusted rows were in doubt, and `metadata.target` has their labels then
     groups: Array | None
-    too_rare: Array  # for each class
+    too_rare: Array  # for each class or tag
     eps: float | None
     embeddings: Blocks
     seed: int
 
     @property
-    def target(self) -> ClassTarget:
+    def target(self) -> T:
         return self.metadata.taught
 
     @property

@@ -53,7 +53,7 @@ class Examples:
     Attributes
     ----------
     positions : the row that stands for each example
-    codes, weights : its class, and the weight of all its copies (1 for a typical example)
+    strata, weights : its class if it has one, and the weight of all its copies (1 for a typical example)
     own_weights : the part of that weight to leave out when the example is judged
     of_row : for every row, its example, or -1
     n_distinct, n_conflicts : how many `keys` there are, and how many further labels they have
@@ -80,7 +80,7 @@ class Examples:
         first = np.append(True, ~repeats | conflicts)
 
         self.positions = order[first]
-        self.codes = codes[self.positions]
+        self.strata = metadata.target.strata[self.positions]
         self.of_row = np.full(len(codes), -1)
         self.of_row[order] = np.cumsum(first) - 1
         totals = np.add.reduceat(weights[order], np.flatnonzero(first))
@@ -116,13 +116,13 @@ class Examples:
         n = len(self.positions)
         if n <= size:
             return np.arange(n), np.ones(n)
-        counts = np.bincount(self.codes)
+        counts = np.bincount(self.strata)
         fair, floor = counts * (size / n), min(CLASS_FLOOR, size / len(counts))
         quotas = np.ceil(np.minimum(counts, np.maximum(fair, floor))).astype(int)
-        by_class = np.argsort(self.codes.astype(np.int16), kind="stable")
+        by_class = np.argsort(self.strata.astype(np.int16), kind="stable")
         starts = np.cumsum(counts) - counts
         chosen = np.concatenate([by_class[s : s + q] for s, q in zip(starts, quotas, strict=True)])
-        return chosen, (fair / np.maximum(quotas, 1))[self.codes[chosen]]
+        return chosen, (fair / np.maximum(quotas, 1))[self.strata[chosen]]
 
 
 def _capped(totals: Array, rows: Array) -> Array:

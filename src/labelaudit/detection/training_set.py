@@ -46,7 +46,9 @@ class TrainingSet:
             n_merged, examples = examples.n_distinct - merged.n_distinct, merged
             large, small, prepare, _ = _sample(problem, examples)
         landmarks = large.places(small.positions[small.order[:LANDMARK_ROWS]])
-        space = FeatureSpace.fit(prepare, large.rows, landmarks, problem.target.n_classes)
+        space = FeatureSpace.fit(prepare, large.rows, landmarks, problem.target.n_outputs)
+        if problem.target.kind == "number":
+            space = small.rows.on_sample(small.order[:LANDMARK_ROWS], space.with_plain_columns)
         small = replace(small, rows=small.rows.converted(space))
         large = small if len(large.positions) == len(small.positions) else large
         return cls(examples, large, small, space, near, int(n_merged))
@@ -55,9 +57,9 @@ class TrainingSet:
 def _sample(
     problem: Problem, examples: Examples
 ) -> tuple[Sample, Sample, Preprocessor, NearCopies]:
-    k = problem.target.n_classes
-    large = examples.sample(max(STATISTICS_ROWS, STATISTICS_PER_CLASS * k))
-    small = examples.sample(max(CALIBRATION_ROWS, CALIBRATION_PER_CLASS * k), within=large)
+    n_outputs, n_strata = problem.target.n_outputs, problem.target.n_strata
+    large = examples.sample(max(STATISTICS_ROWS, STATISTICS_PER_CLASS * n_outputs))
+    small = examples.sample(max(CALIBRATION_ROWS, CALIBRATION_PER_CLASS * n_strata), within=large)
     first = small.order[:CALIBRATION_ROWS]
     dtype = np.float64 if len(large.positions) <= FLOAT64_ROWS else np.float32
     target, weights = small.metadata.taught[first], small.weights[first]
@@ -87,4 +89,4 @@ def _merge(problem: Problem, near: NearCopies, keys: Array) -> Examples | None:
     )
     n_sets = np.count_nonzero(np.bincount(sets[problem.inside]) > 1)
     apart = merged.n_conflicts > LABELLED_APART * n_sets
-    return None if apart or merged.n_distinct < LEAST_SETS * problem.target.n_classes else merged
+    return None if apart or merged.n_distinct < LEAST_SETS * problem.target.n_strata else merged

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, log_expit, logit, logsumexp
+from scipy.special import expit, gammaincinv, log_expit, logit, logsumexp
 
 from labelaudit.core.records import Array
 from labelaudit.targets.classes.evidence import NoiseEvidence
@@ -29,12 +29,27 @@ STRONG, FAIR = 0.75, 0.4
 
 
 @dataclass(frozen=True)
+class CountBound:
+    """Random mistakes at some rate would have left `reach` times that share contradicted."""
+
+    contradicted: float  # the share of the labels that are
+    n_rows: int
+    reach: float
+
+    @property
+    def highest_rate(self) -> float:
+        # The upper end of a 95% interval for a Poisson count.
+        count = gammaincinv(self.contradicted * self.n_rows + 1, 0.975)
+        return float(min(1, count / self.n_rows / max(self.reach, 1e-9)))
+
+
+@dataclass(frozen=True)
 class Verdict:
     finding: Finding
     nats: float  # of evidence for wrong labels
     reach: float  # the share of random mistakes that the features would contradict
     recognition: Array  # for each class, the share of its label's bits that the features explain
-    evidence: NoiseEvidence | None = None
+    evidence: NoiseEvidence | CountBound | None = None
     n_merged: int = 0  # rows that counted as near-copies of another
     by_exceptions: bool = False  # any evidence is only that columns of few values have exceptions
 

@@ -20,13 +20,14 @@ from labelaudit.detection.model import Problem
 from labelaudit.detection.plain import fit_plain
 from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.estimators import checks
+from labelaudit.estimators.base import BaseAuditor
 from labelaudit.metrics.rates import tolerance
 from labelaudit.targets.classes.class_target import ClassTarget
 
 _METHODS = {"calibrated": fit_calibrated, "plain": fit_plain}
 
 
-class RateReductionAuditor(ClassifierMixin, BaseEstimator):
+class RateReductionAuditor(ClassifierMixin, BaseAuditor):
     """Find the rows that are cheaper to encode in another class than in their own.
 
     Parameters
@@ -94,6 +95,8 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
     >>> int(auditor.ranking_[0]), int(auditor.suggested_labels_[7])
     (7, 0)
     """
+
+    kind = "class"
 
     def __init__(
         self,
@@ -166,22 +169,16 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         with serial_blas():
             model, findings = _METHODS[self.method](problem)
 
-        # Other layers read these three, in which labels are still class numbers.
-        self.model_, self.findings_, self.target_ = model, findings, target
-        self.suspicion_, self.ranking_ = findings.suspicion, findings.ranking
-        self.flagged_, self.likely_wrong_ = findings.flagged, findings.likely_wrong
+        self._keep(model, findings, target)
         self.suggested_labels_ = target.decode(findings.suggested_labels)
         self.alternative_labels_ = target.decode(findings.alternative_labels)
-        self.confidence_, self.gains_ = findings.confidence, findings.gains
+        self.gains_ = findings.gains
         self.novelty_, self.outliers_ = findings.novelty, findings.outliers
         rates = model.exact.rates
         self.classes_, self.class_counts_ = np.asarray(target.classes), target.counts(weights)
         self.class_rates_, self.rate_reduction_ = rates.of_classes, rates.reduction
         self.eps_, self.noise_matrix_, self.overlap_ = rates.eps, model.noise_matrix, model.overlap
         self.label_bits_ = entropy_bits(model.rules.shares)
-        self.explained_bits_, verdict = model.explained_bits, model.verdict
-        self.finding_, self.evidence_, self.reach_ = verdict.finding, verdict.nats, verdict.reach
-        self.checkable_ = verdict.finding != "cannot check"
         self.classes_checked_ = model.rules.checked & ~too_rare
         return self
 
@@ -228,15 +225,6 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
             )
         return self.model_.score(rows, target, weights)
 
-    def prepare(self, X: Any, *, full: bool = False) -> Array:
-        """The prepared features, on which `rate_reduction_` and `gains_` are exact.
-
-        They are a constant and up to 31 leading components. With `full=True`, all components and
-        no constant: distances between those rows say how alike the auditor finds them.
-        """
-        rows = self._rows(X)
-        return rows.collect(checked(rows, partial(self.model_.prepare, full=full)))
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -244,22 +232,3 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.poor_score = self.method == "plain"
         return tags
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "ranking_")
-
-    def _rows(self, X: Any, reset: bool = False) -> Rows:
-        if not reset:
-            check_is_fitted(self)
-        rows = as_rows(X)
-        # Only the width and the names are checked here, so no cell needs to be at hand.
-        named = rows.names is not None and not is_dask(X) and not isinstance(X, Rows)
-        header = X if named else np.empty((0, rows.shape[1]))
-        if rows.names is not None and not named:
-            header = pd.DataFrame(columns=rows.names)
-        validate_data(self, header, reset=reset, skip_check_array=True)
-        return rows
-
-    def _seed(self) -> int:
-        # With None, scikit-learn would draw from numpy's global generator and so advance it.
-        state = np.random.RandomState() if self.random_state is None else self.random_state
-        return int(check_random_state(state).randint(2**31 - 1))

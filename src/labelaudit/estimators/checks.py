@@ -43,8 +43,8 @@ def check_classes(target: ClassTarget, weights: Array) -> Array:
             raise ValueError("y contains infinity, which is not a class.")
         if (numbers != numbers.round()).any():
             raise ValueError(
-                "Unknown label type: y is continuous, and only classes can be audited. "
-                "Bin it, or pass the labels as text if they really are classes."
+                "Unknown label type: y is continuous, and this audits classes. Use "
+                "RegressionAuditor, or pass the labels as text if they really are classes."
             )
     sizes = target[weights > 0].counts()
     k, n = np.count_nonzero(sizes), sizes.sum()

@@ -1,13 +1,16 @@
 """What every kind of label provides, and what its noise model says about a row."""
 
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, ClassVar, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
 from labelaudit.core.records import Array, Index, PerRow
 from labelaudit.core.rows import Block
+
+if TYPE_CHECKING:
+    from labelaudit.targets.classes.class_target import ClassTarget
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,29 @@ class Target(Protocol):
     def __getitem__(self, index: Index) -> Self: ...
 
     @property
+    def codes(self) -> Array:
+        """A number for each row, the same for equal labels, and -1 without a label."""
+
+    @property
     def labelled(self) -> Array:
         """Whether each row has a label."""
+
+    @property
+    def encoded(self) -> Array:
+        """Each row's label as findings hold it: a class number, a float or a tuple of tags."""
+
+    def with_encoded(self, encoded: Array) -> Self: ...
+
+    @property
+    def n_outputs(self) -> int:
+        """The number of columns of Y."""
+
+    @property
+    def n_strata(self) -> int: ...
+
+    @property
+    def strata(self) -> Array:
+        """Each labelled row's stratum. A sample holds some rows of even the smallest."""
 
     def matrix(self) -> Block:
         """Y, the labels as the numbers that a ridge regression fits. It is 0 without a label."""
@@ -45,11 +69,11 @@ class Target(Protocol):
     def sketch(self, max_columns: int) -> Array:
         """Y, or as much of it as a few dense columns hold."""
 
-    def fit_noise(self, scores: Any, weights: Array) -> tuple[Any, Assessment]:
-        """The noise model that best explains these labels, given leave-one-out scores."""
+    def as_classes(self, encoded: Array | None = None) -> "ClassTarget":
+        """These labels, or other `encoded` ones, in classes of like labels."""
+
+    def with_mistakes(self, positions: Array, rng: np.random.Generator) -> Self:
+        """These labels, with random mistakes in some labelled rows."""
 
     def show(self, encoded: Array) -> pd.Series:
         """Encoded labels, such as suggestions, in the caller's own form."""
-
-    def typed_labels(self) -> Any:
-        """What reads a reviewer's answers, as labels to write back."""

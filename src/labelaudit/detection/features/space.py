@@ -1,6 +1,6 @@
 """The features that each scorer works on, learned once from a sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy import sparse
 from labelaudit.core.rows import Array, Block, Rows
 from labelaudit.detection.features.nystroem import NystroemMap
 from labelaudit.detection.features.preprocessing import Preprocessor
+from labelaudit.detection.features.plain_columns import PlainColumns
 from labelaudit.detection.features.splines import LinearSplines
 
 # An exact gain needs every class, at k·d² a row, so it is taken on this many columns.
@@ -34,6 +35,7 @@ class FeatureSpace:
     nystroem: NystroemMap | None
     term_widths: list[int]
     centres: Array  # the components of a few rows, which divide the space into cells
+    plain: PlainColumns | None = None
 
     @classmethod
     def fit(cls, prepare: Preprocessor, rows: Rows, first: Array, n_outputs: int) -> "FeatureSpace":
@@ -57,6 +59,9 @@ class FeatureSpace:
             centres=Z[:CENTRES].copy(),
         )
 
+    def with_plain_columns(self, sample: Block) -> "FeatureSpace":
+        return replace(self, plain=PlainColumns.fit(self.prepare, sample))
+
     @property
     def n_leading(self) -> int:
         return min(LEADING_COLUMNS, 1 + len(self.variances))
@@ -65,7 +70,9 @@ class FeatureSpace:
         if isinstance(block, Features):
             return block
         prepared = self.prepare(block)
-        return Features(self, _with_constant(prepared.components), prepared.numbers, prepared.terms)
+        linear = _with_constant(prepared.components)
+        plain = self.plain(block) if self.plain else linear[:, :0]
+        return Features(self, linear, prepared.numbers, prepared.terms, plain)
 
     def components(self, block: Block) -> Array:
         return self.prepare(block).components
@@ -79,13 +86,14 @@ class Features:
     """One block of rows in each form, computed when first asked for."""
 
     def __init__(
-        self, space: FeatureSpace, linear: Array, numbers: Array, terms: list[Block]
+        self, space: FeatureSpace, linear: Array, numbers: Array, terms: list[Block], plain: Array
     ) -> None:
+        self.plain = plain
         self.space, self.linear, self._numbers, self._terms = space, linear, numbers, terms
 
     def __getitem__(self, index: Array) -> "Features":
         terms = [F[index] for F in self._terms]
-        return Features(self.space, self.linear[index], self._numbers[index], terms)
+        return Features(self.space, self.linear[index], self._numbers[index], terms, self.plain[index])
 
     @property
     def leading(self) -> Array:

@@ -6,27 +6,30 @@ A `ScorerFit` takes in blocks of rows and merges like any statistics, and is the
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, Self
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
 from labelaudit.core.records import Array, PerRow
 from labelaudit.detection.features.space import Features
 from labelaudit.targets.classes.class_target import ClassTarget
+from labelaudit.targets.target import Target
+
+T = TypeVar("T", bound=Target)
 
 
 @dataclass(frozen=True)
-class Metadata(PerRow):
+class Metadata(PerRow, Generic[T]):
     """What goes with each row into a pass."""
 
-    target: ClassTarget  # the labels to judge
-    taught: ClassTarget  # those in the scorers' statistics, which differ where a review corrected
+    target: T  # the labels to judge
+    taught: T  # those in the scorers' statistics, which differ where a review corrected
     left_out: Array  # its weight in the scorers' statistics, and so the weight to leave out
     folds: Array  # the fold of its group
     pred_probs: Array  # (n, k) from the user's model, or (n, 0)
 
     @classmethod
-    def of_new_rows(cls, target: ClassTarget, pred_probs: Array | None = None) -> "Metadata":
+    def of_new_rows(cls, target: T, pred_probs: Array | None = None) -> "Metadata[T]":
         """For rows that are in no statistics and no group."""
         n = len(target)
         pred_probs = np.empty((n, 0)) if pred_probs is None else pred_probs

@@ -45,6 +45,11 @@ class Ridge:
             fitted /= 1 - leverage[:, None]
         return fitted
 
+    def uncertainty(self, parts: Sequence[Block], left_out: Array) -> Array:
+        """zᵀA⁻¹z without the row: the variance of its fit, in units of that of the noise."""
+        q = square_lengths(_product(parts, self.factor))
+        return q / np.maximum(1 - left_out * q, 1e-4)
+
 
 class NormalEquations:
     """ZᵀWZ and YᵀWZ, which add up over blocks of rows."""

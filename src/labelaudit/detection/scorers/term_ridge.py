@@ -32,12 +32,14 @@ class TermRidgeScorer:
     quick: bool = True
 
     def __call__(self, features: Features, metadata: Metadata) -> Opinion:
-        terms = features.terms
+        return Opinion(partial(score_fit, "term ridge", self.predict(features.terms)))
+
+    def predict(self, terms: Block) -> Array:
         folds = term_keys(terms) % np.uint64(len(self.intercepts))
         fitted = self.intercepts[folds]
         for fold, coefficients in enumerate(self.coefficients):
             fitted[folds == fold] += terms[folds == fold] @ coefficients
-        return Opinion(partial(score_fit, "term ridge", fitted))
+        return fitted
 
 
 class TermRidgeFit:

@@ -44,7 +44,7 @@ class ClassTarget:
         """Encode labels of any type. A target passes through, so none is encoded twice."""
         if isinstance(labels, ClassTarget):
             return labels
-        values = _as_vector(labels, name)
+        values = as_vector(labels, name)
         if len(values) != n_rows:
             raise ValueError(
                 f"Inconsistent numbers of samples: X has {n_rows} rows but {name} has "
@@ -87,6 +87,28 @@ class ClassTarget:
     @property
     def n_classes(self) -> int:
         return len(self.classes)
+
+    n_outputs = n_strata = n_classes
+
+    def with_encoded(self, encoded: Array) -> Self:
+        return self.with_codes(encoded)
+
+    @property
+    def encoded(self) -> Array:
+        return self.codes
+
+    strata = encoded
+
+    def as_classes(self, encoded: Array | None = None) -> Self:
+        return self if encoded is None else self.with_codes(encoded)
+
+    def with_mistakes(self, positions: Array, rng: np.random.Generator) -> Self:
+        """These rows move to a random other class."""
+        classes, codes = np.flatnonzero(self.counts()), self.codes.copy()
+        places = np.searchsorted(classes, codes[positions])
+        steps = rng.integers(1, len(classes), len(positions))
+        codes[positions] = classes[(places + steps) % len(classes)]
+        return self.with_codes(codes)
 
     @property
     def labels(self) -> list[Any]:
@@ -160,7 +182,7 @@ class ClassTarget:
         return TypedLabels([labels[code] for code in np.argsort(-self.counts(), kind="stable")])
 
 
-def _as_vector(labels: Any, name: str) -> LabelArray:
+def as_vector(labels: Any, name: str) -> LabelArray:
     if labels is None:
         raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
     if is_dask(labels):

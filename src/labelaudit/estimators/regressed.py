@@ -1,0 +1,250 @@
+"""The estimators that find wrong numbers and wrong tags."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Bunch, Tags
+
+from labelaudit.core.rows import Array
+from labelaudit.core.threads import serial_blas
+from labelaudit.core.validation import as_weights, checked
+from labelaudit.detection.model import Problem
+from labelaudit.detection.regressed import RegressedFindings, fit_regressed
+from labelaudit.detection.scorers.protocol import Metadata
+from labelaudit.estimators import checks
+from labelaudit.estimators.base import BaseAuditor
+from labelaudit.targets.numbers import slips
+from labelaudit.targets.numbers.number_target import NumberTarget
+from labelaudit.targets.regressed import RegressedTarget
+from labelaudit.targets.tags.tag_target import TagTarget
+
+
+class RegressedAuditor(BaseAuditor):
+    """Fits and judges; a subclass reads its labels, and gives the findings their form."""
+
+    def __init__(self, *, embeddings: Sequence[slice] | str = "auto", random_state: Any = 0) -> None:
+        self.embeddings = embeddings
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        trusted: Any = None,
+        earlier_labels: Any = None,
+    ) -> Self:
+        """Audit the labels `y`. The other arguments are those of `RateReductionAuditor.fit`."""
+        rows = self._rows(X, reset=True)
+        n, d = rows.shape
+        checks.check_width(d, rows.is_sparse)
+        checks.check_embeddings(self.embeddings, d)
+        weights, seed = as_weights(sample_weight, n), self._seed()
+        target = self._parse(y, n, weights)
+        groups, trusted = checks.as_groups(groups, n), checks.as_mask(trusted, n)
+        metadata = replace(Metadata.of_new_rows(target), folds=checks.as_folds(groups, n, seed))
+        corrected = np.zeros(n, bool)
+        if earlier_labels is not None:
+            before = target.parse_more(earlier_labels, n)
+            corrected = trusted & before.labelled & (before.encoded != target.encoded)
+        problem = Problem(
+            rows=rows,
+            metadata=metadata,
+            weights=weights,
+            trusted=trusted,
+            reviewed=earlier_labels is not None,
+            groups=groups,
+            too_rare=np.zeros(0, bool),
+            eps=None,
+            embeddings=self.embeddings,
+            seed=seed,
+        )
+        with serial_blas():
+            model, findings = fit_regressed(problem, found_some=bool(corrected.any()))
+        self._keep(model, findings, target)
+        for name, values in self._decoded(findings, target).items():
+            setattr(self, f"{name}_", values)
+        return self
+
+    def audit(self, X: Any, y: Any) -> Bunch:
+        """Audit new labelled rows against the fitted ones, with no refit.
+
+        Returns the per-row attributes of a fit, without the trailing underscore. Do not pass rows
+        that were in the fit: they would vouch for themselves.
+        """
+        rows = self._rows(X)
+        target = self.target_.parse_more(y, rows.shape[0])
+        findings = self.model_.audit(rows, target)
+        shared = {name: values for name, values in vars(findings).items() if name != "doubts"}
+        return Bunch(**shared | self._decoded(findings, target))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Held-out rate reduction: bits per row of the labels that the features explain.
+
+        It is meant for rows that were not in the fit. A wrong label has a bounded cost.
+        """
+        rows = self._rows(X)
+        target = self.target_.parse_more(y, rows.shape[0])
+        weights = as_weights(sample_weight, rows.shape[0]) * target.labelled
+        if not weights.any():
+            raise ValueError("No row has both a label and a positive weight, so none can be scored.")
+        explained = self.model_.doubts(rows, target).explained
+        return float(np.average(explained, weights=weights) / np.log(2))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def _predict(self, X: Any) -> Array:
+        rows = self._rows(X)
+        # The labels have no say: they matter only to a row that is to be left out.
+        any_labels = self.target_[np.zeros(rows.shape[0], int)]
+        return rows.collect(checked(rows, self.model_.predict), any_labels)
+
+    def _parse(self, y: Any, n_rows: int, weights: Array) -> RegressedTarget:
+        raise NotImplementedError
+
+    def _decoded(self, findings: RegressedFindings, target: Any) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class RegressionAuditor(RegressorMixin, RegressedAuditor):
+    """Find the numbers that cost the most bits, given the features of their rows.
+
+    Parameters
+    ----------
+    embeddings, random_state
+        As in `RateReductionAuditor`.
+
+    Attributes
+    ----------
+    expected_ : ndarray of shape (n,)
+        The median of what each row's value should be, going by the other rows.
+    expected_range_ : ndarray of shape (n, 2)
+        The range that holds 95% of right values.
+    slips_ : ndarray of shape (n,)
+        For a flagged row, the usual slip that explains it, such as "10 times too large"; or "".
+    suggested_labels_, alternative_labels_ : ndarray of shape (n,)
+        The alternative is the value with its slip repaired, or else the expected one. It is the
+        suggestion where the row is flagged or its label is NaN.
+    confidence_ : ndarray of shape (n,)
+        The probability that the suggested action is right; NaN for a row without a label.
+    suspicion_, flagged_, likely_wrong_, ranking_
+    finding_, evidence_, reach_, checkable_, explained_bits_
+        As in `RateReductionAuditor`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_regression
+    >>> X, y = make_regression(300, 4, noise=5, bias=1000, random_state=0)
+    >>> y[7] *= 10
+    >>> auditor = RegressionAuditor().fit(X, y)
+    >>> int(auditor.ranking_[0]), auditor.slips_[7]
+    (7, '10 times too large')
+    """
+
+    kind = "number"
+    score = RegressedAuditor.score
+
+    def predict(self, X: Any) -> Array:
+        """The expected value of each row."""
+        return self._predict(X)
+
+    def _parse(self, y: Any, n_rows: int, weights: Array) -> NumberTarget:
+        return NumberTarget.parse(y, n_rows, weights)
+
+    def _decoded(self, findings: Any, target: NumberTarget) -> dict[str, Any]:
+        doubts = findings.doubts
+        return {
+            "suggested_labels": findings.suggested_labels,
+            "alternative_labels": findings.alternative_labels,
+            "expected": doubts.expected,
+            "expected_range": np.column_stack([doubts.low, doubts.high]),
+            "slips": slips.NAMES[doubts.slip * findings.flagged],
+        }
+
+
+class MultiLabelAuditor(ClassifierMixin, RegressedAuditor):
+    """Find the rows that lack a tag, or have one too many.
+
+    `y` is a list of tags for each row, text joined by ``|``, ``#``, ``;`` or ``,``, or a dense or
+    sparse matrix of 0 and 1. An empty list or text means no tags. None, or a row of NaN, means
+    that the row was not labelled.
+
+    Parameters
+    ----------
+    embeddings, random_state
+        As in `RateReductionAuditor`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (k,)
+        The tags; for a matrix, the names or numbers of its columns.
+    missing_tags_, extra_tags_ : ndarray of shape (n,)
+        A list for each row: the tags that the suggestion adds, and those that it takes away.
+    suggested_labels_, alternative_labels_
+        In the form of `y`. The alternative is the likeliest other set of tags. It is the
+        suggestion where the row is flagged or was not labelled.
+    missing_rate_, extra_rate_ : float
+        The fitted chance that a true tag is left off, and that a tag which does not apply is given.
+    suspicion_, flagged_, likely_wrong_, ranking_, confidence_
+    finding_, evidence_, reach_, checkable_, explained_bits_
+        As in `RateReductionAuditor`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(400, 2))
+    >>> y = [["east"] * int(a > 0) + ["north"] * int(b > 0) for a, b in X]
+    >>> X[7], y[7] = (2, 2), ["east"]
+    >>> auditor = MultiLabelAuditor().fit(X, y)
+    >>> int(auditor.ranking_[0]), auditor.missing_tags_[7]
+    (7, ['north'])
+    """
+
+    kind = "tags"
+    score = RegressedAuditor.score
+
+    def predict_proba(self, X: Any) -> Array:
+        """(n, k) probabilities that each tag applies, in the order of `classes_`."""
+        return self._predict(X)
+
+    def predict(self, X: Any) -> Any:
+        """The tags that more likely apply than not, in the form of the fitted `y`."""
+        chosen = self.predict_proba(X) > 0.5
+        return self.target_.decode(self.target_.with_matrix(chosen).encoded)
+
+    @property
+    def classes_(self) -> Array:
+        return np.array(self.target_.tags)
+
+    @property
+    def missing_rate_(self) -> float:
+        return float(self.model_.noise.rates[0])
+
+    @property
+    def extra_rate_(self) -> float:
+        return float(self.model_.noise.rates[1])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
+        tags.classifier_tags.multi_class = tags.target_tags.single_output = False
+        return tags
+
+    def _parse(self, y: Any, n_rows: int, weights: Array) -> TagTarget:
+        return TagTarget.parse(y, n_rows).checked(weights)
+
+    def _decoded(self, findings: Any, target: TagTarget) -> dict[str, Any]:
+        missing, extra = target.differences(findings.suggested_labels)
+        return {
+            "suggested_labels": target.decode(findings.suggested_labels),
+            "alternative_labels": target.decode(findings.alternative_labels),
+            "missing_tags": missing,
+            "extra_tags": extra,
+        }

@@ -1,0 +1,142 @@
+"""Numbers as labels."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from labelaudit.core.records import Array, Index
+from labelaudit.targets.classes.class_target import MISSING, ClassTarget, as_vector
+from labelaudit.targets.numbers import slips
+from labelaudit.targets.numbers.number_form import NumberForm
+from labelaudit.targets.numbers.number_noise import NumberDoubts, NumberNoise
+from labelaudit.targets.numbers.scales import KNEES, Scales, weighted_quantiles
+from labelaudit.targets.regressed import Fits
+
+# As classes, the numbers fall into so many bands of about equal size.
+BANDS = 8
+
+
+@dataclass(frozen=True)
+class NumberTarget:
+    """The `Target` with one number for each row, and NaN for none."""
+
+    encoded: Array
+    scales: Scales
+    form: NumberForm
+    edges: Array  # between the bands
+    kind: ClassVar[str] = "number"
+    n_outputs: ClassVar[int] = len(KNEES) + 1
+    n_strata: ClassVar[int] = 1
+    n_rounds: ClassVar[int] = 2
+
+    @classmethod
+    def parse(cls, labels: Any, n_rows: int, weights: Array | None = None) -> "NumberTarget":
+        """Encode the labels. A target passes through, so none is encoded twice."""
+        if isinstance(labels, NumberTarget):
+            return labels
+        numbers = _as_numbers(labels, n_rows)
+        return cls.of(numbers, NumberForm.of(numbers), weights)
+
+    @classmethod
+    def of(cls, numbers: Array, form: NumberForm, weights: Array | None = None) -> "NumberTarget":
+        weights = (np.ones(len(numbers)) if weights is None else weights) * ~np.isnan(numbers)
+        values, places = np.unique(numbers[weights > 0], return_inverse=True)
+        if not len(values):
+            raise ValueError("No row has a label: every entry of y is missing or NaN.")
+        if len(values) == 1:
+            raise ValueError(
+                f"y is {values[0]:g} in all {len(places)} samples; an audit needs it to vary."
+            )
+        counts = np.bincount(places, weights[weights > 0])
+        edges = np.unique(weighted_quantiles(values, counts, [*np.arange(1, BANDS) / BANDS]))
+        edges = edges[edges < values[-1]] if edges[0] < values[-1] else values[-2:-1]
+        return cls(numbers, Scales.fit(values, counts), form, edges)
+
+    def parse_more(self, labels: Any, n_rows: int) -> Self:
+        return self.with_encoded(_as_numbers(labels, n_rows))
+
+    def __len__(self) -> int:
+        return len(self.encoded)
+
+    def __getitem__(self, index: Index) -> Self:
+        return self.with_encoded(self.encoded[index])
+
+    def with_encoded(self, encoded: Array) -> Self:
+        return replace(self, encoded=encoded)
+
+    @property
+    def codes(self) -> Array:
+        return pd.factorize(self.encoded, sort=True)[0]
+
+    @property
+    def labelled(self) -> Array:
+        return ~np.isnan(self.encoded)
+
+    @property
+    def strata(self) -> Array:
+        return np.zeros(len(self), np.int8)
+
+    def matrix(self) -> Array:
+        return self.scales.matrix(self.encoded)
+
+    def sketch(self, max_columns: int) -> Array:
+        """Normal scores, on which neither skew nor a wild value has any hold."""
+        ranks = pd.Series(self.encoded).rank().to_numpy()
+        return np.nan_to_num(ndtri(ranks / (self.labelled.sum() + 1)))[:, None]
+
+    def as_classes(self, encoded: Array | None = None) -> ClassTarget:
+        numbers = self.encoded if encoded is None else encoded
+        codes = np.where(np.isnan(numbers), MISSING, np.searchsorted(self.edges, numbers))
+        ends = [self.form.brief(edge) for edge in self.edges]
+        names = [f"{low} to {high}" for low, high in zip(ends, ends[1:], strict=False)]
+        names = [f"up to {ends[0]}", *names, f"over {ends[-1]}"]
+        return ClassTarget(np.array([f"labels {name}" for name in names]), codes.astype(np.int32))
+
+    def with_mistakes(self, positions: Array, rng: np.random.Generator) -> Self:
+        """These rows take the value of a random row in another band."""
+        bands, numbers = self.as_classes().codes, self.encoded.copy()
+        for band in np.unique(bands[positions]):
+            rows, others = positions[bands[positions] == band], self.labelled & (bands != band)
+            if others.any():
+                numbers[rows] = rng.choice(self.encoded[others], len(rows))
+        return self.with_encoded(numbers)
+
+    def first_trust(self) -> Array:
+        """Values far outside the bulk count for little, until the features have explained them."""
+        distances = np.abs(np.nan_to_num(self.scales.forward(self.encoded, 2)) - 0.5)
+        trust = np.minimum(1, np.maximum(distances, 1e-3) ** -4.0)
+        return np.where(self.encoded == self.scales.spike, 1, trust)
+
+    def fit_noise(self, fits: Fits, weights: Array, trust: Array) -> NumberNoise:
+        return NumberNoise.fit(fits, self, weights, trust)
+
+    def alternatives(self, doubts: NumberDoubts) -> Array:
+        """The value with its slip repaired, or else the expected one, rounded as the labels are."""
+        repaired = self.encoded * slips.FACTORS[doubts.slip]
+        found = self.form.rounded(doubts.expected)
+        at = np.flatnonzero(~np.isnan(repaired))
+        found[at] = self.form.repaired(repaired[at])
+        return found
+
+    def show(self, encoded: Array) -> pd.Series:
+        return self.form.show(encoded)
+
+
+def _as_numbers(labels: Any, n_rows: int) -> Array:
+    values = pd.Series(as_vector(labels, "y"))
+    if len(values) != n_rows:
+        raise ValueError(
+            f"Inconsistent numbers of samples: X has {n_rows} rows but y has {len(values)}."
+        )
+    if values.dtype.kind in "cmM":
+        raise ValueError(f"y must hold real numbers, but has the type {values.dtype}.")
+    try:
+        numbers = pd.to_numeric(values).to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"y must hold numbers: {error}.") from None
+    if np.isinf(numbers).any():
+        raise ValueError("y contains infinity. Use NaN for a row without a label.")
+    return numbers

@@ -1,0 +1,75 @@
+"""How a column writes its tags: as lists, or as text with a separator."""
+
+import ast
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from labelaudit.core.strings import is_list
+
+SEPARATORS = "|#;,"
+
+
+@dataclass(frozen=True)
+class TagForm:
+    """With no `separator`, the cells are lists."""
+
+    separator: str = ""
+    joiner: str = ""  # the separator, with the spaces that usually go with it
+    opening: str = ""  # what most cells start with, as in "#a #b"
+    quote: str = ""  # for lists that were saved as text, as in "['a', 'b']"
+
+    @classmethod
+    def of(cls, cells: Sequence[Any]) -> "TagForm":
+        """The form of these distinct cells."""
+        if any(map(is_collection, cells)):
+            return cls()
+        texts = [text for cell in cells if (text := str(cell).strip())]
+        if texts and all(_as_list(text) is not None for text in texts):
+            return cls(",", quote="'" if any(text.startswith("['") for text in texts) else '"')
+        # Tags may hold a comma themselves, so it is the separator only if no other one recurs.
+        uses = {mark: sum(len(cls(mark).split(text)) > 1 for text in texts) for mark in SEPARATORS}
+        most = max(uses.values())
+        mark = next(mark for mark in SEPARATORS if uses[mark] >= most / 4)
+        ways = (f" {mark} ", f"{mark} ", f" {mark}", mark)
+        used = Counter(next(w for w in ways if w in text) for text in texts if mark in text[1:])
+        opens = 2 * sum(text.startswith(mark) for text in texts) > len(texts)
+        return cls(mark, used.most_common(1)[0][0] if used else mark, mark * opens)
+
+    def split(self, cell: Any) -> list[Any]:
+        """The tags of a cell. Beside lists, a single value is one tag."""
+        if is_collection(cell):
+            parts = cell.tolist() if hasattr(cell, "tolist") else list(cell)
+        elif not isinstance(cell, str):
+            parts = [cell]
+        elif self.quote and (listed := _as_list(cell.strip())) is not None:
+            parts = listed
+        else:
+            parts = [part.strip() for part in cell.split(self.separator or "|")]
+        for part in parts:
+            if is_collection(part) or isinstance(part, dict):
+                raise ValueError(f"A tag must be one word or number, but {part!r:.60} is not.")
+        return [part for part in parts if part is not None and part == part and str(part).strip()]
+
+    def join(self, tags: list[Any]) -> Any:
+        if not self.separator:
+            return tags
+        if self.quote:
+            return repr(tags) if self.quote == "'" else json.dumps(tags, ensure_ascii=False)
+        return self.opening * bool(tags) + self.joiner.join(map(str, tags))
+
+
+def is_collection(cell: object) -> bool:
+    return is_list(cell) or isinstance(cell, set | frozenset)
+
+
+def _as_list(text: str) -> list[Any] | None:
+    if not (text.startswith("[") and text.endswith("]")):
+        return None
+    try:
+        found = ast.literal_eval(text)
+    except (ValueError, SyntaxError, RecursionError, TypeError):
+        return None
+    return found if isinstance(found, list) else None
