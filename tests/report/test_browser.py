@@ -164,11 +164,146 @@ def test_decisions_belong_to_one_audit(visit, path, result, make_table, tmp_path
     other = audit(tmp_path / "insects.csv", "kind").to_html(tmp_path / "other.html")
     expect(visit(other).locator("#decided")).to_have_text("0")
 
+
+def test_a_shorter_page_downloads_all_and_undoes_only_its_own(visit, path, result, tmp_path):
+    page = visit(path)
+    press(page, "a", "a", "a")
     shorter = visit(result.to_html(tmp_path / "shorter.html", top=2))
-    expect(shorter.locator("#decided")).to_have_text("2")
     press(shorter, "u")
+    assert result.apply(download(shorter, tmp_path)).changes["row"].tolist() == sorted(
+        result.worst()[:3]
+    )
+    press(shorter, "Escape", "d")
     page.bring_to_front()
-    expect(page.locator("#decided")).to_have_text("2")
+    expect(page.locator(".entry .badge")).to_have_text(["Dropped", "Accepted", "Accepted"])
+    press(page, "u", "u", "u")
+    expect(page.locator(".entry .badge")).to_have_text(["Dropped"])
+
+    # What is not in the shorter page is no link.
+    shorter.bring_to_front()
+    shorter.click("#to-overview")
+    pairs = {(result.given[row], result.suggested[row]) for row in result.worst()[:2]}
+    expect(shorter.locator("#heat button:enabled")).to_have_count(len(pairs))
+    expect(shorter.locator("#map .linked")).to_have_count(2)
+    expect(shorter.locator("#map .absent").first).to_have_css("pointer-events", "none")
+
+
+def test_one_gesture_makes_at_most_one_decision(visit, path):
+    page = visit(path, "overview")
+    decided = page.locator("#decided")
+    page.locator("#heat button").first.click()
+    page.hover("#keep")  # where the second click lands, if the cell lay there
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    expect(decided).to_have_text("0")
+
+    page.click("#clear")
+    page.click("#keep")
+    press(page, "Space", "Enter")
+    expect(decided).to_have_text("1")
+    page.dblclick("#drop")
+    expect(decided).to_have_text("2")
+    page.focus("#accept")
+    for _ in range(3):
+        page.keyboard.down("Enter")
+    page.keyboard.up("Enter")
+    expect(decided).to_have_text("3")
+    press(page, "r", "Enter")
+    page.locator("#relabel-dialog").get_by_text("Cancel").click()
+    expect(page.locator("#relabel-dialog")).to_be_hidden()
+    expect(decided).to_have_text("3")
+    page.dispatch_event("#item", "keydown", {"key": "л", "code": "KeyK"})
+    expect(decided).to_have_text("4")
+
+
+def test_undo_keeps_the_filters_and_no_unflagged_row_is_accepted(visit, result, tmp_path):
+    page = visit(result.to_html(tmp_path / "review.html", top=40))
+    expect(page.locator("#accept-all")).to_have_text("Accept all (12)")
+    press(page, "k")
+    other = result.classes["label"][(result.given[result.worst()[0]] + 1) % 3]
+    page.select_option("#given", other)
+    page.click("#undo")
+    expect_row(page, result.worst()[0])
+    expect(page.locator("#given")).to_have_value(other)
+    expect(page.locator("#accept-all")).to_have_text("Accept all (4)")
+
+    # It does not advise stopping while likely wrong rows wait, however many rows were right.
+    page.click("#clear")
+    press(page, *["ArrowRight"] * 12, *"k" * 20)
+    expect(page.locator("#advice")).to_contain_text("Go on")
+
+
+def test_a_new_label_is_offered_again_and_found(visit, path, result):
+    page, worst = visit(path), result.worst()
+    relabel(page, "cica", "ArrowDown")
+    relabel(page, "cica")
+    expect(page.locator("#status")).to_contain_text(" as cica")
+    relabel(page, "moth", "ArrowDown")
+    page.fill("#search", "moth")
+    expect_row(page, worst[2])
+    page.fill("#search", "Line 3")
+    expect(page.locator(".entry")).to_have_count(1)
+    expect_row(page, 1)
+    expect(page.locator("#suggested option")).to_have_count(2)
+
+
+def test_back_and_a_reload_keep_the_place(visit, path):
+    page = visit(path, "overview")
+    page.click("#theme")
+    page.locator("#classes").get_by_text("cicada").scroll_into_view_if_needed()
+    top = page.evaluate("scrollY")
+    page.locator("#classes").get_by_text("cicada").click()
+    press(page, "ArrowRight")
+    place = page.inner_text(".facts b")
+    page.go_back()
+    expect(page.locator("#overview-view")).to_be_visible()
+    assert page.evaluate("scrollY") == top > 0
+    page.go_forward()
+    page.reload()
+    expect(page.locator("#given")).to_have_value("cicada")
+    expect(page.locator(".facts b")).to_have_text(place, ignore_case=True)
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    page.click("#to-overview")
+    page.get_by_text("Review 12 rows").click()
+    expect(page.locator("#matches")).to_contain_text("12 rows")
+
+
+def test_near_copies_are_one_item_and_other_lists_are_decided_on(visit, make_table, tmp_path):
+    table = make_table().join(make_table(seed=1).drop(columns="kind").add_prefix("more "))
+    copies = pd.concat([table.iloc[[0]]] * 4).assign(x0=table.loc[0, "x0"] + np.arange(1, 5) / 100)
+    extra = [copies, table.iloc[[60, 60]], table.iloc[[90]].assign(kind="bee")]
+    table = pd.concat([table, *extra], ignore_index=True)
+    table.loc[100, "kind"], table.loc[101, "x3"] = None, 900.123456789
+    found = audit(table, "kind")
+    page = visit(found.to_html(tmp_path / "review.html", top=30))
+    page.fill("#search", "row 0")
+    expect(page.locator("#copies li")).to_have_count(4)
+    press(page, "Enter", "a")
+    expect(page.locator("#decided")).to_have_text("5")
+    page.get_by_text("Decide one by one").click()
+    page.locator(".entry").last.click()
+    last = int(page.inner_text(".facts b").split()[1])
+    press(page, "d")
+    page.reload()
+    page.fill("#search", str(table.loc[0, "x1"]))
+    expect(page.locator(".entry .badge")).to_have_text(["Accepted"] * 4 + ["Dropped"])
+
+    for topic, row, key in [
+        ("Conflicts", 186, "a"),
+        ("Duplicates", 60, "d"),
+        ("Outliers", 101, "d"),
+        ("Unlabelled", 100, "a"),
+    ]:
+        page.click("#to-overview")
+        page.locator("#where").get_by_text(topic).click()
+        page.fill("#search", f"row {row}")
+        expect(page.locator("#rivals .chip")).to_have_text(["ant"] * (topic == "Conflicts"))
+        if topic == "Outliers":
+            expect(page.locator("td.mine").nth(4)).to_have_text("900.12")
+        press(page, "Enter", key)
+    changes = found.apply(download(page, tmp_path)).changes.set_index("row")["new_label"]
+    expected = dict.fromkeys([0, 180, 181, 182, 183, 186], "ant") | {100: "bee"}
+    assert changes.to_dict() == expected | dict.fromkeys([last, 101, 184, 185])
 
 
 def test_without_storage_the_page_says_so_and_still_works(visit, path, tmp_path):
@@ -184,7 +319,7 @@ def test_markup_stays_text(visit, make_table, tmp_path):
     found = audit(table, MARKUP[1])
     page = visit(found.to_html(tmp_path / "review.html"), "overview")
     expect(page.locator("h1")).to_contain_text(MARKUP[1])
-    assert sorted(page.locator("#classes button").all_inner_texts()) == sorted(MARKUP)
+    assert sorted(page.locator("#classes tbody button").all_inner_texts()) == sorted(MARKUP)
     page.click("#to-review")
     worst = found.worst()[:3]
     expect(page.locator(".own .prose")).to_have_text(table.loc[worst[0], MARKUP[2]])
@@ -206,6 +341,10 @@ def test_labels_come_back_in_their_own_type(visit, make_table, tmp_path, labels)
     page, (first, second) = visit(found.to_html(tmp_path / "review.html")), found.worst()[:2]
     press(page, "a")
     relabel(page, str(third_label(found, second)))
+    press(page, "r")
+    page.keyboard.type("moth")  # which only a column of text can hold
+    expect(page.locator("#label-choices div")).to_have_count(isinstance(labels[0], str) * 1)
+    press(page, "Escape")
     fixed = found.apply(download(page, tmp_path)).table["kind"]
     assert fixed.dtype == table["kind"].dtype
     assert fixed[[first, second]].tolist() == [labels[first % 3], third_label(found, second)]
@@ -219,6 +358,11 @@ def test_many_classes_in_a_narrow_dark_window(visit, many_classes, tmp_path):
     expect(page.locator("#heat tbody tr")).to_have_count(20)
     page.click("#heat-all")
     expect(page.locator("#heat tbody tr")).to_have_count(77)
+    assert len(set(page.locator("#heat tbody th").all_text_contents())) == 77
+    shares = page.locator("#classes tbody td:last-child").all_text_contents()
+    assert shares == sorted(shares, key=lambda share: -float(share[:-1]))
+    page.locator("#classes").get_by_text("Label").click()
+    expect(page.locator("#classes tbody th").nth(2)).to_have_text("a long class name 2")
     counts = page.locator("#heat button").all_text_contents()
     assert sum(map(int, counts)) == len(many_classes.worst())
     for view in ["overview", "review"]:

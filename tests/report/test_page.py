@@ -20,22 +20,26 @@ def read(path):
     return text, json.loads(re.search(r'id="data">(.*?)</script>', text, re.DOTALL)[1])
 
 
+def queue(data):
+    return data["topics"]["queue"]["items"]
+
+
 def test_the_queue_is_the_review_sheet(result, tmp_path):
     _, data = read(result.to_html(tmp_path / "page.html", top=20))
     sheet = result.review_sheet(top=20)
-    assert [item["key"] for item in data["items"]] == sheet["key"].tolist()
-    suggested = [data["classes"][item["suggested"]] for item in data["items"]]
+    assert [item["keys"][0][1] for item in queue(data)] == sheet["key"].tolist()
+    suggested = [item["suggested"] for item in queue(data)]
     assert suggested == sheet["suggested_label"].tolist()
-    for item, (_, row) in zip(data["items"], sheet.iterrows(), strict=True):
+    for item, (_, row) in zip(queue(data), sheet.iterrows(), strict=True):
         shown = data["rows"][str(item["position"])]
         assert (shown["place"], shown["cells"]) == (row["line"], row["x0":"x5"].tolist())
 
 
 def test_similar_rows_are_sound_rows_of_each_class(result, tmp_path):
     _, data = read(result.to_html(tmp_path / "page.html"))
-    for item in data["items"]:
+    for item in queue(data):
         for side, positions in zip(["given", "suggested"], item["similar"], strict=True):
-            assert result.given[positions].tolist() == [item[side]] * 3
+            assert result.given[positions].tolist() == [data["classes"].index(item[side])] * 3
             assert not result.auditor.flagged_[positions].any()
 
 
@@ -64,7 +68,7 @@ def test_the_page_keeps_to_its_size_and_says_so(make_table, tmp_path):
     path = found.to_html(tmp_path / "page.html", max_megabytes=0.5)
     text, data = read(path)
     assert 400_000 < path.stat().st_size <= 500_000
-    kept = [item["position"] for item in data["items"]]
+    kept = [item["position"] for item in queue(data)]
     assert kept == found.worst()[: len(kept)].tolist()
     assert f"the worst {len(kept)} of the {len(found.worst())} flagged rows" in text
     assert "Long cells are cut short" in text
@@ -73,7 +77,7 @@ def test_the_page_keeps_to_its_size_and_says_so(make_table, tmp_path):
 def test_charts_count_the_rows_that_the_queue_leaves_out(result, tmp_path, monkeypatch):
     monkeypatch.setattr(page_module, "MAX_ITEMS", 5)
     text, data = read(result.to_html(tmp_path / "page.html"))
-    assert len(data["items"]) == 5 and "the worst 5 of the 12 flagged rows" in text
+    assert len(queue(data)) == 5 and "the worst 5 of the 12 flagged rows" in text
     assert sorted(data["heat"]["moves"]) == [[a, b, 2] for a, b in permutations(range(3), 2)]
     assert np.sum(data["histogram"]) == 180
 
@@ -92,16 +96,16 @@ def test_typed_cells_and_gaps(make_table, tmp_path, library):
         table = pytest.importorskip("pyarrow").Table.from_pandas(table)
     if library == "polars":
         table = pytest.importorskip("polars").from_arrow(table)
-    text, data = read(audit(table, "kind").to_html(tmp_path / "page.html"))
+    _, data = read(audit(table, "kind").to_html(tmp_path / "page.html"))
     assert data["rows"]["0"]["cells"][6:] == ["2024-03-01", "", "123456789012", "a, b"]
-    assert "Rows without a label: <b>1</b>" in text
+    assert data["topics"]["unlabelled"]["total"] == 1
 
 
 def test_labels_that_cannot_be_checked_get_a_warning(make_table, tmp_path):
     table = make_table()
     table["kind"] = np.random.default_rng(1).permutation(table["kind"].to_numpy())
     text, _ = read(audit(table, "kind").to_html(tmp_path / "page.html"))
-    assert '"notice warning">These columns cannot check these labels' in text
+    assert '"lead warning">These columns cannot check these labels' in text
 
 
 @pytest.mark.parametrize(

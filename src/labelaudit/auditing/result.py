@@ -12,6 +12,7 @@ from labelaudit.auditing.neighbours import find_conflicts, identical_conflicts, 
 from labelaudit.auditing.self_check import self_check
 from labelaudit.auditing.summary_text import SHOWN, as_html, as_text
 from labelaudit.auditing.table_fit import TableFit
+from labelaudit.auditing.topics import Topic, topics
 from labelaudit.core.rows import Array
 from labelaudit.encoding.reasons import Explanations, Reasons
 from labelaudit.io.atomic import StrPath
@@ -146,6 +147,10 @@ class Audit:
         if n < 0:
             raise ValueError(f"The number of rows cannot be negative, got {n}.")
         return queue[:n].copy()
+
+    def topics(self, wanted: Array, length: int) -> list[Topic]:
+        """The lists of the review page. Its queue is the first `length` of the `wanted` rows."""
+        return topics(self._fit, wanted, length)
 
     def results(self, positions: Any = None) -> pd.DataFrame:
         """The columns of `rows` in pandas, indexed by position.

@@ -43,14 +43,21 @@ class TableFit:
     @cached_property
     def queue(self) -> Array:
         """The open rows, flagged ones first. Near-copies wait until the different rows are done."""
-        ranking, near = self.auditor.ranking_, self.auditor.model_.near_copies
-        ranking = ranking[self.open[ranking]]
-        head, repeats = ranking[:QUEUE_HEAD], np.zeros(len(ranking), bool)
-        if near is not None and len(head):
-            sketches = self.encoded.rows.on_sample(head, near.sketch)
-            repeats[:QUEUE_HEAD] = near.repeats(sketches, self.given.codes[head])
-        flagged = self.auditor.flagged_[ranking]
-        return ranking[np.lexsort((repeats & flagged, ~flagged))]
+        ranking = self.auditor.ranking_[self.open[self.auditor.ranking_]]
+        flagged, repeats = self.auditor.flagged_[ranking], np.zeros(len(self.given), bool)
+        for _, *copies in self.near_copy_sets(ranking[flagged][:QUEUE_HEAD]):
+            repeats[copies] = len(copies) >= 2
+        return ranking[np.lexsort((repeats[ranking], ~flagged))]
+
+    def near_copy_sets(self, positions: Array) -> list[list[int]]:
+        """A few thousand rows, in sets of near-copies that share a label and a suggestion."""
+        near = self.auditor.model_.near_copies
+        if near is None or not len(positions):
+            return [[position] for position in positions.tolist()]
+        sketches = self.encoded.rows.on_sample(positions, near.sketch)
+        pairs = [self.given.codes[positions], self.auditor.findings_.alternative_labels[positions]]
+        kinds = np.unique(np.column_stack(pairs), axis=0, return_inverse=True)[1].ravel()
+        return [positions[members].tolist() for members in near.sets(sketches, kinds)]
 
     @cached_property
     def importance(self) -> dict[str, float]:

@@ -86,11 +86,21 @@ class NearCopies:
         graph = sparse.coo_matrix((np.ones(ends.shape[1], bool), tuple(ends)), (n, n))
         return connected_components(graph, directed=False)[1]
 
-    def repeats(self, Z: Array, codes: Array) -> Array:
-        """Which of a few sketches repeat an earlier one of their class, in sets of 3 or more."""
-        near = euclidean_distances(Z.astype(np.float64), squared=True) < self.radius**2
-        near &= codes[:, None] == codes
-        return (near.argmax(axis=1) < np.arange(len(Z))) & (near.sum(axis=1) >= 3)
+    def sets(self, Z: Array, kinds: Array) -> list[Array]:
+        """Split a few thousand sketches into sets of one kind, each near its first member."""
+        Z, sets = Z.astype(np.float64), []
+        for kind in np.unique(kinds):
+            members = np.flatnonzero(kinds == kind)
+            points, free = Z[members], np.ones(len(members), bool)
+            squares = square_lengths(points)
+            for first in range(len(members)):
+                if free[first]:
+                    apart = squares + squares[first] - 2 * (points @ points[first])
+                    near = free & (apart < self.radius**2)
+                    near[first] = True
+                    sets.append(members[near])
+                    free &= ~near
+        return sorted(sets, key=lambda rows: rows[0])
 
     def _joined(self, parts: list[Array]) -> Array:
         scaled = [part * np.float32(scale) for part, scale in zip(parts, self.scales, strict=True)]

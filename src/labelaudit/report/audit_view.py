@@ -1,5 +1,6 @@
 """What the page and the plots read of an audit."""
 
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import pandas as pd
@@ -8,6 +9,16 @@ from labelaudit.core.records import Array
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.io.table import Table
 from labelaudit.review.sheet_reading import Sheet
+
+
+@dataclass(frozen=True)
+class Topic:
+    """A list of rows to review, such as the queue or the outliers."""
+
+    name: str
+    n_rows: int  # in the whole table
+    sets: list[list[int]]  # the first of those rows. Each set gets one decision
+    rivals: dict[int, list[int]] = field(default_factory=dict)  # alike, but labelled otherwise
 
 
 class AuditView(Protocol):
@@ -33,6 +44,8 @@ class AuditView(Protocol):
     def summary(self) -> dict[str, Any]: ...
 
     def worst(self, n: int | None = None) -> Array: ...
+
+    def topics(self, wanted: Array, length: int) -> list[Topic]: ...
 
     def results(self, positions: Any = None) -> pd.DataFrame: ...
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2.utils import htmlsafe_json_dumps
 
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import is_list, label_text, shorten
-from labelaudit.report.audit_view import AuditView
+from labelaudit.report.audit_view import AuditView, Topic
 from labelaudit.report.overview import levels
+from labelaudit.report.rendering import as_bytes, as_json
 from labelaudit.report.thumbnails import Thumbnails
 from labelaudit.review.keys import row_keys
 
@@ -22,15 +22,10 @@ CHARS, SIMILAR_CHARS = 4000, 300
 SIDE, SIMILAR_SIDE = 224, 112
 # A column whose cells are longer than this on average is set as prose, not in the grid.
 PROSE_CHARS = 30
-
-
-def as_json(value: Any) -> str:
-    """JSON that is safe inside a script element."""
-    return htmlsafe_json_dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
-
-
-def as_bytes(text: str) -> bytes:
-    return text.encode(errors="replace")  # a file name may hold half a character
+# Each list but the queue takes at most this share of the page.
+TOPIC_SHARE = 0.05
+# A larger set of near-copies makes several items.
+MAX_SET = 200
 
 
 def choose_columns(audit: AuditView, asked: Any, images: str | None) -> tuple[list[str], list[str]]:
@@ -49,34 +44,55 @@ def choose_columns(audit: AuditView, asked: Any, images: str | None) -> tuple[li
 
 
 class Queue:
-    """`items` to review, worst first, and the `rows` that they show, by position."""
+    """The `topics` with their items to review, and the `rows` that they show, by position.
+
+    An item is a row, or a set of near-copies. Its `keys` pair each row with its key.
+    """
 
     def __init__(self, audit: AuditView, columns: list[str], images: str | None) -> None:
         self.audit, self.columns, self.images = audit, columns, images
         self.thumbnails = None if images is None else Thumbnails(audit.table.path)
-        self.items: list[dict[str, Any]] = []
+        self.topics: dict[str, dict[str, Any]] = {"queue": {"total": 0, "items": []}}
         self.rows: dict[int, dict[str, Any]] = {}
 
-    def fill(self, positions: Array, budget: float) -> None:
-        """Take rows from `positions`, with their similar rows, until `budget` bytes are used."""
-        if not len(positions):
+    @property
+    def n_queued(self) -> int:
+        return sum(len(item["keys"]) for item in self.topics["queue"]["items"])
+
+    def data(self) -> dict[str, Any]:
+        return {"fields": self.fields(), "topics": self.topics, "rows": self.rows}
+
+    def fill(self, topics: list[Topic], budget: float) -> None:
+        """Take items with the rows that they show, until `budget` bytes are used."""
+        self.topics = {topic.name: {"total": topic.n_rows, "items": []} for topic in topics}
+        items = self._items(topics)
+        needed = np.unique([position for _, item in items for position in _shown_by(item)])
+        if not len(needed):
             return
-        items = list(self._items(positions))
-        needed = np.unique([position for item in items for position in _shown_by(item)])
         names = [*self.columns, *([self.images] if self.images else [])]
         cells = self.audit.data(needed)[names].to_numpy(dtype=object)
-        places, queued = self.audit.table.places(needed), set(positions.tolist())
-        for item in items:
-            new = [position for position in _shown_by(item) if position not in self.rows]
-            rows = {
-                position: self._row(position, int(places[at]), cells[at], position in queued)
-                for position, at in zip(new, np.searchsorted(needed, new), strict=True)
-            }
-            budget -= len(as_bytes(as_json([item, rows])))
-            if budget < 0:
-                break
-            self.items.append(item)
-            self.rows |= rows
+        places = self.audit.table.places(needed)
+        queued = {position for _, item in items for position, _ in item["keys"]}
+
+        def take(name: str, room: float) -> float:
+            """Add a topic's items for as long as they fit, and return their size."""
+            used = 0
+            for item in (item for topic, item in items if topic == name):
+                new = [position for position in _shown_by(item) if position not in self.rows]
+                rows = {
+                    position: self._row(position, int(places[at]), cells[at], position in queued)
+                    for position, at in zip(new, np.searchsorted(needed, new), strict=True)
+                }
+                size = len(as_bytes(as_json([item, rows])))
+                if used + size > room:
+                    break
+                used += size
+                self.topics[name]["items"].append(item)
+                self.rows |= rows
+            return used
+
+        used = sum(take(name, TOPIC_SHARE * budget) for name in self.topics if name != "queue")
+        take("queue", budget - used)
 
     def fields(self) -> list[dict[str, Any]]:
         """The shown columns, in the order of each row's `cells`."""
@@ -89,21 +105,41 @@ class Queue:
             fields.append({"name": shorten(name, 100), "prose": prose})
         return fields
 
-    def _items(self, positions: Array) -> Iterator[dict[str, Any]]:
-        audit = self.audit
-        results = audit.results(positions)
-        suggested = results["alternative_label"].tolist()
-        keys = row_keys(audit.table, audit.label, positions, suggested)
-        similar = _similar(audit, positions)
-        level = levels(audit.auditor)
-        for position, key, result in zip(
-            positions.tolist(), keys, results.itertuples(), strict=True
-        ):
+    def _items(self, topics: list[Topic]) -> list[tuple[str, dict[str, Any]]]:
+        """Each item with its topic's name. The first row of a set speaks for the others."""
+        sets = [
+            (topic, rows[start : start + MAX_SET])
+            for topic in topics
+            for rows in topic.sets
+            for start in range(0, len(rows), MAX_SET)
+        ]
+        if not sets:
+            return []
+        audit, sizes = self.audit, [len(rows) for _, rows in sets]
+        firsts = [rows[0] for _, rows in sets]
+        results = audit.results(np.unique(firsts))
+        about = {entry["position"]: entry for entry in self._about(results)}
+        suggested = results["alternative_label"].loc[firsts]
+        positions = np.concatenate([rows for _, rows in sets])
+        keys = iter(row_keys(audit.table, audit.label, positions, suggested.repeat(sizes).tolist()))
+        items = []
+        for topic, rows in sets:
+            item = about[rows[0]] | {"keys": [[position, next(keys)] for position in rows]}
+            if rivals := topic.rivals.get(rows[0]):
+                labels = map(label_text, audit.classes["label"].iloc[audit.given[rivals]].tolist())
+                item["rivals"] = list(zip(rivals, labels, strict=True))
+            items.append((topic.name, item))
+        return items
+
+    def _about(self, results: pd.DataFrame) -> Iterator[dict[str, Any]]:
+        """What the audit says of each row."""
+        similar = _similar(self.audit, results.index.to_numpy())
+        level = levels(self.audit.auditor)
+        for position, result in zip(results.index.tolist(), results.itertuples(), strict=True):
             yield {
                 "position": position,
-                "key": key,
-                "given": int(audit.given[position]),
-                "suggested": int(audit.alternatives[position]),
+                "given": label_text(result.given_label),
+                "suggested": label_text(result.alternative_label),
                 "suspicion": round(result.suspicion, 3),
                 "level": int(level[position]),
                 "reason": shorten(result.reason, 600),
@@ -134,7 +170,8 @@ def _similar(audit: AuditView, positions: Array) -> dict[tuple[int, str], list[i
 
 
 def _shown_by(item: dict[str, Any]) -> list[int]:
-    return [item["position"], *item["similar"][0], *item["similar"][1]]
+    own = [position for position, _ in [*item["keys"], *item.get("rivals", [])]]
+    return [*own, *item["similar"][0], *item["similar"][1]]
 
 
 def _cell_text(cell: Any) -> str:

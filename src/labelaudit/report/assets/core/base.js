@@ -28,8 +28,33 @@ function svg(tag, attributes = {}, ...children) {
 
 const commas = (n) => n.toLocaleString("en");
 const plural = (n, word) => `${commas(n)} ${word}${n === 1 ? "" : "s"}`;
-const cut = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
+const percent = (share) => (share > 0 && share < 0.0005 ? "<0.1%" : `${(100 * share).toFixed(1)}%`);
+const compact = new Intl.NumberFormat("en", { notation: "compact" }).format;
 const fold = (text) => text.normalize("NFKC").toLowerCase().trim();
 const sum = (numbers) => numbers.reduce((total, n) => total + n, 0);
-const labelOf = (code) => data.classes[code];
 const placeOf = (position) => `${data.placeName} ${data.rows[position].place}`;
+const countRows = (items) => sum(items.map((item) => item.keys.length));
+const narrow = matchMedia("(max-width: 640px)");
+
+/** How each kind of label is shown and chosen. kinds/class.js describes an entry. */
+const KINDS = {};
+const kind = () => KINDS[data.kind];
+
+/** Read or write a JSON value in "localStorage" or "sessionStorage", which may be turned off. */
+function recall(store, name) {
+  try {
+    return JSON.parse(window[store].getItem(name));
+  } catch {
+    return null;
+  }
+}
+
+function memorise(store, name, value) {
+  try {
+    if (value == null) window[store].removeItem(name);
+    else window[store].setItem(name, JSON.stringify(value));
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,64 @@
+"""Choose the rows that the review page asks about, list by list."""
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.auditing.neighbours import find_conflicts
+from labelaudit.auditing.table_fit import TableFit
+from labelaudit.core.rows import Array
+from labelaudit.report.audit_view import Topic
+
+# The rows of each list but the queue.
+MAX_ROWS = 300
+# Near-copies of the queue's rows are sought among so many of the flagged rows after it.
+MAX_COPIES = 5000
+MAX_RIVALS = 6
+
+
+def topics(fit: TableFit, wanted: Array, length: int) -> list[Topic]:
+    """The queue, which is the first `length` of the `wanted` rows, and the other lists."""
+    auditor, unsettled = fit.auditor, ~fit.settled
+    outliers = _highest_first(auditor.outliers_ & unsettled, auditor.novelty_)
+    unlabelled = _highest_first(~fit.given.labelled & unsettled, auditor.confidence_)
+    others = [
+        _conflicts(fit),
+        _duplicates(fit),
+        Topic("outliers", len(outliers), fit.near_copy_sets(outliers[:MAX_ROWS])),
+        Topic("unlabelled", len(unlabelled), fit.near_copy_sets(unlabelled[:MAX_ROWS])),
+    ]
+    return [_queue(fit, wanted, length), *(topic for topic in others if topic.n_rows)]
+
+
+def _queue(fit: TableFit, wanted: Array, length: int) -> Topic:
+    """Its rows bring their flagged near-copies along, which `TableFit.queue` has put last."""
+    head, rest = wanted[:length], fit.queue[length:]
+    rest = rest[fit.auditor.flagged_[rest]][-MAX_COPIES:]
+    sets = fit.near_copy_sets(np.concatenate([head, rest]))
+    leading = set(head.tolist())
+    return Topic("queue", len(wanted), [rows for rows in sets if rows[0] in leading])
+
+
+def _conflicts(fit: TableFit) -> Topic:
+    groups, codes = find_conflicts(fit)["group"], fit.given.codes
+    positions = groups.index[fit.open[groups.index]].to_numpy()
+    sets, rivals = fit.near_copy_sets(positions[:MAX_ROWS]), {}
+    for first, *_ in sets:
+        group = groups.index[groups == groups[first]].to_numpy()
+        rivals[first] = group[codes[group] != codes[first]][:MAX_RIVALS].tolist()
+    return Topic("conflicts", len(positions), sets, rivals)
+
+
+def _duplicates(fit: TableFit) -> Topic:
+    """Rows that are the same in their label and in all the columns that were used."""
+    positions = np.flatnonzero(fit.open)
+    rows = pd.DataFrame({"cells": fit.encoded.keys[positions], "label": fit.given.codes[positions]})
+    rows = rows.set_axis(positions)[rows.duplicated(keep=False).to_numpy()]
+    numbers = rows.groupby(["cells", "label"], sort=False).ngroup().sort_values(kind="stable")
+    shown = numbers.head(MAX_ROWS)
+    sets = [group.index.tolist() for _, group in shown.groupby(shown) if len(group) > 1]
+    return Topic("duplicates", len(rows), sets)
+
+
+def _highest_first(chosen: Array, values: Array) -> Array:
+    positions = np.flatnonzero(chosen)
+    return positions[np.argsort(-values[positions], kind="stable")]
