@@ -74,16 +74,19 @@ def fit_calibrated(problem: Problem) -> tuple[Model, Findings]:
     noise = informed.noise
     if PRED_PROBS in noise.names:
         own_scores = second.scores.only(name for name in noise.names if name != PRED_PROBS)
-        noise, _ = sampled.fit_noise(own_scores, second.weights, offered)
+        noise, _ = sampled.fit_noise(own_scores, second.weights, offered, space.prepare.is_coarse)
     finding = verdict.find(can_check, nats >= verdict.CONVINCING, findings.flagged)
     reach = evidence.reach * can_check
+    by_exceptions = space.prepare.is_coarse and evidence.likelihood_nats < verdict.CONVINCING
     model = CalibratedModel(
         exact=exact,
         rules=rules,
         noise_matrix=informed.noise.matrix(),
         overlap=first.overlap(),
         explained_bits=bits,
-        verdict=Verdict(finding, nats, reach, recognition, evidence, training.n_merged),
+        verdict=Verdict(
+            finding, nats, reach, recognition, evidence, training.n_merged, by_exceptions
+        ),
         near_copies=training.near_copies,
         importance=space.prepare.importance,
         detector=replace(informed, noise=noise),
@@ -143,9 +146,15 @@ def _judge(
     """The rules as the evidence of all rows and of a review leaves them, and that evidence."""
     target, found = problem.target, measures.assessment
     is_open = problem.inside & ~problem.trusted & (rules.checked & ~rules.too_rare)[target.codes]
-    distinct = training.examples.positions[is_open[training.examples.positions]]
-    lone = verdict.lone_error_nats(found.preference[distinct], target.n_classes)
-    nats = max(evidence.nats, lone) if lone >= verdict.CONVINCING else evidence.nats
+    nats = evidence.nats
+    if nats < verdict.CONVINCING:
+        distinct = training.examples.positions[is_open[training.examples.positions]]
+        coarse = training.space.prepare.is_coarse
+        rare = verdict.rare_error_nats(
+            found[distinct], target.codes[distinct], rules.shares, coarse
+        )
+        rare /= evidence.dependence
+        nats = rare if rare >= verdict.CONVINCING else nats
     corrected = problem.metadata.target.codes != target.codes
     if corrected.any():  # a person has found some, which settles it
         nats = max(nats, verdict.CONVINCING)

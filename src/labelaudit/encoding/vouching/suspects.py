@@ -17,6 +17,8 @@ from labelaudit.encoding.vouching.profile import Profile
 
 # A column is suspect from this impurity down: of two even classes, 1 exception in 10.
 SUSPECT = 0.36
+# Nothing made from the label is both many-valued and that rough.
+SUSPECT_IF_MANY_VALUED = 0.15
 # Many an honest measurement sets one class apart. Several are suspect if they do so for this share
 # of the rows between them, as counts of votes do.
 COVERED = 0.7
@@ -24,12 +26,14 @@ COVERED = 0.7
 TIER_WIDTH, TIER_SLACK = 1.6, 0.03
 MAX_TIERS = 3
 # A few columns together: so many, chosen among the best few, if one alone is this good.
-TOGETHER, AMONG, WORTH_JOINING = 5, 12, 0.8
+TOGETHER, AMONG, WORTH_JOINING = 5, 12, 0.92
+JOINED_ROWS = 4000
 
 
 class Tier(NamedTuple):
     names: list[str]
     impurity: float
+    graded: bool  # measurements or texts, which tell all classes
 
 
 def find_tiers(
@@ -41,7 +45,16 @@ def find_tiers(
     sizes = np.bincount(profiles[0].codes)
     impurities = {p.column.name: min(p.by_form, 3 * p.one_sided) for p in profiles}
     graded = {p.column.name: p.by_size for p in profiles if p.numbers is not None} | dict(texts)
-    for name, impurity in [*_covering(graded, sizes).items(), *keys.items()]:
+    by_form, few = (
+        dict(impurities),
+        {p.column.name for p in profiles if len(p.values) <= FEW_VALUES},
+    )
+    covering = {
+        name: impurity
+        for name, impurity in _covering(graded, sizes).items()
+        if name in few or impurity <= SUSPECT_IF_MANY_VALUED
+    }
+    for name, impurity in [*covering.items(), *keys.items()]:
         impurities[name] = min(impurities[name], impurity)
     names, joint = _together(profiles)
     if joint <= min(SUSPECT, *impurities.values()) / 2:
@@ -56,7 +69,7 @@ def find_tiers(
     while left and len(tiers) < MAX_TIERS:
         least = min(left.values())
         names = [name for name in left if left[name] <= TIER_WIDTH * least + TIER_SLACK]
-        tiers.append(Tier(names, least))
+        tiers.append(Tier(names, least, all(by_form[name] > SUSPECT for name in names)))
         left = {name: left[name] for name in left if name not in names}
     return tiers
 
@@ -83,10 +96,11 @@ def _together(profiles: Sequence[Profile]) -> tuple[list[str], float]:
     if len(left) < 2 or left[0].by_value.overall > WORTH_JOINING:
         return [], 1.0
     first = left.pop(0)
-    names, cells, steps = [first.column.name], first.cells, []
+    rows = slice(None, None, 1 + len(first.cells) // JOINED_ROWS)
+    names, cells, steps = [first.column.name], first.cells[rows], []
     while left and len(names) < TOGETHER:
-        joined = [pd.factorize(cells * len(p.values) + p.cells)[0] for p in left]
-        found = [Impurity.of(more, first.codes).overall for more in joined]
+        joined = [pd.factorize(cells * len(p.values) + p.cells[rows])[0] for p in left]
+        found = [Impurity.of(more, first.codes[rows]).overall for more in joined]
         best = int(np.argmin(found))
         names, cells = [*names, left.pop(best).column.name], joined[best]
         steps.append((names, found[best]))
