@@ -32,7 +32,7 @@ function source(position) {
 
 /** A short cell. Long fractions are rounded, so that they leave room for the other columns. */
 function cellText(text) {
-  const [, whole, mark] = text.match(/^-?(\d+)([.,])\d{5,}(?:e[-+]?\d+)?$/i) ?? [];
+  const [, whole, mark] = text.match(/^-?(\d+)([.,])\d{4,}(?:e[-+]?\d+)?$/i) ?? [];
   if (!mark) return text || "—";
   const digits = Math.min(Math.max(5, whole.length + 1), 21);
   return String(Number(Number(text.replace(",", ".")).toPrecision(digits))).replace(".", mark);
