@@ -7,6 +7,8 @@ is test accuracy in percent. Embeddings and pixels are cut to their leading comp
 Times are for whole sets, with all their columns.
 """
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 from cleanlab.classification import CleanLearning
@@ -15,6 +17,7 @@ from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import has_fit_parameter
@@ -87,6 +90,26 @@ def quality(folder, cached, quick):
     show(means.drop(columns="weight"), 2)
     print("Largest losses of the default with no wrong labels")
     show((table["default"] - table["no cleaning"])["none"].nsmallest(5), 2)
+    harm(folder, 300 if quick else ROWS)
+
+
+def harm(folder, n_rows):
+    """With true labels, the rise in log loss on held-out rows, in percent."""
+    rng, rises = np.random.default_rng(0), {}
+    sets = [(case[0], *case[2:]) for case in cases(folder, n_rows) if case[1] == "none"]
+    for k, n, shift in product((2, 3, 5), (200, 2000), (0.5, 1, 2)):
+        y = rng.integers(k, size=n + 5000)
+        X = rng.normal(size=(len(y), 6)) + shift * np.eye(6)[y]
+        sets.append((f"overlap {k} {n} {shift}", X[:n], y[:n], X[n:], y[n:]))
+    for name, X, y, X_test, y_test in sets:
+        known, model = np.isin(y_test, y), MODELS["logistic"]
+        plain, cleaned = (
+            log_loss(y_test[known], m.fit(X, y).predict_proba(X_test[known]), labels=np.unique(y))
+            for m in (clone(model), labelaudit.CleanClassifier(model))
+        )
+        rises[name] = 100 * (cleaned / plain - 1)
+    print(f"Rise in log loss with true labels: {np.mean(list(rises.values())):.2f}% on average")
+    show(pd.Series(rises).nlargest(6), 2)
 
 
 def timing(folder, quick):

@@ -31,7 +31,9 @@ def cases(folder):
 
             def rank(seen, X=X, given=given, truth=truth):
                 options = {"trusted": seen, "earlier_labels": given} if seen.any() else {}
-                return RateReductionAuditor().fit(X, np.where(seen, truth, given), **options).ranking_
+                return (
+                    RateReductionAuditor().fit(X, np.where(seen, truth, given), **options).ranking_
+                )
 
             yield f"{path.stem} {key[6:]}", given, truth, rank
     for path in sorted((folder / "tasks" / "single").glob("*.csv")):

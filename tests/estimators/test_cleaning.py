@@ -124,7 +124,7 @@ def test_no_class_loses_more_than_its_worse_half():
     with pytest.warns(UserWarning):
         cleaned = CleanClassifier(TREE, auditor=Distrustful()).fit(X, y)
     assert cleaned.classes_.tolist() == [0, 1, 2, 7, 8]
-    assert (np.bincount(y[cleaned.cleaned_], minlength=9) == np.bincount(y) // 2).all()
+    assert np.bincount(y[cleaned.cleaned_]).tolist() == (np.bincount(y)[:3] // 2).tolist()
     assert cleaned.cleaned_[WRONG].all()
 
 

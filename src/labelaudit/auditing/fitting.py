@@ -86,10 +86,9 @@ def fit_table(job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
         return replace(fit, rests_on=rests_on)
     key = key or next((name for name in leaks if name in keys and can_group), None)
     why = "it agrees with labels that the other columns show to be wrong"
-    for name in leaks:
-        columns[name] = (
-            _left_out(columns[name], key) if name == key else Column(name, plain_cases.COPY, why)
-        )
+    columns |= {
+        name: Column(name, "groups" if name == key else plain_cases.COPY, why) for name in leaks
+    }
     return _fit(job, labels, pred_probs, columns, key)
 
 

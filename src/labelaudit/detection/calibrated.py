@@ -159,7 +159,7 @@ def _judge(
     if corrected.any():  # a person has found some, which settles it
         nats = max(nats, verdict.CONVINCING)
     if problem.reviewed and problem.trusted.any():
-        found.log_odds[:] = feedback.revise(problem, training, found)
+        found.log_odds[:] = feedback.revise(problem, training, measures)
         found.alternative[corrected] = problem.metadata.target.codes[corrected]
     convinced = nats >= verdict.CONVINCING
     if not corrected.any():

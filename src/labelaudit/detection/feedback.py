@@ -1,8 +1,9 @@
 """Learn from a review which doubts are borne out.
 
 The noise model takes mistakes for random, but people and rules repeat theirs. A Gaussian process
-on the decisions corrects the log odds of the other rows: overall, for each given class and pair
-of classes, and near the rows that were decided. The posterior is Laplace's approximation.
+on the decisions corrects the log odds of the other rows: overall, along what was measured of
+them, for each given class and pair of classes, and near the rows that were decided. The posterior
+is Laplace's approximation.
 """
 
 from dataclasses import dataclass
@@ -10,25 +11,28 @@ from functools import partial
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.special import expit
+from scipy.special import expit, log_expit
 from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.preprocessing import scale
 
 from labelaudit.core.records import Array, PerRow
 from labelaudit.core.rows import Block, sample_of
 from labelaudit.detection.features.space import FeatureSpace
+from labelaudit.detection.findings import Measures
 from labelaudit.detection.model import Problem
 from labelaudit.detection.near_copies import NearCopies
 from labelaudit.detection.training_set import TrainingSet
-from labelaudit.targets.target import Assessment
 
 # Prior variances of the corrections, in squared log odds.
-OVERALL, BY_SLOPE, BY_CLASS, BY_PAIR, NEARBY, BY_COPY = 2.0, 0.01, 0.5, 0.5, 2.0, 16.0
+OVERALL, BY_CLASS, BY_PAIR, NEARBY, BY_COPY = 3.0, 0.2, 0.2, 4.0, 16.0
+# The same for slopes: along the log odds, overall and in each class, and along other measures.
+BY_ODDS, BY_ODDS_IN_CLASS, BY_MEASURE = 0.05, 0.02, 0.15
 # The width of "nearby", in squared distance. Prepared rows are about 2 apart.
 WIDTH = 1.0
 # The process takes so many decisions, and corrects so many of the most suspicious rows.
 MAX_DECISIONS, MAX_CORRECTED = 2000, 30_000
 # Log odds past this say little more, and one surprise there must not bend all the rest.
-SURE = 6.0
+SURE = 12.0
 NEWTON_STEPS = 8
 BATCH_ROWS = 2000
 
@@ -38,14 +42,16 @@ class Doubts(PerRow):
     """Rows as the process sees them."""
 
     log_odds: Array
+    measures: Array  # (n, m), standardised
     given: Array
     alternative: Array
     components: Array
     sketches: Array
 
 
-def revise(problem: Problem, training: TrainingSet, found: Assessment) -> Array:
+def revise(problem: Problem, training: TrainingSet, measures: Measures) -> Array:
     """The log odds of all rows, corrected by the decisions on the trusted ones."""
+    found = measures.assessment
     before, labelled = problem.metadata.target.codes, problem.target.labelled
     decided = sample_of(np.flatnonzero(problem.trusted & labelled), MAX_DECISIONS)
     others = np.flatnonzero(~problem.trusted & labelled)
@@ -54,6 +60,9 @@ def revise(problem: Problem, training: TrainingSet, found: Assessment) -> Array:
     if not len(decided) or not len(top):
         return found.log_odds
     near = training.near_copies
+    among_others = np.log(found.confidence + 1e-12) - log_expit(found.log_odds)
+    more = [found.preference, found.explained, among_others, np.log1p(np.abs(measures.cost))]
+    standard = np.clip(scale(np.nan_to_num(np.column_stack(more)).astype(float)), -4, 4)
 
     def doubts(positions: Array) -> Doubts:
         points = problem.rows.on_sample(positions, partial(_points, training.space, near))
@@ -89,8 +98,8 @@ def _corrections(decided: Doubts, wrong: Array, others: Doubts, copy_radius: flo
 
 
 def _covariance(first: Doubts, second: Doubts, copy_radius: float) -> Array:
-    slopes = (np.clip(rows.log_odds, -SURE, SURE) for rows in (first, second))
-    K = OVERALL + BY_SLOPE * np.outer(*slopes)
+    odds = np.outer(*(np.clip(rows.log_odds, -SURE, SURE) for rows in (first, second)))
+    K = OVERALL + BY_ODDS * odds + BY_MEASURE * first.measures @ second.measures.T
     for code in np.intersect1d(first.given, second.given):
         rows, columns = (np.flatnonzero(side.given == code) for side in (first, second))
         a, b = first[rows], second[columns]
@@ -99,5 +108,5 @@ def _covariance(first: Doubts, second: Doubts, copy_radius: float) -> Array:
         shared = BY_CLASS + BY_PAIR * (a.alternative[:, None] == b.alternative)
         shared += NEARBY * np.exp(-np.minimum(apart / WIDTH, 30))
         shared += BY_COPY * np.exp(-np.minimum(2 * unlike, 30))
-        K[np.ix_(rows, columns)] += shared
+        K[np.ix_(rows, columns)] += shared + BY_ODDS_IN_CLASS * odds[np.ix_(rows, columns)]
     return K

@@ -27,7 +27,8 @@ class CleanClassifier(ClassifierMixin, MetaEstimatorMixin, Cleaner):
     """A classifier that audits its training labels first, and distrusts the doubtful ones.
 
     Only `fit` cleans, so in cross-validation the test rows are never touched. Nothing is cleaned
-    unless the audit finds evidence of wrong labels, and at most half of any class is. Rows without a label are left out.
+    unless the audit finds evidence of wrong labels, and at most half of any class is.
+    Rows without a label are left out.
 
     Parameters
     ----------
