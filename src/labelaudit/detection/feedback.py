@@ -66,9 +66,8 @@ def revise(problem: Problem, training: TrainingSet, measures: Measures) -> Array
 
     def doubts(positions: Array) -> Doubts:
         points = problem.rows.on_sample(positions, partial(_points, training.space, near))
-        return Doubts(
-            found.log_odds[positions], before[positions], found.alternative[positions], *points
-        )
+        classes = before[positions], found.alternative[positions]
+        return Doubts(found.log_odds[positions], standard[positions], *classes, *points)
 
     wrong = before[decided] != problem.target.codes[decided]
     shifts = _corrections(doubts(decided), wrong, doubts(top), near.radius)
