@@ -35,6 +35,7 @@ MODELS = {
 }
 POLICIES = {
     "default": {},
+    "drop flagged": {"level": "flagged"},
     "relabel": {"policy": "relabel"},
     "weight": {"policy": "weight"},
     "drop likely_wrong": {"level": "likely_wrong"},

@@ -179,7 +179,7 @@ def test_one_blatant_error_outside_the_sample_is_evidence():
     assert np.flatnonzero(auditor.flagged_).tolist() == [123]
 
 
-@pytest.mark.parametrize("level", ["flagged", 0.2])
+@pytest.mark.parametrize("level", ["auto", "flagged", 0.2])
 @pytest.mark.parametrize("shift", [0, 1, 2])
 def test_cleaning_true_labels_does_no_harm(shift, level):
     frame, y, _ = noisy(3000, shift=shift, rate=0)

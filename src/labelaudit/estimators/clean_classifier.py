@@ -26,9 +26,8 @@ def _estimator_has(method: str) -> Any:
 class CleanClassifier(ClassifierMixin, MetaEstimatorMixin, Cleaner):
     """A classifier that audits its training labels first, and distrusts the doubtful ones.
 
-    Only `fit` cleans, so in cross-validation the test rows are never touched. Nothing is cleaned
-    unless the audit finds evidence of wrong labels, and at most half of any class is.
-    Rows without a label are left out.
+    Only `fit` cleans, so in cross-validation the test rows are never touched. At most half of any
+    class is cleaned. Rows without a label are left out.
 
     Parameters
     ----------
@@ -37,8 +36,10 @@ class CleanClassifier(ClassifierMixin, MetaEstimatorMixin, Cleaner):
     policy : {"drop", "relabel", "weight"}, default="drop"
         Leave the distrusted rows out, give them the best other label, or multiply their weights
         by 1 − suspicion. The last needs an estimator whose `fit` takes `sample_weight`.
-    level : {"flagged", "likely_wrong"} or float, default="flagged"
-        Which rows to distrust: one of the auditor's two masks, or those above this suspicion.
+    level : {"auto", "flagged", "likely_wrong"} or float, default="auto"
+        Which rows to distrust. "auto" takes the flagged ones where about 1 label in 20 or more
+        seems wrong, and otherwise only the surest. The others are one of the auditor's two masks,
+        or the rows above a suspicion; they need the audit to find evidence of wrong labels.
     auditor : RateReductionAuditor, optional
         An auditor with other options than the defaults. A copy of it is fitted.
 
@@ -66,7 +67,7 @@ class CleanClassifier(ClassifierMixin, MetaEstimatorMixin, Cleaner):
         estimator: Any,
         *,
         policy: str = "drop",
-        level: str | float = "flagged",
+        level: str | float = "auto",
         auditor: Any = None,
     ) -> None:
         self.estimator = estimator

@@ -16,6 +16,8 @@ from labelaudit.core.validation import as_weights
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.estimators.pipeline_input import as_numbers, take_rows
 
+# The mean suspicion from which wrong labels cost a model more than dropping right ones does.
+PLENTY = 0.045
 _REMEDY = "Put the step that encodes it before the cleaning, in a Pipeline."
 
 
@@ -57,20 +59,32 @@ class Cleaner(BaseEstimator):
         if self.policy not in policies:
             raise ValueError(f"policy must be one of {policies}, got {self.policy!r}.")
         is_share = isinstance(self.level, Real) and 0 <= float(self.level) <= 1
-        if not is_share and self.level not in ("flagged", "likely_wrong"):
+        if not is_share and self.level not in ("auto", "flagged", "likely_wrong"):
             raise ValueError(
-                "level must be 'flagged', 'likely_wrong' or a suspicion from 0 to 1, "
+                "level must be 'auto', 'flagged', 'likely_wrong' or a suspicion from 0 to 1, "
                 f"got {self.level!r}."
             )
 
+    def _at_level(self, weights: Array) -> Array:
+        """Without evidence of noise, doubtful rows are the overlap, which a model must learn."""
+        auditor = self.auditor_
+        found, evidence = auditor.finding_ == "wrong labels", auditor.model_.verdict.evidence
+        if not isinstance(self.level, str):
+            return (auditor.suspicion_ > self.level) & found
+        if self.level != "auto" or evidence is None:
+            return (
+                auditor.likely_wrong_ if self.level == "likely_wrong" else auditor.flagged_
+            ) & found
+        plenty = np.average(auditor.suspicion_, weights=weights) >= PLENTY
+        if found and plenty:
+            return auditor.flagged_
+        # A little noise does little harm, and the more it follows the overlap, the likelier it is
+        # only that. So the bar rises from even odds toward certainty.
+        return (auditor.suspicion_ > (1 + evidence.unevenness) / 2) & (found or plenty)
+
     def _distrusted(self, codes: Array, weights: Array) -> Array:
         """The rows at the chosen level, but no more than the worse half of any class."""
-        if isinstance(self.level, str):
-            chosen = getattr(self.auditor_, f"{self.level}_") & (weights > 0)
-        else:
-            chosen = (self.auditor_.suspicion_ > self.level) & (weights > 0)
-        # Without evidence of noise, the doubtful rows are the overlap, which a model must learn.
-        chosen &= self.auditor_.classes_checked_[codes] & (self.auditor_.finding_ == "wrong labels")
+        chosen = self._at_level(weights) & self.auditor_.classes_checked_[codes] & (weights > 0)
         worst = self.auditor_.ranking_[chosen[self.auditor_.ranking_]]
         worst = worst[np.argsort(codes[worst], kind="stable")]
         halves = np.bincount(np.maximum(codes, 0), weights) / 2
@@ -118,7 +132,7 @@ class LabelCleaner(Cleaner):
     """
 
     def __init__(
-        self, *, policy: str = "drop", level: str | float = "flagged", auditor: Any = None
+        self, *, policy: str = "drop", level: str | float = "auto", auditor: Any = None
     ) -> None:
         self.policy = policy
         self.level = level
