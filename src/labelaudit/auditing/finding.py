@@ -28,8 +28,7 @@ def describe(fit: TableFit) -> dict[str, Any]:
     working = list(fit.rests_on or working) if auditor.checkable_ else []
     # With no evidence of noise, the question is how much of it could have gone unseen.
     hidden = verdict.highest_rate if verdict.finding == "no evidence" else None
-    unproven = bool(fit.rests_on) and verdict.finding != "wrong labels"
-    strength, unchecked = "unproven" if unproven else verdict.strength, _unchecked(fit)
+    strength, unchecked = "unproven" if _is_unproven(fit) else verdict.strength, _unchecked(fit)
     return {
         "finding": verdict.finding,
         "headline": HEADLINES[verdict.finding],
@@ -48,7 +47,7 @@ def describe(fit: TableFit) -> dict[str, Any]:
 def could_exceed(fit: TableFit, n_rows: float) -> bool:
     verdict = fit.auditor.model_.verdict
     unchecked = fit.given.counts()[_unrecognised(fit)].sum()
-    if verdict.finding == "cannot check" or unchecked > n_rows:
+    if verdict.finding == "cannot check" or _is_unproven(fit) or unchecked > n_rows:
         return False
     n_labelled = np.count_nonzero(fit.given.labelled)
     return verdict.strength == "strong" or bool(verdict.highest_rate * n_labelled <= n_rows)
@@ -58,6 +57,10 @@ def unchecked_notes(fit: TableFit) -> list[str]:
     names = [repr(entry["label"]) for entry in _unchecked(fit)]
     advice = "stands for no label, name it in missing_labels (--missing-labels) to get suggestions."
     return [f"If {some_of(names, 3, ' or ')} {advice}"] if names else []
+
+
+def _is_unproven(fit: TableFit) -> bool:
+    return bool(fit.rests_on) and fit.auditor.finding_ != "wrong labels"
 
 
 def _unrecognised(fit: TableFit) -> Array:
@@ -92,10 +95,10 @@ def _how_far(fit: TableFit, working: list[str], strength: str, hidden: float | N
     if verdict.finding == "cannot check":
         return HEADLINES["cannot check"]
     names = some_of([repr(one_line(name, 30)) for name in working], NAMED, ", ")
-    doubt = "If the labels were made from that, or it from them, their mistakes are hidden."
+    doubt = "If the labels were made that way, or the other way round, mistakes are hidden."
     if strength == "unproven":
-        return f"The check rests on {names}, which all but determines the labels. {doubt}"
-    mostly = f", {'resting on' if fit.rests_on else 'mostly by'} {names}" if working else ""
+        return f"The check rests on {names}, from which the labels all but follow. {doubt}"
+    mostly = f", {'resting on' if fit.rests_on else 'relying most on'} {names}" if working else ""
     said = f"A {strength} check{mostly}: it would catch {verdict.reach:.0%} of random mistakes."
     if hidden is None:
         return said if strength == "strong" else f"{said} Many flagged rows may be right."

@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array, Block
-from labelaudit.detection.verdict import FAIR
+from labelaudit.detection.verdict import FAIR, STRONG
 from labelaudit.encoding.roles.text import TextEncoder
 from labelaudit.encoding.vouching.impurity import Impurity
 from labelaudit.encoding.vouching.profile import Profile
@@ -44,7 +44,7 @@ class Trials:
         flagged = self.fit.auditor.flagged_[self.positions[self.tried]]
         leaks: list[str] = []
         removed: list[str] = []
-        reach = 0.0
+        reach = 0.0  # of the columns outside the first tier
         for tier in tiers:
             removed = [*removed, *tier.names]
             trial = self._without(removed, flagged)
@@ -53,8 +53,21 @@ class Trials:
             reach = max(reach, trial.reach_)
             if _shows_leak(trial, flagged, tier):
                 leaks, flagged = removed, flagged | trial.flagged_
-        unproven = bool(tiers) and tiers[0].impurity <= DECISIVE and reach < FAIR
-        return leaks, tuple(tiers[0].names) if unproven else ()
+        if leaks or not tiers or not self._looks_made(tiers[0]):
+            return leaks, ()
+        # If it has caught nothing, it adds only a certainty that may be false.
+        if reach >= FAIR and self.fit.auditor.finding_ != "wrong labels":
+            return tiers[0].names, ()
+        return [], () if reach >= STRONG else tuple(tiers[0].names)
+
+    def _looks_made(self, tier: Tier) -> bool:
+        """Measurements that lie in clusters apart are taken as honest, however decisive."""
+        members = [profile for profile in self.profiles if profile.column.name in tier.names]
+        measured = [
+            p.numbers is not None and p.has_many_values and p.by_form > DECISIVE and not p.is_cut
+            for p in members
+        ]
+        return tier.impurity <= DECISIVE and not all(measured)
 
     def _text_impurities(self) -> dict[str, Impurity]:
         names = {profile.column.name for profile in self.profiles}

@@ -53,7 +53,7 @@ def fit_calibrated(problem: Problem) -> tuple[Model, Findings]:
 
     # The evidence for noise sets the bar for flags.
     evidence = _weigh(problem, second)
-    bar = verdict.flag_bar(second.assessment.log_odds, second.weights, evidence.unevenness)
+    bar = verdict.flag_bar(second.assessment.log_odds, second.weights, evidence)
 
     # Every row gets its exact gain in ΔR, and an assessment.
     eps = problem.eps or float(np.sqrt(second.penalties.tolerances[0] / per_square_eps))

@@ -8,7 +8,7 @@ from scipy.special import expit, log_expit, logit, logsumexp
 
 from labelaudit.core.records import Array
 from labelaudit.targets.classes.evidence import NoiseEvidence
-from labelaudit.targets.classes.plateau import Plateau
+from labelaudit.targets.classes.plateau import Plateau, balanced
 from labelaudit.targets.target import Assessment
 
 Finding = Literal["wrong labels", "no evidence", "cannot check"]
@@ -63,15 +63,17 @@ def rare_error_nats(found: Assessment, codes: Array, shares: Array, coarse: bool
     against = found.preference - np.log(shares[found.alternative] / shares[codes])
     favoured = np.where(against > 0, found.alternative, codes)
     plateau = Plateau.of_margins(
-        np.abs(against), favoured, against > 0, np.ones(len(codes)), coarse
+        np.abs(against), favoured, against > 0, balanced(np.ones(len(codes)), codes, shares), coarse
     )
     return max(float(lone), plateau.nats)
 
 
-def flag_bar(log_odds: Array, weights: Array, unevenness: float) -> float:
+def flag_bar(log_odds: Array, weights: Array, evidence: NoiseEvidence) -> float:
     """The log odds from which a row is worth a look."""
     uneven_bar = np.clip(np.average(expit(log_odds), weights=weights) / 2, LOWEST_BAR, EVEN_BAR)
-    return float(logit(uneven_bar**unevenness * EVEN_BAR ** (1 - unevenness)))
+    # Where the classes overlap much, so low a bar would take in most of the overlap.
+    fall = evidence.unevenness * np.clip((evidence.reach - FAIR) / (STRONG - FAIR), 0, 1)
+    return float(logit(uneven_bar**fall * EVEN_BAR ** (1 - fall)))
 
 
 def warranted_bar(bar: float, log_odds: Array, nats: float, reach: float) -> float:

@@ -37,9 +37,9 @@ class CleanClassifier(ClassifierMixin, MetaEstimatorMixin, Cleaner):
         Leave the distrusted rows out, give them the best other label, or multiply their weights
         by 1 − suspicion. The last needs an estimator whose `fit` takes `sample_weight`.
     level : {"auto", "flagged", "likely_wrong"} or float, default="auto"
-        Which rows to distrust. "auto" takes the flagged ones where about 1 label in 20 or more
-        seems wrong, and otherwise only the surest. The others are one of the auditor's two masks,
-        or the rows above a suspicion; they need the audit to find evidence of wrong labels.
+        Which rows to distrust. "auto" takes the flagged ones where the noise is random or
+        about 1 label in 20 seems wrong, and otherwise only the surest. The others are one of
+        the auditor's two masks, or the rows above a suspicion; they need evidence of wrong labels.
     auditor : RateReductionAuditor, optional
         An auditor with other options than the defaults. A copy of it is fitted.
 

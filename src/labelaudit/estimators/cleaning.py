@@ -18,6 +18,8 @@ from labelaudit.estimators.pipeline_input import as_numbers, take_rows
 
 # The mean suspicion from which wrong labels cost a model more than dropping right ones does.
 PLENTY = 0.045
+# Up to this unevenness the noise is random, and so not the overlap in disguise.
+RANDOM = 0.25
 _REMEDY = "Put the step that encodes it before the cleaning, in a Pipeline."
 
 
@@ -76,7 +78,7 @@ class Cleaner(BaseEstimator):
                 auditor.likely_wrong_ if self.level == "likely_wrong" else auditor.flagged_
             ) & found
         plenty = np.average(auditor.suspicion_, weights=weights) >= PLENTY
-        if found and plenty:
+        if found and (plenty or evidence.unevenness < RANDOM):
             return auditor.flagged_
         # A little noise does little harm, and the more it follows the overlap, the likelier it is
         # only that. So the bar rises from even odds toward certainty.

@@ -13,6 +13,8 @@ from labelaudit.encoding.vouching.impurity import LEAST_EXPECTED, Impurity, in_b
 
 # A column that is filled for one class alone matters if it is filled for this share of it.
 PARTLY_FILLED = 0.25
+# Values are dense at a threshold if so many rows on each side span at most so many usual widths.
+NEARBY, DENSE = 3, 4.0
 
 
 @dataclass(frozen=True)
@@ -87,3 +89,16 @@ class Profile:
         if expected < 2 * LEAST_EXPECTED or counts[most] < PARTLY_FILLED * sizes[most]:
             return 1.0
         return float((counts.sum() - counts[most]) / expected)
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the labels change at thresholds where its values are dense, as under a rule."""
+        if self.numbers is None:
+            return False
+        order = np.argsort(self.numbers)[: np.count_nonzero(~np.isnan(self.numbers))]
+        values, cuts = self.numbers[order], np.flatnonzero(np.diff(self.codes[order]))
+        if not 0 < len(cuts) <= self.codes.max() or len(values) <= 4 * NEARBY:
+            return False
+        widths = values[2 * NEARBY :] - values[: -2 * NEARBY]
+        across = widths[np.clip(cuts - NEARBY, 0, len(widths) - 1)]
+        return bool(np.median(across) <= DENSE * widths[NEARBY:-NEARBY].mean())

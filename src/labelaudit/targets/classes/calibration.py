@@ -28,6 +28,7 @@ ROUNDS = 3
 FIRST_STEPS, LATER_STEPS = 15, 8
 # Nats saved overstate the evidence for uneven noise, since overlap saves them too.
 EVIDENCE_DISCOUNT = 3.0
+PRICE_OF_DIRECTIONS = 0.5  # as a share of that of the rates
 
 
 def calibrate(
@@ -57,8 +58,8 @@ def calibrate(
     saved = uneven_fit - even_fit - price
     # With more than two classes D has to be paid for as well.
     share = float(expit(saved / EVIDENCE_DISCOUNT - (len(counts) > 2)))
-    # Against no noise at all, half of the rates would stay at 0, and cost nothing.
-    fits = (even_fit, uneven_fit - price / 2)
+    # Free directions also fit what the scores get wrong about a pair of classes. That has a price.
+    fits = (even_fit, uneven_fit - price * (1 + PRICE_OF_DIRECTIONS * (len(counts) > 2)))
     noise = ClassNoise(
         scores.names, (even, uneven), (1 - share, share), shares, checked, fits, plateau.nats
     )

@@ -35,7 +35,13 @@ class Plateau(NamedTuple):
         highest = lifts[best, everyone]
         lifts[best, everyone] = 0
         margins = np.log(highest / lifts.max(axis=0))
-        return cls.of_margins(margins, candidates[best, everyone], best > 0, weights, coarse)
+        return cls.of_margins(
+            margins,
+            candidates[best, everyone],
+            best > 0,
+            balanced(weights, candidates[0], shares),
+            coarse,
+        )
 
     @classmethod
     def of_margins(
@@ -54,3 +60,8 @@ class Plateau(NamedTuple):
         expected = counts.sum() * np.array([bound, 1]) / (1 + bound)
         nats = rel_entr(counts, expected).sum() if counts[0] > expected[0] else 0.0
         return cls(float(nats), contradicted, rows)
+
+
+def balanced(weights: Array, codes: Array, shares: Array) -> Array:
+    """Weights under which the largest class is no larger than the next, as the bound assumes."""
+    return weights * np.minimum(1, np.sort(shares)[-2] / shares[codes])
