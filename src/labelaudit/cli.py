@@ -29,6 +29,7 @@ from labelaudit.terminal import (
 
 TOO_MANY_FLAGS, FAILED, NOT_CHECKABLE, INTERRUPTED = 1, 2, 3, 130
 ROLES = ("number", "category", "date", "text", "embedding")
+KINDS = ("auto", "class", "number", "tags")
 
 SOURCE = click.Path(exists=True, path_type=Path)
 TARGET = click.Path(path_type=Path)
@@ -83,6 +84,7 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @cli.command("audit")
 @click.argument("file", type=SOURCE)
 @click.option("--label", "-l", required=True, metavar="COLUMN", help="The column of labels.")
+@click.option("--kind", type=click.Choice(KINDS), default="auto", help="What the labels are.")
 @click.option("--output", "-o", type=TARGET, help="Write the result for every row.")
 @click.option("--sheet", type=TARGET, help="Write a review sheet (.csv, .tsv or .xlsx).")
 @click.option("--report", type=TARGET, help="Write a review page (.html).")
@@ -241,7 +243,7 @@ def _audit_options(table: Any, options: dict[str, Any]) -> dict[str, Any]:
         or None,
         "merge_labels": not options["exact_labels"],
         "decisions": list(options["decisions"]) or None,
-        **{name: options[name] for name in ("text_model", "groups", "day_first")},
+        **{name: options[name] for name in ("kind", "text_model", "groups", "day_first")},
     }
 
 

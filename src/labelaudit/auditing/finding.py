@@ -10,10 +10,15 @@ from labelaudit.core.strings import one_line, some_of
 
 HEADLINES = {
     "wrong labels": "There is evidence of wrong labels.",
-    "no evidence": "There is no evidence of wrong labels, beyond the overlap of the classes.",
+    "no evidence": "There is no evidence of wrong labels, beyond {}.",
     "cannot check": (
         "These columns cannot check these labels, so few flags do not mean few mistakes."
     ),
+}
+BEYOND = {
+    "class": "the overlap of the classes",
+    "number": "the usual scatter of the numbers",
+    "tags": "the doubt that the columns leave",
 }
 OUTCOMES = "If the labels are outcomes, such as churn, a surprising outcome is not a mistake."
 # The columns that do the work: at most so many, each with at least this share of the largest's.
@@ -31,7 +36,7 @@ def describe(fit: TableFit) -> dict[str, Any]:
     strength, unchecked = "unproven" if _is_unproven(fit) else verdict.strength, _unchecked(fit)
     return {
         "finding": verdict.finding,
-        "headline": HEADLINES[verdict.finding],
+        "headline": HEADLINES[verdict.finding].format(BEYOND[auditor.kind]),
         "unchecked": some_of(list(map(_unchecked_text, unchecked)), 2, " "),
         "unchecked_classes": unchecked,
         "verdict": _how_far(fit, working, strength, hidden),
@@ -46,7 +51,7 @@ def describe(fit: TableFit) -> dict[str, Any]:
 
 def could_exceed(fit: TableFit, n_rows: float) -> bool:
     verdict = fit.auditor.model_.verdict
-    unchecked = fit.given.counts()[_unrecognised(fit)].sum()
+    unchecked = sum(entry["rows"] for entry in _unchecked(fit))
     if verdict.finding == "cannot check" or _is_unproven(fit) or unchecked > n_rows:
         return False
     n_labelled = np.count_nonzero(fit.given.labelled)
@@ -70,6 +75,8 @@ def _unrecognised(fit: TableFit) -> Array:
 
 def _unchecked(fit: TableFit) -> list[dict[str, Any]]:
     """The classes that nothing sets apart, largest first, with their rows' likely classes."""
+    if fit.given.kind != "class":
+        return []
     given, found = fit.given, []
     for code in np.flatnonzero(_unrecognised(fit)):
         likely = given.with_codes(fit.auditor.findings_.alternative_labels)[given.codes == code]
@@ -108,5 +115,5 @@ def _how_far(fit: TableFit, working: list[str], strength: str, hidden: float | N
 
 def _may_be_outcomes(fit: TableFit) -> bool:
     """Text and images are given their labels. A table's few classes may be what happened later."""
-    few = fit.given.n_classes == 2 or fit.auditor.model_.verdict.strength != "strong"
+    few = fit.given.as_classes().n_classes == 2 or fit.auditor.model_.verdict.strength != "strong"
     return few and not fit.encoded.encoder.blocks and bool(fit.auditor.flagged_.any())

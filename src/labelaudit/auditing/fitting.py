@@ -19,7 +19,6 @@ from labelaudit.encoding.roles.role import Column, Context
 from labelaudit.encoding.table_encoder import TableEncoder
 from labelaudit.encoding.vouching import plain_cases
 from labelaudit.encoding.vouching.profile import Profile
-from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.io.table import Table
 from labelaudit.targets.classes.class_target import ClassTarget
 
@@ -38,7 +37,7 @@ class Job:
     text_model: Any
     groups: ClassTarget | None
     weights: Array | None
-    auditor: RateReductionAuditor
+    auditor: Any
     report: Callable[[str, float | None], None]
 
     @property
@@ -50,7 +49,8 @@ def fit_table(job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
     # A corrected row is no longer the label that a column may have been made from.
     compared = job.sample[(labels.target.labelled & ~labels.settled)[job.sampled]]
     positions = compared.index.to_numpy()
-    codes = pd.factorize(labels.target.codes[positions], sort=True)[0]
+    classes, plain = labels.target.as_classes(), getattr(job.auditor, "method", "") == "plain"
+    codes = pd.factorize(classes.codes[positions], sort=True)[0]
     profiles = (
         [
             Profile.of(column, compared[column.name], codes)
@@ -63,18 +63,16 @@ def fit_table(job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
         else []
     )
     columns = {column.name: column for column in job.columns}
-    columns |= {
-        p.column.name: plain_cases.review(p, job.label, labels.given.names) for p in profiles
-    }
+    columns |= {p.column.name: plain_cases.review(p, job.label, classes.names) for p in profiles}
 
     # An id, or a key without exceptions, needs no trial.
-    can_group = job.groups is None and job.auditor.method != "plain"
+    can_group = job.groups is None and not plain
     keys = plain_cases.keys(profiles)
     sure = [name for name in keys if keys[name] == 0 or plain_cases.is_id(columns[name])]
     key = next(iter(sure), None) if can_group else None
     columns |= {name: _left_out(columns[name], key) for name in sure}
     fit = _fit(job, labels, pred_probs, columns, key)
-    if job.auditor.method == "plain":
+    if plain:
         return fit
 
     used = {column.name for column in fit.columns if column.used}
@@ -125,9 +123,10 @@ def _fit(
     options = {
         "sample_weight": job.weights,
         "groups": groups,
-        "pred_probs": pred_probs,
         "trusted": labels.trusted,
     }
+    if pred_probs is not None:
+        options["pred_probs"] = pred_probs
     if labels.earlier is not None:
         options["earlier_labels"] = labels.earlier
     auditor.fit(encoded.rows, labels.target, **options)

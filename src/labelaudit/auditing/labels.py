@@ -2,54 +2,67 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Generic
 
 import numpy as np
 import pandas as pd
 
 from labelaudit.core.records import Array
-from labelaudit.core.strings import label_text
+from labelaudit.core.strings import is_list, label_text
+from labelaudit.detection.scorers.protocol import T
+from labelaudit.encoding.label_reading import NO_LABEL, LabelCells
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.review.rounds import Decided
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
-from labelaudit.targets.classes.label_column import label_key
+from labelaudit.targets.classes.label_column import label_key, merge_spellings, without_blanks
 
-# "None" and "unknown" are not here: they are classes as often as not.
-NO_LABEL = frozenset(["na", "n/a", "#n/a", "#na", "<na>", "n.a.", "nan", "null", "\\n", "?"])
 # Such a label is a class if the features explain this share of what they do for the other classes.
 RECOGNISED = 0.5
 MANY_CLASSES = 20
 
 
 @dataclass(frozen=True)
-class Labels:
-    given: ClassTarget  # as in the table
-    target: ClassTarget  # as earlier decisions have them, applied or not
-    earlier: ClassTarget | None  # as they were before those decisions
+class Labels(Generic[T]):
+    given: T  # as in the table
+    target: T  # as earlier decisions have them, applied or not
+    earlier: T | None  # as they were before those decisions
     trusted: Array
     settled: Array  # the rows that have a decision
 
     @classmethod
-    def after(cls, given: ClassTarget, decided: Decided | None) -> "Labels":
+    def after(
+        cls, given: Any, decided: Decided | None, cells: LabelCells | None = None
+    ) -> "Labels":
+        """Numbers and tags come with the `cells` that they were read from."""
         trusted = np.zeros(len(given), bool)
         if decided is None:
             return cls(given, given, None, trusted, trusted)
-        known = {label_key(name): code for code, name in enumerate(given.labels)}
-        known |= {label_text(s): code for code, names in enumerate(given.spellings) for s in names}
+        encode = partial(_class_codes if cells is None else cells.encode, given)
+        now, before = given.encoded.copy(), given.encoded.copy()
+        positions = [row.position for row in decided.rows]
+        now[positions] = encode([row.label for row in decided.rows])
+        before[positions] = encode([row.reviewed_label for row in decided.rows])
+        target, settled = given.with_encoded(now), decided.trusted | decided.settled
+        return cls(given, target, given.with_encoded(before), settled & target.labelled, settled)
 
-        def code_of(label: object) -> int:
-            text = label_text(label)
-            return known.get(text, known.get(label_key(text), MISSING))
 
-        now, before = given.codes.copy(), given.codes.copy()
-        for row in decided.rows:
-            now[row.position], before[row.position] = (
-                code_of(row.label),
-                code_of(row.reviewed_label),
-            )
-        settled = decided.trusted | decided.settled
-        trusted = settled & (now != MISSING)
-        return cls(given, given.with_codes(now), given.with_codes(before), trusted, settled)
+def _class_codes(given: ClassTarget, labels: list[Any]) -> list[int]:
+    known = {label_key(name): code for code, name in enumerate(given.labels)}
+    known |= {label_text(s): code for code, names in enumerate(given.spellings) for s in names}
+    return [
+        known.get(text, known.get(label_key(text), MISSING)) for text in map(label_text, labels)
+    ]
+
+
+def as_classes(cells: LabelCells, *, merge: bool) -> ClassTarget:
+    if any(map(is_list, cells.cells)):
+        raise ValueError(
+            f"Column {cells.name!r} holds lists, but classes need one value per row. For several "
+            "tags a row, set kind='tags'."
+        )
+    written = without_blanks(cells.written)
+    return merge_spellings(written) if merge else written
 
 
 def named_missing(written: ClassTarget, missing_labels: Sequence[Any]) -> Array:
@@ -99,7 +112,8 @@ def require_classes(label: str, labels: ClassTarget) -> None:
     if n_classes > max(n_labelled / 2, MANY_CLASSES):
         raise ValueError(
             f"The label column {label!r} has {n_classes:,} classes in {n_labelled:,} rows, nearly "
-            "one class per row. It looks like an id, text or a continuous measurement."
+            "one class per row. It looks like an id or free text. For a measurement, set "
+            "kind='number', and for several tags a row, kind='tags'."
         )
     numbers = pd.to_numeric(pd.Series(labels.names), errors="coerce")
     is_text = pd.api.types.infer_dtype(labels.labels) == "string"
@@ -107,6 +121,6 @@ def require_classes(label: str, labels: ClassTarget) -> None:
     crowded = n_classes <= max(MANY_CLASSES, n_labelled / MANY_CLASSES)
     if not is_text and not crowded and numbers.notna().all() and (numbers % 1).any():
         raise ValueError(
-            f"The label column {label!r} looks continuous, and only classes can be audited. Bin "
-            "it, or give the labels as text if they really are classes."
+            f"The label column {label!r} looks continuous, and not like classes. Set kind='number', "
+            "or give the labels as text if they really are classes."
         )

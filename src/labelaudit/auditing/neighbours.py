@@ -78,7 +78,9 @@ def find_conflicts(fit: TableFit) -> pd.DataFrame:
     """The `group` and `match` of rows in conflict, indexed by position, worst group first."""
     keys, codes, ranking = fit.encoded.keys, fit.auditor.target_.codes, fit.auditor.ranking_
     ranking = ranking[codes[ranking] != MISSING]
-    first, second = _near_pairs(fit, ranking)
+    # Near-identical rows are meant to have slightly different numbers.
+    exact_only = fit.given.kind == "number"
+    first, second = (ranking[:0], ranking[:0]) if exact_only else _near_pairs(fit, ranking)
     involved = np.isin(keys, keys[np.concatenate([first, second])])
     involved |= identical_conflicts(keys, codes)
     positions = ranking[involved[ranking]]

@@ -15,15 +15,17 @@ from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.estimators.checks import by_class
 from labelaudit.io.source import Table
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
-from labelaudit.targets.classes.label_column import Piece, compact, join, merge_spellings
+from labelaudit.targets.classes.label_column import Piece, compact, join
 
 
 def read_columns(
-    table: Table, label: str, groups: Any, weights: Any, *, merge_labels: bool
+    table: Table, label: str, groups: Any, weights: Any
 ) -> tuple[ClassTarget, ClassTarget | None, Array | None]:
-    """The labels, groups and weights, in one pass. The last two are column names or arrays."""
+    """The label cells, groups and weights, in one pass. The last two are column names or arrays."""
     names = [label, *(name for name in (groups, weights) if isinstance(name, str))]
-    chunks = table.map(partial(_compact_columns, names), columns=list(dict.fromkeys(names)))
+    chunks = table.map(
+        partial(_compact_columns, names, lists=label), columns=list(dict.fromkeys(names))
+    )
     if table.n_rows == 0:
         raise ValueError(f"{table.name} has no rows.")
     pieces = {name: [chunk[i] for chunk in chunks] for i, name in enumerate(names)}
@@ -35,8 +37,7 @@ def read_columns(
         weights = _read_weights(weights, join(pieces[weights]))
     elif weights is not None:
         weights = np.asarray(aligned(table, weights, "sample_weight"))
-    target = join(pieces[label])
-    return merge_spellings(target) if merge_labels else target, groups, weights
+    return join(pieces[label], blanks=True), groups, weights
 
 
 def read_groups(table: Table, name: str) -> ClassTarget:
@@ -49,8 +50,8 @@ def _compact_texts(name: str, chunk: pd.DataFrame) -> Piece:
     return places, pd.Series(fold_all(texts), dtype=object)
 
 
-def _compact_columns(names: list[str], chunk: pd.DataFrame) -> list[Piece]:
-    return [compact(chunk[name]) for name in names]
+def _compact_columns(names: list[str], chunk: pd.DataFrame, lists: str = "") -> list[Piece]:
+    return [compact(chunk[name], lists=name == lists) for name in names]
 
 
 def _read_weights(name: str, column: ClassTarget) -> Array:

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.auditing.fitting import Job, fit_table
+from labelaudit.auditing.kinds import AUDITORS, asked_kind, find_kind, reading_notes
 from labelaudit.auditing.labels import (
     Labels,
+    as_classes,
     maybe_missing,
     missing_notes,
     named_missing,
@@ -17,14 +19,15 @@ from labelaudit.auditing.labels import (
     require_classes,
 )
 from labelaudit.auditing.per_row import read_columns, read_features, read_probabilities
+from labelaudit.auditing.regressed_result import NumberAudit, TagAudit
 from labelaudit.auditing.result import Audit
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.records import Array
 from labelaudit.detection.findings import TOO_RARE
 from labelaudit.encoding.date_style import DateStyle
+from labelaudit.encoding.label_reading import LabelCells
 from labelaudit.encoding.roles.role import Column
 from labelaudit.encoding.selection import Selection, draw_sample
-from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.io.source import Progress, open_table
 from labelaudit.review.rounds import decided_rows
 from labelaudit.review.sheet_reading import read_sheets
@@ -35,6 +38,7 @@ def audit(
     table: Any,
     label: Any,
     *,
+    kind: str = "auto",
     columns: Sequence[Any] | None = None,
     ignore: Sequence[Any] = (),
     roles: Mapping[Any, str] | None = None,
@@ -48,7 +52,7 @@ def audit(
     merge_labels: bool = True,
     missing_labels: Sequence[Any] | None = None,
     day_first: bool | None = None,
-    auditor: RateReductionAuditor | None = None,
+    auditor: Any = None,
     random_state: int | None = 0,
     encoding: str | None = None,
     sep: str | None = None,
@@ -66,6 +70,8 @@ def audit(
     label : str
         The column to check. Rows where it is empty get a suggestion. A dotted name reaches into
         nested records and one-item lists.
+    kind : {"auto", "class", "number", "tags"}, default="auto"
+        What the labels are. Tags are lists, or text joined by ``|``, ``#``, ``;`` or ``,``.
     columns, ignore : list of str, optional
         The only columns to consider, and columns to leave out.
     roles : dict, optional
@@ -97,7 +103,7 @@ def audit(
         ``null`` and the like do, unless the other columns recognise them as a class.
     day_first : bool, optional
         How to read dates such as 03/04/2024, where the column does not show it.
-    auditor : RateReductionAuditor, optional
+    auditor : RateReductionAuditor, RegressionAuditor or MultiLabelAuditor, optional
         An auditor with other settings. A copy is fitted.
     random_state : int, default=0
         The seed of the default auditor.
@@ -138,13 +144,17 @@ def audit(
         roles=roles,
         has_features=features is not None,
     )
-    written, groups, weights = read_columns(
-        table, label, groups, weights, merge_labels=merge_labels
-    )
-    if missing_labels is not None:
-        written = without_classes(written, named_missing(written, missing_labels))
-    require_classes(label, written)
+    asked = asked_kind(kind, auditor, {"pred_probs": pred_probs})
+    written, groups, weights = read_columns(table, label, groups, weights)
     features = None if features is None else read_features(table, features)
+    cells = LabelCells(label, written, missing_labels)
+    kind = find_kind(cells, table, selection, features) if asked == "auto" else asked
+    auditor = AUDITORS[kind](random_state=random_state) if auditor is None else auditor
+    if kind == "class":
+        written = as_classes(cells, merge=merge_labels)
+        if missing_labels is not None:
+            written = without_classes(written, named_missing(written, missing_labels))
+        require_classes(label, written)
     earlier = read_sheets(decisions)
     decided = decided_rows(table, label, earlier) if earlier else None
 
@@ -162,9 +172,16 @@ def audit(
         text_model=text_model,
         groups=groups,
         weights=weights,
-        auditor=RateReductionAuditor(random_state=random_state) if auditor is None else auditor,
+        auditor=auditor,
         report=progress or (lambda stage, share: None),
     )
+
+    if kind != "class":
+        given = cells.as_numbers(weights) if kind == "number" else cells.as_tags(merge=merge_labels)
+        fit = fit_table(job, Labels.after(given, decided, cells), None)
+        notes = [*reading_notes(cells, kind, found=asked == "auto"), *table.notes]
+        result = NumberAudit if kind == "number" else TagAudit
+        return result(table, label, fit, job.sampled, notes + _warn_of_dates(found), earlier)
 
     def fit_without(missing: Array) -> TableFit:
         given = without_classes(written, missing) if missing.any() else written

@@ -1,5 +1,6 @@
 """What an audit of a table found."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -38,11 +39,13 @@ class Audit:
     ----------
     name, label : str
         The table, and the column that was checked.
+    kind : {"class", "number", "tags"}
     n_rows : int
     notes : list of str
         What you should know before you trust the result.
     given, suggested : ndarray of shape (n_rows,)
-        Each row's class, as a row number of `classes`. `given` is -1 without a label.
+        Each row's class, as a row number of `classes`. `given` is -1 without a label. Numbers
+        are floats, and tags are tuples of such row numbers.
     auditor : RateReductionAuditor
         Fitted to the encoded columns.
 
@@ -67,8 +70,8 @@ class Audit:
         earlier: list[Sheet],
     ) -> None:
         self.table, self.name, self.label, self.n_rows = table, table.name, label, table.n_rows
-        self.auditor = fit.auditor
-        self.given, findings = fit.given.codes, fit.auditor.findings_
+        self.auditor, self.kind = fit.auditor, fit.given.kind
+        self.given, findings = fit.given.encoded, fit.auditor.findings_
         self.suggested = np.where(
             fit.settled & fit.given.labelled, self.given, findings.suggested_labels
         )
@@ -109,7 +112,7 @@ class Audit:
     @cached_property
     def unlabelled(self) -> Any:
         """The rows without a label, with a suggestion and its `confidence`, surest first."""
-        positions = np.flatnonzero(self.given == MISSING)
+        positions = np.flatnonzero(~self._fit.given.labelled)
         positions = positions[np.argsort(-self.auditor.confidence_[positions], kind="stable")]
         return self._with_data(positions, confidence=self.auditor.confidence_[positions])
 
@@ -179,10 +182,11 @@ class Audit:
         if n < 1:
             raise ValueError(f"n must be at least 1, got {n}.")
         positions, fit = self._checked(positions), self._fit
-        wanted = np.column_stack([self.given[positions], self.alternatives[positions]]).ravel()
+        target, sides = fit.auditor.target_, (self.given, self.alternatives)
+        wanted = np.column_stack([target.as_classes(s[positions]).codes for s in sides]).ravel()
         asked = np.flatnonzero(wanted != MISSING)
         found, distances = nearest_rows(
-            fit, positions[asked // 2], wanted[asked], fit.auditor.target_.codes, n
+            fit, positions[asked // 2], wanted[asked], target.as_classes().codes, n
         )
         exists = found >= 0
         asked = asked[exists.nonzero()[0]]
@@ -191,7 +195,7 @@ class Audit:
                 "position": positions[asked // 2],
                 "side": np.array(["given", "suggested"])[asked % 2],
                 "neighbour": found[exists],
-                "label": fit.given.show(wanted[asked]),
+                "label": fit.given.show(target.encoded[found[exists]]),
                 "distance": distances[exists],
             }
         )
@@ -218,7 +222,9 @@ class Audit:
 
     def review_sheet(self, top: int | None = None) -> pd.DataFrame:
         """The flagged or `top` rows, with an empty `decision` column to fill in for `apply`."""
-        return review.review_sheet(self.table, self.label, self._for_review(top), self.ignored)
+        return review.review_sheet(
+            self.table, self.label, self._for_review(top), self.ignored, self.kind
+        )
 
     def write_sheet(
         self, path: StrPath, *, top: int | None = None, sep: str | None = None, force: bool = False
@@ -269,7 +275,7 @@ class Audit:
     def _results(self, positions: Array, *, explain: bool, in_full: bool = False) -> pd.DataFrame:
         auditor, show = self.auditor, self._fit.given.show
         flagged, settled = auditor.flagged_[positions], self._fit.settled[positions]
-        needs_reason = ~settled & (explain | flagged | (self.given[positions] == MISSING))
+        needs_reason = ~settled & (explain | flagged | ~self._fit.given.labelled[positions])
         explained = self._explain(positions[needs_reason])
         reasons = np.full(len(positions), "", dtype=object)
         reasons[needs_reason] = explained.sentences
@@ -278,7 +284,7 @@ class Audit:
             "given_label": show(self.given[positions]),
             "suggested_label": show(self.suggested[positions]),
             "suspicion": auditor.suspicion_[positions],
-            "gain": auditor.gains_[positions],
+            **self._measures(positions, in_full=in_full),
             "flagged": flagged,
             "likely_wrong": auditor.likely_wrong_[positions],
             "rank": self._ranks[positions],
@@ -295,21 +301,36 @@ class Audit:
         data = self.table.take(positions).rename(columns=partial(_apart, found, self.table.columns))
         return self.table.like(pd.concat([found, data], axis=1), positions)
 
+    def _measures(self, positions: Array, *, in_full: bool) -> dict[str, Any]:
+        """The columns of results that this kind of label has."""
+        return {"gain": self.auditor.gains_[positions]}
+
     def _explain(self, positions: Array) -> Explanations:
+        if not len(positions):
+            return Explanations.blank(0)
+        sides = self.given[positions], self.alternatives[positions]
+        return self._in_batches(positions, *sides, self._reasons.explain)
+
+    def _in_batches(
+        self, positions: Array, given: Array, other: Array, explain: Callable[..., Explanations]
+    ) -> Explanations:
         rows, reasons = self._fit.encoded.rows, Explanations.blank(len(positions))
         order = np.argsort(positions)
         size = max(10_000, _BATCH_CELLS // rows.shape[1])
         for start in range(0, len(order), size):
-            batch = positions[order[start : start + size]]
-            explain = partial(self._reasons.explain, self.given[batch], self.alternatives[batch])
-            reasons[order[start : start + size]] = rows.on_sample(batch, explain)
+            at = order[start : start + size]
+            reasons[at] = rows.on_sample(positions[at], partial(explain, given[at], other[at]))
         return reasons
+
+    def _profiled(self) -> Any:
+        """The classes that reasons compare, for the rows of the sample."""
+        return self.auditor.target_.as_classes()[self._sample]
 
     @cached_property
     def _reasons(self) -> Reasons:
         fit = self._fit
         names = list(fit.importance)[:_CITED_COLUMNS]
-        learn = partial(Reasons, fit.encoded.encoder, names, fit.auditor.target_[self._sample])
+        learn = partial(Reasons, fit.encoded.encoder, names, self._profiled())
         return fit.encoded.rows.on_sample(self._sample, learn)
 
     @cached_property

@@ -9,7 +9,7 @@ from labelaudit.auditing.table_fit import TableFit
 
 
 def self_check(fit: TableFit, share: float, random_state: int | None) -> dict[str, float]:
-    """Move `share` of the labels to a random other class, and refit."""
+    """Put random mistakes into `share` of the labels, and refit."""
     from sklearn.metrics import average_precision_score  # slow to import
 
     if not 0 < share < 0.5:
@@ -21,13 +21,11 @@ def self_check(fit: TableFit, share: float, random_state: int | None) -> dict[st
         raise ValueError("Every row is flagged or settled, so no mistake can be planted.")
     candidates = np.flatnonzero(fit.open)
     planted = rng.choice(candidates, max(1, round(share * len(candidates))), replace=False)
-    classes, codes = np.flatnonzero(target.counts()), target.codes.copy()
-    steps = rng.integers(1, len(classes), len(planted))
-    codes[planted] = classes[(np.searchsorted(classes, codes[planted]) + steps) % len(classes)]
+    mistaken = target.with_mistakes(planted, rng)
     # The caller's probabilities stay: they are out of sample, so none saw its own row's label.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        again = clone(fit.auditor).fit(fit.encoded.rows, target.with_codes(codes), **fit.options)
-    wrong = codes != target.codes
+        again = clone(fit.auditor).fit(fit.encoded.rows, mistaken, **fit.options)
+    wrong = (mistaken.encoded != target.encoded) & target.labelled
     counted = fair | wrong
     found = int(np.count_nonzero(again.flagged_ & wrong))
     flagged = int(np.count_nonzero(again.flagged_ & counted))

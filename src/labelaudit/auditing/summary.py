@@ -13,6 +13,7 @@ from labelaudit.core.rows import Array
 from labelaudit.core.strings import some_of
 from labelaudit.detection.findings import TOO_RARE
 from labelaudit.targets.classes.class_target import ClassTarget
+from labelaudit.targets.tags.tag_target import TagTarget
 
 # The overlap from which two classes look like one, and from which they are confused.
 ONE_CLASS = 0.8
@@ -22,12 +23,12 @@ CONFUSED_SHARE, CONFUSED_ROWS = 0.1, 5
 
 
 def label_notes(fit: TableFit) -> list[str]:
-    merged = [" = ".join(map(repr, names)) for names in fit.given.spellings if len(names) > 1]
+    merged = [" = ".join(map(repr, names)) for names in _merged(fit)]
     notes = [f"Merged label spellings: {some_of(merged, 3, '; ')}."] if merged else []
-    notes += _odd_labels(fit.given)
+    notes += [] if fit.given.kind == "number" else _odd_labels(fit.given)
     if merged_rows := fit.auditor.model_.verdict.n_merged:
         notes.append(f"{merged_rows:,} rows are near-copies of others, and do not vouch for them.")
-    if pending := np.count_nonzero(fit.given.codes != fit.labels.target.codes):
+    if pending := np.count_nonzero(_pending(fit)):
         notes.append(
             f"Earlier decisions drop or relabel {pending:,} rows, but have not been applied to "
             "this table. The check takes them as done."
@@ -35,7 +36,17 @@ def label_notes(fit: TableFit) -> list[str]:
     return notes
 
 
-def _odd_labels(labels: ClassTarget) -> list[str]:
+def _merged(fit: TableFit) -> list[list[Any]]:
+    spellings = fit.given.spellings if fit.given.kind == "class" else []
+    return [names for names in spellings if len(names) > 1]
+
+
+def _pending(fit: TableFit) -> Array:
+    given, target = fit.given, fit.labels.target
+    return (given.encoded != target.encoded) & (given.labelled | target.labelled)
+
+
+def _odd_labels(labels: ClassTarget | TagTarget) -> list[str]:
     """Labels that stay classes of their own, as written, but may be slips of the hand."""
     sizes = labels.counts()
     common = [name for name, size in zip(labels.names, sizes, strict=True) if size > TOO_RARE]
@@ -103,22 +114,23 @@ def overview(
     conflicting_rows: int,
     notes: list[str],
 ) -> dict[str, Any]:
-    auditor = fit.auditor
+    auditor, of_classes = fit.auditor, fit.given.kind == "class"
     found = {
         **describe(fit),
         **about,
+        "kind": fit.given.kind,
         "rows": len(fit.given),
         "labelled": int(np.count_nonzero(fit.given.labelled)),
         "flagged": int(auditor.flagged_.sum()),
         "likely_wrong": int(auditor.likely_wrong_.sum()),
         "trusted": int(fit.settled.sum()),
-        "outliers": int(auditor.outliers_.sum()),
+        "outliers": int(auditor.outliers_.sum()) if of_classes else None,
         "conflicting_rows": conflicting_rows,
         "checkable": bool(auditor.checkable_),
-        "label_bits": float(auditor.label_bits_),
+        "label_bits": float(auditor.label_bits_) if of_classes else None,
         "explained_bits": float(auditor.explained_bits_),
         **{name: table.to_dict("records") for name, table in tables.items()},
-        "merged_labels": {str(s[0]): s for s in fit.given.spellings if len(s) > 1},
+        "merged_labels": {str(s[0]): s for s in _merged(fit)},
         "notes": notes,
     }
     # Labels may be dates or decimals, and strict JSON has no NaN.

@@ -40,15 +40,23 @@ def as_html(summary: dict[str, Any], worst: pd.DataFrame) -> str:
 def _worst_cells(worst: pd.DataFrame) -> list[tuple[str, ...]]:
     columns = worst[["given_label", "suggested_label", "suspicion", "reason"]]
     return [
-        (str(position), str(given), str(suggested), f"{suspicion:.2f}", reason)
+        (
+            str(position),
+            str(given) or "(none)",
+            str(suggested) or "(none)",
+            f"{suspicion:.2f}",
+            reason,
+        )
         for position, given, suggested, suspicion, reason in columns.itertuples()
     ]
 
 
 def _title(summary: dict[str, Any]) -> str:
+    k = len(summary["classes"])
+    labels = {"class": f"{k:,} classes", "tags": f"{k:,} tags", "number": "a number each"}
     return (
         f"Audit of {summary['label']!r} in {summary['name']}: {summary['rows']:,} rows, "
-        f"{len(summary['classes']):,} classes"
+        f"{labels[summary['kind']]}"
     )
 
 

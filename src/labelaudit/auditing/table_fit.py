@@ -10,8 +10,6 @@ from labelaudit.auditing.labels import Labels
 from labelaudit.core.rows import Array
 from labelaudit.encoding.encoded_table import EncodedTable
 from labelaudit.encoding.roles.role import Column
-from labelaudit.estimators.auditor import RateReductionAuditor
-from labelaudit.targets.classes.class_target import ClassTarget
 
 # Near-copies are sought among so many rows at the head of the queue.
 QUEUE_HEAD = 2000
@@ -19,7 +17,7 @@ QUEUE_HEAD = 2000
 
 @dataclass(frozen=True)
 class TableFit:
-    auditor: RateReductionAuditor
+    auditor: Any  # of the labels' kind
     encoded: EncodedTable
     columns: list[Column]
     labels: Labels
@@ -28,7 +26,7 @@ class TableFit:
     rests_on: tuple[str, ...] = ()
 
     @property
-    def given(self) -> ClassTarget:
+    def given(self) -> Any:
         return self.labels.given
 
     @property
@@ -55,7 +53,10 @@ class TableFit:
         if near is None or not len(positions):
             return [[position] for position in positions.tolist()]
         sketches = self.encoded.rows.on_sample(positions, near.sketch)
-        pairs = [self.given.codes[positions], self.auditor.findings_.alternative_labels[positions]]
+        pairs = [
+            self.given.codes[positions],
+            self.given.with_encoded(self.auditor.findings_.alternative_labels[positions]).codes,
+        ]
         kinds = np.unique(np.column_stack(pairs), axis=0, return_inverse=True)[1].ravel()
         return [positions[members].tolist() for members in near.sets(sketches, kinds)]
 

@@ -18,7 +18,9 @@ MAX_RIVALS = 6
 def topics(fit: TableFit, wanted: Array, length: int) -> list[Topic]:
     """The queue, which is the first `length` of the `wanted` rows, and the other lists."""
     auditor, unsettled = fit.auditor, ~fit.settled
-    outliers = _highest_first(auditor.outliers_ & unsettled, auditor.novelty_)
+    outliers = np.empty(0, int)
+    if auditor.kind == "class":
+        outliers = _highest_first(auditor.outliers_ & unsettled, auditor.novelty_)
     unlabelled = _highest_first(~fit.given.labelled & unsettled, auditor.confidence_)
     others = [
         _conflicts(fit),

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -81,7 +82,7 @@ class Trials:
         measure = partial(_of_terms, {n: spans[n] for n in spans if n in names}, codes[rows])
         return self.fit.encoded.rows.on_sample(self.positions[rows], measure)
 
-    def _without(self, names: list[str], flagged: Array) -> RateReductionAuditor | None:
+    def _without(self, names: list[str], flagged: Array) -> Any:
         """An audit of the rows that are not `flagged`. None if nothing is left to audit with."""
         fit, positions = self.fit, self.positions[self.tried]
         kept = np.ones(fit.encoded.rows.shape[1], bool)
@@ -90,7 +91,7 @@ class Trials:
         target, weights = fit.auditor.target_[positions], (~flagged).astype(float)
         if fit.options["sample_weight"] is not None:
             weights *= fit.options["sample_weight"][positions]
-        sizes = target[weights > 0].counts()
+        sizes = target.as_classes()[weights > 0].counts()
         if not kept.any() or not 2 <= np.count_nonzero(sizes) <= sizes.sum() / 2:
             return None
         groups = None if fit.options["groups"] is None else fit.options["groups"][positions]

@@ -44,6 +44,8 @@ def nearest(wanted: str, names: list[str]) -> str:
 
 def label_text(label: object) -> str:
     """A label as it is written in a sheet."""
+    if is_list(label):
+        return str(label.tolist() if isinstance(label, np.ndarray) else list(label))
     return "" if label is None or label is pd.NA or label != label else str(label)
 
 

@@ -85,7 +85,9 @@ class RegressedModel:
         return space.components(block) if full else space.leading(block)
 
 
-def fit_regressed(problem: Problem[RegressedTarget], *, found_some: bool) -> tuple[RegressedModel, RegressedFindings]:
+def fit_regressed(
+    problem: Problem[RegressedTarget], *, found_some: bool
+) -> tuple[RegressedModel, RegressedFindings]:
     """Fit in rounds, each weighing the labels by the last one's trust, and judge every row."""
     training, target = TrainingSet.draw(problem), problem.target
     large, small, space = training.large, training.small, training.space
@@ -104,7 +106,9 @@ def fit_regressed(problem: Problem[RegressedTarget], *, found_some: bool) -> tup
         noise = sampled.fit_noise(fits, weights, trust[places])
         own = noise.assess_own(fits, sampled)
         if number == 0:  # no row's label has yet reached its own fit, through the others' trust
-            nats_explained, can_check = checkable.explained_nats(own.explained, weights, LEAST_EXPLAINED)
+            nats_explained, can_check = checkable.explained_nats(
+                own.explained, weights, LEAST_EXPLAINED
+            )
         if number < target.n_rounds - 1:
             if len(places) < len(trust):
                 assess = partial(assessor.assess, noise)
@@ -152,7 +156,9 @@ def _fit_regressions(
 ) -> Regressions:
     target = sample.metadata.taught
     weights = sample.weights * trust * (sample.metadata.folds != without)
-    start = partial(RegressionsFit, space, target.kind, target.n_outputs, grouped=without is not None)
+    start = partial(
+        RegressionsFit, space, target.kind, target.n_outputs, grouped=without is not None
+    )
     return sample.rows.accumulate(start, target, weights).solve()
 
 

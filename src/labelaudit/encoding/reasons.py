@@ -14,6 +14,7 @@ from labelaudit.core.rows import Array, Block, dense
 from labelaudit.encoding.table_encoder import TableEncoder
 from labelaudit.encoding.witness import MIN_EVIDENCE, ClassProfile, DirectionWitness
 from labelaudit.targets.classes.class_target import ClassTarget
+from labelaudit.targets.tags.tag_target import TagTarget
 
 CLAUSES = 2
 
@@ -32,7 +33,11 @@ class Reasons:
     """The witnesses of a table, learnt from a sample of its features and classes."""
 
     def __init__(
-        self, encoder: TableEncoder, names: list[str], target: ClassTarget, sample: Block
+        self,
+        encoder: TableEncoder,
+        names: list[str],
+        target: ClassTarget | TagTarget,
+        sample: Block,
     ) -> None:
         classes = ClassProfile(target)
         self.names, self.n_plain = classes.names, encoder.n_plain
@@ -46,7 +51,9 @@ class Reasons:
         self.spans, make = zip(*makers.values(), strict=True)
         self.witnesses = [m(part, classes) for m, part in zip(make, self._cut(sample), strict=True)]
 
-    def explain(self, given: Array, other: Array, block: Block) -> Explanations:
+    def explain(
+        self, given: Array, other: Array, block: Block, *, together: bool = True
+    ) -> Explanations:
         """For each row, why it may belong to class `other` rather than `given`."""
         parts = self._cut(block)
         pairs = zip(self.witnesses, parts, strict=True)
@@ -59,9 +66,11 @@ class Reasons:
             clauses[rows, places] = self.witnesses[at].say(
                 parts[at][rows], given[rows], other[rows]
             )
-        together = [f"no single column, but together they suggest {name}" for name in self.names]
+        jointly = [
+            f"no single column, but together they suggest {name}" * together for name in self.names
+        ]
         cases = zip(clauses.tolist(), other.tolist(), strict=True)
-        said = ["; ".join(filter(None, row)) or together[code] for row, code in cases]
+        said = ["; ".join(filter(None, row)) or jointly[code] for row, code in cases]
         return Explanations(np.array(said, dtype=object), self.columns[best])
 
     def _cut(self, block: Block) -> list[Block]:

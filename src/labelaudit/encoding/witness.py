@@ -7,11 +7,13 @@ another. Class `MISSING`, the last row of every table here, is all rows.
 from typing import Protocol
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from labelaudit.core.rows import Array, Block, dense
 from labelaudit.core.strings import one_line
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
+from labelaudit.targets.tags.tag_target import TagTarget
 
 # A value must be about 1.5 times as likely in the other class to be worth a mention.
 MIN_EVIDENCE = 0.4
@@ -26,16 +28,22 @@ class Witness(Protocol):
 
 
 class ClassProfile:
-    """The classes of a sample, and all of it as one more."""
+    """The classes or tags of a sample, and all of it as one more."""
 
-    def __init__(self, target: ClassTarget) -> None:
-        self.codes, self.names = target.codes, [*map(short, target.names), "all rows"]
+    def __init__(self, target: ClassTarget | TagTarget) -> None:
+        self.names = [*map(short, target.names), "all rows"]
         self.members = sparse.vstack([target.matrix().T, np.ones((1, len(target)))], "csr", float)
         self.sizes = np.maximum(np.diff(self.members.indptr), 1)[:, None]
 
     def count(self, bins: Array, n_bins: int) -> Array:
         """The rows of each class in each bin."""
         return dense(self.members @ ClassTarget(np.arange(n_bins), bins).matrix())
+
+    def medians(self, values: Array) -> Array:
+        """Each class's median of the values that are not NaN."""
+        members = self.members[:-1].tocoo()
+        found = pd.Series(values[members.col]).groupby(members.row).median()
+        return found.reindex(range(members.shape[0])).to_numpy()
 
     def log_shares(self, counts: Array) -> Array:
         """Shrunk toward the share among all rows, so that a small class claims little."""

@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Bunch, Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Bunch, Tags
 
-from labelaudit.core.rows import Array, Rows, is_dask
+from labelaudit.core.rows import Array
 from labelaudit.core.threads import serial_blas
-from labelaudit.core.validation import as_rows, as_weights, checked
+from labelaudit.core.validation import as_weights, checked
 from labelaudit.detection.calibrated import fit_calibrated
 from labelaudit.detection.checkable import entropy_bits
 from labelaudit.detection.model import Problem
@@ -231,4 +228,3 @@ class RateReductionAuditor(ClassifierMixin, BaseAuditor):
         tags.input_tags.allow_nan = self.method != "plain"
         tags.classifier_tags.poor_score = self.method == "plain"
         return tags
-

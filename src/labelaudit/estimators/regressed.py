@@ -25,7 +25,9 @@ from labelaudit.targets.tags.tag_target import TagTarget
 class RegressedAuditor(BaseAuditor):
     """Fits and judges; a subclass reads its labels, and gives the findings their form."""
 
-    def __init__(self, *, embeddings: Sequence[slice] | str = "auto", random_state: Any = 0) -> None:
+    def __init__(
+        self, *, embeddings: Sequence[slice] | str = "auto", random_state: Any = 0
+    ) -> None:
         self.embeddings = embeddings
         self.random_state = random_state
 
@@ -91,7 +93,9 @@ class RegressedAuditor(BaseAuditor):
         target = self.target_.parse_more(y, rows.shape[0])
         weights = as_weights(sample_weight, rows.shape[0]) * target.labelled
         if not weights.any():
-            raise ValueError("No row has both a label and a positive weight, so none can be scored.")
+            raise ValueError(
+                "No row has both a label and a positive weight, so none can be scored."
+            )
         explained = self.model_.doubts(rows, target).explained
         return float(np.average(explained, weights=weights) / np.log(2))
 

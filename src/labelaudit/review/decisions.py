@@ -6,12 +6,14 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 from labelaudit.core.strings import label_text, nearest, some_of
+from labelaudit.encoding.label_reading import KINDS, LabelCells
 from labelaudit.io.source import Table
 from labelaudit.review.code_pages import SAVE_AGAIN, decoded_entries
 from labelaudit.review.fingerprint import HASHES, label_hashes
 from labelaudit.review.hashes import hash_text
 from labelaudit.review.keys import Key
 from labelaudit.review.sheet_reading import Entry, Sheet
+from labelaudit.review.typed_values import TypedNumbers, TypedTags
 from labelaudit.targets.classes.label_column import compact, join
 from labelaudit.targets.classes.typed_labels import folded, value_of
 
@@ -31,8 +33,10 @@ class DecisionReader:
     """Reads decisions about one column of a table."""
 
     def __init__(self, table: Table, column: str) -> None:
-        pieces = table.map(lambda chunk: compact(chunk[column]), columns=[column])
+        pieces = table.map(lambda chunk: compact(chunk[column], lists=True), columns=[column])
         self.table, self.labels = table, join(pieces).typed_labels()
+        self._column, self._pieces = column, pieces
+        self._values: dict[int, TypedNumbers | TypedTags] = {}
         self._by_text_hash = {hash_text(text): label for text, label in self.labels.by_text.items()}
         self._by_hash: dict[tuple[int, int], list[Any]] = defaultdict(list)
         labels = list(self.labels.by_text.values())
@@ -84,8 +88,8 @@ class DecisionReader:
     def _resolve(self, entry: Entry) -> tuple[str, Any]:
         asked = (entry.decision, entry.suggested, entry.key.suggested, entry.key.version)
         try:
-            if entry.key.slot:
-                raise ValueError("this is about a tag or an annotator; upgrade labelaudit.")
+            if entry.key.kind >= len(KINDS):
+                raise ValueError("this is about an unknown kind of label; upgrade labelaudit.")
             if asked not in self._answers:
                 self._answers[asked] = self._interpret(entry)
             return self._answers[asked]
@@ -98,6 +102,8 @@ class DecisionReader:
             prefixed = None
         kind, text = (prefixed[1].lower(), prefixed[2]) if prefixed else ("", entry.decision)
         word = folded(text)
+        if kind == "label" and entry.key.kind:
+            return "relabel", self._typed(entry.key).read(text.removeprefix("'"), new=True)
         if kind == "label":
             if (
                 "?" in text
@@ -114,7 +120,27 @@ class DecisionReader:
             return word, self._suggested(entry) if word == "accept" else None
         if kind:
             raise ValueError(f"{text!r} is not an action. {nearest(word, list(ACTIONS))}")
+        if entry.key.kind:
+            return "relabel", self._typed(entry.key).read(text.removeprefix("'"), new=False)
         return "relabel", self.labels.find(text, ACTIONS)
+
+    def _typed(self, key: Key) -> TypedNumbers | TypedTags:
+        if key.kind not in self._values:
+            cells = LabelCells(self._column, join(self._pieces, blanks=True))
+            self._values[key.kind] = (TypedNumbers if KINDS[key.kind] == "number" else TypedTags)(
+                cells
+            )
+        return self._values[key.kind]
+
+    def _suggested_value(self, key: Key, shown: str) -> Any:
+        """A number or a set of tags may be new to the column, so the key can only confirm it."""
+        for label in self._typed(key).readings(shown.removeprefix("'")):
+            same_text = hash_text(label_text(label)) == key.suggested
+            if same_text or label_hashes([label])[0][0] == key.suggested_value:
+                return label
+        raise ValueError(
+            f"suggested_label was changed. To choose {shown!r}, write it in the decision column."
+        )
 
     def _is_exact(self, key: Key) -> bool:
         """Whether the reviewer saw the labels as this table spells them, and not 01 parsed as 1."""
@@ -124,6 +150,8 @@ class DecisionReader:
     def _suggested(self, entry: Entry) -> Any:
         """The key, and not the cell, says what was suggested: spreadsheets turn 01 into 1."""
         key, shown = entry.key, entry.suggested
+        if key.kind:
+            return self._suggested_value(key, shown)
         label = self._by_text_hash.get(key.suggested)
         if label is None and key.version > 1:  # the labels had another type when they were audited
             label = self.label_of(key, key.suggested_value)

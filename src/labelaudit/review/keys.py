@@ -9,6 +9,7 @@ import pandas as pd
 
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import label_text
+from labelaudit.encoding.label_reading import KINDS
 from labelaudit.io.source import Table
 from labelaudit.review.fingerprint import VERSION, fingerprint, label_hashes
 from labelaudit.review.hashes import hash_text
@@ -35,7 +36,7 @@ class Key(NamedTuple):
     # These two tell whether one of several identical rows has been dropped or relabelled since.
     copies: int = 0  # the rows with these cells
     label_copies: int = 0  # those of them with this label
-    slot: int = 0  # hash of a tag or of an annotator's column; 0 for the row's whole label
+    kind: int = 0  # of the label: its place in `KINDS`
     draw: int = 0  # how the row was drawn for a sample; 0 if it was not
 
     def __str__(self) -> str:
@@ -60,7 +61,9 @@ class Key(NamedTuple):
         return cls(version, *parts)
 
 
-def row_keys(table: Table, label: str, positions: Any, suggested: Iterable[Any]) -> list[str]:
+def row_keys(
+    table: Table, label: str, positions: Any, suggested: Iterable[Any], kind: str = "class"
+) -> list[str]:
     """The keys of the rows at `positions`, for which "accept" means the `suggested` labels."""
     found = fingerprint(table, label)
     rows, labels, n_rows = np.asarray(positions, np.int64), list(suggested), len(found.cells)
@@ -80,6 +83,7 @@ def row_keys(table: Table, label: str, positions: Any, suggested: Iterable[Any])
             suggested_value=value,
             copies=copies[row],
             label_copies=label_copies[row],
+            kind=KINDS.index(kind),
         )
         for row, new, value in zip(rows.tolist(), labels, values, strict=True)
     )

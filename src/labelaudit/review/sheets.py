@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelaudit.core.strings import is_list
+from labelaudit.core.strings import is_list, label_text
 from labelaudit.io.atomic import StrPath
 from labelaudit.io.export import check_export, write_frame
 from labelaudit.io.source import Table
@@ -24,7 +24,11 @@ SHOWN_ITEMS = 8
 
 
 def review_sheet(
-    table: Table, label: str, results: pd.DataFrame, hidden: Collection[str] = ()
+    table: Table,
+    label: str,
+    results: pd.DataFrame,
+    hidden: Collection[str] = (),
+    kind: str = "class",
 ) -> pd.DataFrame:
     """The sheet for `results`, which are indexed by position, without the `hidden` columns."""
     positions = results.index.to_numpy()
@@ -32,8 +36,8 @@ def review_sheet(
         "rank": np.arange(1, len(results) + 1),
         "row": positions,
         **({} if table.place_name == "row" else {table.place_name: table.places(positions)}),
-        "given_label": results["given_label"].array,
-        "suggested_label": results["suggested_label"].array,
+        "given_label": _written(results["given_label"]),
+        "suggested_label": _written(results["suggested_label"]),
         "decision": np.full(len(results), "", dtype=object),
         "suspicion": results["suspicion"].to_numpy(dtype=float).round(3),
         "reason": results["reason"].array,
@@ -42,7 +46,7 @@ def review_sheet(
     reserved = {*own, "key"}
     names = [f"{name} (data)" if name.casefold() in reserved else name for name in data.columns]
     shown = [_shown(cells) for _, cells in data.items()]
-    keys = row_keys(table, label, positions, results["suggested_label"].tolist())
+    keys = row_keys(table, label, positions, results["suggested_label"].tolist(), kind)
     return pd.DataFrame({**own, **dict(zip(unique_names(names), shown, strict=True)), "key": keys})
 
 
@@ -64,6 +68,12 @@ def check_sheet(
     check_export(path, inputs=inputs, formats=SHEET_FORMATS)
     if not force:
         protect_decisions(path)
+
+
+def _written(labels: pd.Series) -> Any:
+    """Lists of tags as text, which a reviewer can copy and edit."""
+    has_lists = labels.dtype == object and any(map(is_list, labels))
+    return labels.map(label_text).array if has_lists else labels.array
 
 
 def _shown(cells: pd.Series) -> Any:

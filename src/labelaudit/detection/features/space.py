@@ -8,8 +8,8 @@ from scipy import sparse
 
 from labelaudit.core.rows import Array, Block, Rows
 from labelaudit.detection.features.nystroem import NystroemMap
-from labelaudit.detection.features.preprocessing import Preprocessor
 from labelaudit.detection.features.plain_columns import PlainColumns
+from labelaudit.detection.features.preprocessing import Preprocessor
 from labelaudit.detection.features.splines import LinearSplines
 
 # An exact gain needs every class, at k·d² a row, so it is taken on this many columns.
@@ -93,7 +93,9 @@ class Features:
 
     def __getitem__(self, index: Array) -> "Features":
         terms = [F[index] for F in self._terms]
-        return Features(self.space, self.linear[index], self._numbers[index], terms, self.plain[index])
+        return Features(
+            self.space, self.linear[index], self._numbers[index], terms, self.plain[index]
+        )
 
     @property
     def leading(self) -> Array:

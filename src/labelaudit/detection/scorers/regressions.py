@@ -74,7 +74,9 @@ class RegressionsFit:
             self.terms.add(features, target, weights)
 
     def merge(self, other: "RegressionsFit") -> None:
-        for ours, more in zip([self.equations, *self.plain], [other.equations, *other.plain], strict=True):
+        for ours, more in zip(
+            [self.equations, *self.plain], [other.equations, *other.plain], strict=True
+        ):
             ours.merge(more)
         if self.terms and other.terms:
             self.terms.merge(other.terms)
@@ -82,7 +84,9 @@ class RegressionsFit:
     def solve(self) -> Regressions:
         # The splines add up to the constant, so the rounding of their sums needs more cover.
         rounding = np.diag(2e-5 * self.equations.gram.diagonal())
-        penalties = (block_diag(a * self.linear, b * self.kernel) + rounding for a, b in self.factors)
+        penalties = (
+            block_diag(a * self.linear, b * self.kernel) + rounding for a, b in self.factors
+        )
         plain = zip(self.plain, (LINE_TOLERANCE, POLYNOMIAL_TOLERANCE), strict=False)
         return Regressions(
             [self.equations.solve(penalty, self.dtype) for penalty in penalties],

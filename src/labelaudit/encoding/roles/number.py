@@ -99,9 +99,7 @@ class NumberWitness:
         counts = classes.count(self._bins(sample), len(self.edges) + 2)
         self.logs = classes.log_shares(counts)
         self.gaps = counts[:, -1] / classes.sizes[:, 0]
-        medians = pd.Series(values).groupby(classes.codes).median()
-        medians = medians.reindex(range(len(self.classes.names) - 1)).to_numpy()
-        self.medians = np.append(medians, np.median(known))
+        self.medians = np.append(classes.medians(values), np.median(known))
         self.typical = self.encoder.show(self.medians, 4)
 
     def weigh(self, block: Array, given: Array, other: Array) -> Array:

@@ -11,27 +11,34 @@ import pandas as pd
 from labelaudit.core.records import Array
 from labelaudit.core.strings import fold
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
+from labelaudit.targets.tags.tag_form import as_tuple
 
 Piece = tuple[Array, pd.Series]
 # Forms of a character that mean something else than the plain one, as in m².
 _MEANINGFUL = ("<super>", "<sub>", "<fraction>", "<circle>")
 
 
-def compact(column: pd.Series) -> Piece:
-    """One chunk of a column as codes and distinct values, which is all that is kept of it."""
+def compact(column: pd.Series, *, lists: bool = False) -> Piece:
+    """One chunk of a column as codes and distinct values, which is all that is kept of it.
+
+    With `lists`, a cell may be a list of tags, which becomes a tuple.
+    """
     try:
         codes, values = pd.factorize(column)
     except (TypeError, NotImplementedError):
+        if lists:
+            cells = np.fromiter(map(as_tuple, column.tolist()), object)
+            return compact(pd.Series(cells, name=column.name, dtype=object))
         raise ValueError(
             f"Column {column.name!r} holds lists or records, but must hold one value per row."
         ) from None
     return codes.astype(np.int32), pd.Series(values, dtype=column.dtype)
 
 
-def join(pieces: Sequence[Piece]) -> ClassTarget:
-    """A whole column, with every spelling as a class. Blank cells count as missing."""
+def join(pieces: Sequence[Piece], *, blanks: bool = False) -> ClassTarget:
+    """A whole column, with every spelling as a class. Without `blanks`, those count as missing."""
     found = pd.concat([values for _, values in pieces if len(values)] or [pieces[0][1]])
-    filled = np.array([not isinstance(v, str) or bool(v.strip()) for v in found.tolist()], bool)
+    filled = np.array([blanks or not _is_blank(v) for v in found.tolist()], bool)
     distinct = ClassTarget.parse(found[filled], int(filled.sum()))
     table = np.full(len(found), MISSING, dtype=np.int32)
     table[filled] = distinct.codes
@@ -39,6 +46,15 @@ def join(pieces: Sequence[Piece]) -> ClassTarget:
     codes = [np.append(t, np.int32(MISSING))[c] for t, (c, _) in zip(tables, pieces, strict=True)]
     spellings = [[label] for label in distinct.labels]
     return replace(distinct, codes=np.concatenate(codes), spellings=spellings)
+
+
+def without_blanks(written: ClassTarget) -> ClassTarget:
+    blank = np.array(list(map(_is_blank, written.labels)), bool)
+    return without_classes(written, blank) if blank.any() else written
+
+
+def _is_blank(cell: object) -> bool:
+    return isinstance(cell, str) and not cell.strip()
 
 
 def label_key(label: object) -> str:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from labelaudit.core.records import Array
 
-MOST_DECIMALS = 12
+MOST_DECIMALS, EVERY_DECIMAL = 12, 300
 # Suggestions get the decimals that this share of the labels make do with.
 USUAL = 0.9
 _AROUND = re.compile(r"[-−+]?([^\d.,(+−-]*)[-−]?[\d.,' ’]*\d([^\d)]*)")
@@ -33,9 +33,11 @@ class NumberForm:
             exact = np.isclose(known.round(decimals), known, rtol=1e-7, atol=0)
             if exact.sum() >= USUAL * len(exact):
                 return cls(decimals)
-        return cls(MOST_DECIMALS)
+        return cls(EVERY_DECIMAL)
 
-    def of_column(self, values: Array, cells: Sequence[Any], dtype: Any, decimal: str) -> "NumberForm":
+    def of_column(
+        self, values: Array, cells: Sequence[Any], dtype: Any, decimal: str
+    ) -> "NumberForm":
         """The form of a column with these distinct `cells`, commonest first, and their `values`."""
         texts = [cell.strip() for cell in cells[:1000] if isinstance(cell, str)]
         found = Counter(m.groups() for text in texts if (m := _AROUND.fullmatch(text)))
@@ -50,7 +52,7 @@ class NumberForm:
         )
 
     def rounded(self, numbers: Array) -> Array:
-        return numbers.round(self.decimals) + 0.0 if self.decimals < MOST_DECIMALS else numbers.copy()
+        return numbers.round(self.decimals) + 0.0
 
     def repaired(self, numbers: Array) -> Array:
         """Products with a power of ten, without the stray digits that floats give them."""
@@ -74,7 +76,11 @@ class NumberForm:
         places, distinct = pd.factorize(numbers, use_na_sentinel=False)
         cells = pd.Series([self.cell(number) for number in distinct.tolist()], dtype=object)
         if self.around is None:
-            cells = cells.astype("Int64") if self.whole and cells.isna().any() else cells.infer_objects()
+            cells = (
+                cells.astype("Int64")
+                if self.whole and cells.isna().any()
+                else cells.infer_objects()
+            )
         return cells.take(places).reset_index(drop=True)
 
     def brief(self, number: float) -> str:

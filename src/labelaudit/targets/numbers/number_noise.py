@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import expit, gammaln, logit, stdtrit
+from scipy.special import expit, logit, stdtrit
 
 from labelaudit.core.records import Array
 from labelaudit.targets.numbers import slips, student
@@ -83,9 +83,7 @@ class NumberNoise:
     bar = float(logit(0.3))
 
     @classmethod
-    def fit(
-        cls, fits: Fits, target: "NumberTarget", weights: Array, trust: Array
-    ) -> "NumberNoise":
+    def fit(cls, fits: Fits, target: "NumberTarget", weights: Array, trust: Array) -> "NumberNoise":
         """On the scale that codes the labels in the fewest bits."""
         few = slice(TRIAL_ROWS)
         tried = [
@@ -121,7 +119,10 @@ class NumberNoise:
             preference=np.log(chances.marginal / chances.right),
             explained=np.log(self._mixed(chances) / blind._mixed(unseen)),
             confidence=np.where(labelled, expit(log_odds) * sureness, np.nan),
-            trust=expit(-log_odds) * np.minimum(1, (self.tails + 4) / (self.tails + chances.z**2 * (numbers != self.scales.spike))),
+            trust=expit(-log_odds)
+            * np.minimum(
+                1, (self.tails + 4) / (self.tails + chances.z**2 * (numbers != self.scales.spike))
+            ),
             expected=self._expected(belief),
             low=np.where(possible, np.fmin(low, self.scales.spike), low),
             high=np.where(possible, np.fmax(high, self.scales.spike), high),
@@ -144,7 +145,10 @@ class NumberNoise:
     ) -> "NumberNoise":
         scales, numbers = target.scales, target.encoded
         spike_curve = _calibration(_spike_fit(fits), numbers == scales.spike, weights)
-        heights, weights = scales.forward(numbers, scale), weights * (numbers != scales.spike) + 1e-12
+        heights, weights = (
+            scales.forward(numbers, scale),
+            weights * (numbers != scales.spike) + 1e-12,
+        )
         views = _views(fits, scale)
         stacking = _stack(views, heights, weights * trust)
         mean = views @ stacking[:-1] + stacking[-1]
@@ -179,7 +183,10 @@ class NumberNoise:
         views, heights = _views(fits, self.scale), self.scales.forward(numbers, self.scale)
         penalty = np.full(len(self.spread_weights), FEATURE_PENALTY)
         penalty[: 2 + len(self.knots)] = [1e-6, *[SPREAD_PENALTY] * (1 + len(self.knots))]
-        noise, terms = self, self._spread_terms(fits, views @ self.stacking[:-1] + self.stacking[-1])
+        noise, terms = (
+            self,
+            self._spread_terms(fits, views @ self.stacking[:-1] + self.stacking[-1]),
+        )
         for _ in range(steps):
             belief = noise._belief(fits)
             chances = noise._chances(belief, numbers)
@@ -221,7 +228,9 @@ class NumberNoise:
         rounding = STEP_SPREAD * scales.width(scales.backward(mean, scale), scale)
         # Where a straight line leaves the usual values, the curves cannot follow. Either may be right.
         line = scales.forward(scales.centre + scales.unit * fits.line[:, 0], scale)
-        beyond = np.maximum(line - np.maximum(mean, 1), 0) + np.maximum(np.minimum(mean, 0) - line, 0) * (scale == 0)
+        beyond = np.maximum(line - np.maximum(mean, 1), 0) + np.maximum(
+            np.minimum(mean, 0) - line, 0
+        ) * (scale == 0)
         spread = np.sqrt(np.maximum(spread, rounding) ** 2 + (beyond / 2) ** 2)
         spike = np.zeros(len(mean))
         if scales.spike_share:
@@ -232,7 +241,9 @@ class NumberNoise:
         """The logarithm of the spread is linear in these."""
         hats = [np.interp(mean, self.knots, corner) for corner in np.eye(len(self.knots))]
         features = np.clip(fits.leading[:, 1:] / self.norms, -3, 3)
-        return np.column_stack([np.ones(len(mean)), 3 * np.log1p(fits.uncertainty), *hats, features])
+        return np.column_stack(
+            [np.ones(len(mean)), 3 * np.log1p(fits.uncertainty), *hats, features]
+        )
 
     def _chances(self, belief: _Belief, numbers: Array) -> _Chances:
         scales = self.scales
@@ -246,7 +257,9 @@ class NumberNoise:
         right = np.where(spiked, belief.spike, right) + 1e-300
         marginal = np.where(spiked, scales.spike_share, marginal) + 1e-300
         # Otherwise any shape that the t lacks, such as two humps, would pass for mistakes.
-        near = np.where(spiked, belief.spike > RARE, (low < NEAR) & (high > -NEAR) & (belief.spike < 1 - RARE))
+        near = np.where(
+            spiked, belief.spike > RARE, (low < NEAR) & (high > -NEAR) & (belief.spike < 1 - RARE)
+        )
         others = np.where(near, np.minimum(marginal, right), marginal)
         return _Chances(z, near, right, np.stack([others, far * ~spiked]), marginal)
 
@@ -259,7 +272,11 @@ class NumberNoise:
     def _number(self, heights: Array) -> Array:
         """Labels that are never negative are not expected to be."""
         numbers = self.scales.backward(heights, self.scale)
-        return np.maximum(numbers, 0) if self.scales.origin >= 0 and self.scales.lowest >= 0 else numbers
+        return (
+            np.maximum(numbers, 0)
+            if self.scales.origin >= 0 and self.scales.lowest >= 0
+            else numbers
+        )
 
     def _expected(self, belief: _Belief) -> Array:
         return np.where(belief.spike > 0.5, self.scales.spike, self._number(belief.mean))
@@ -308,5 +325,3 @@ def _stack(views: Array, heights: Array, weights: Array) -> Array:
     moments = centred.T @ (shares * (heights - centre))
     found = nnls(root.T, np.linalg.solve(root, moments), maxiter=1000)[0]
     return np.append(found, centre - centres @ found)
-
-

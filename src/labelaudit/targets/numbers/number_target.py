@@ -17,6 +17,8 @@ from labelaudit.targets.regressed import Fits
 
 # As classes, the numbers fall into so many bands of about equal size.
 BANDS = 8
+# A suggestion has at most so many digits of the labels' range.
+DIGITS = 5
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,12 @@ class NumberTarget:
         counts = np.bincount(places, weights[weights > 0])
         edges = np.unique(weighted_quantiles(values, counts, [*np.arange(1, BANDS) / BANDS]))
         edges = edges[edges < values[-1]] if edges[0] < values[-1] else values[-2:-1]
-        return cls(numbers, Scales.fit(values, counts), form, edges)
+        scales = Scales.fit(values, counts)
+        decimals = min(form.decimals, DIGITS - int(np.log10(scales.unit)))
+        return cls(numbers, scales, replace(form, decimals=decimals), edges)
 
     def parse_more(self, labels: Any, n_rows: int) -> Self:
+        labels = labels.encoded if isinstance(labels, NumberTarget) else labels
         return self.with_encoded(_as_numbers(labels, n_rows))
 
     def __len__(self) -> int:

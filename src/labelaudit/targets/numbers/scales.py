@@ -98,7 +98,9 @@ class Marginal:
         return cls(edges, np.append(0, np.cumsum(smooth * size)))
 
     def between(self, low: Array, high: Array) -> Array:
-        inside = np.interp(high, self.heights, self.below) - np.interp(low, self.heights, self.below)
+        inside = np.interp(high, self.heights, self.below) - np.interp(
+            low, self.heights, self.below
+        )
         return 0.99 * inside + 0.01 * student.between(low - 0.5, high - 0.5, 1)
 
 
@@ -106,4 +108,6 @@ def weighted_quantiles(values: Array, weights: Array, levels: list[float]) -> li
     """The quantiles that the values would have if each were repeated as often as its weight."""
     order = np.argsort(values, kind="stable")
     totals = np.cumsum(weights[order])
-    return values[order][np.searchsorted(totals, np.array(levels) * totals[-1] * (1 - 1e-9))].tolist()
+    return values[order][
+        np.searchsorted(totals, np.array(levels) * totals[-1] * (1 - 1e-9))
+    ].tolist()

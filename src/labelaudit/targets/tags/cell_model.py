@@ -37,7 +37,9 @@ class CellModel:
         applies = expit(self.logits(terms) * np.where(given, np.float32(1), np.float32(-1)))
         return np.where(given, extra, missing) + (1 - missing - extra) * applies + LEAST_CHANCE
 
-    def fitted(self, terms: Array, given: Array, weights: Array, *, noisy: bool = True) -> "CellModel":
+    def fitted(
+        self, terms: Array, given: Array, weights: Array, *, noisy: bool = True
+    ) -> "CellModel":
         terms, given, weights = terms.reshape(len(terms), -1), given.ravel(), weights.ravel()
         odds = (weights @ given + 1) / (weights @ ~given + 1)
         usual = np.minimum(PRIOR_SHARE * np.array([1, odds]), 0.1)
@@ -60,10 +62,14 @@ class CellModel:
     def evidence(self, terms: Array, given: Array, weights: Array) -> float:
         """The nats that the noise saves."""
         clean = self.fitted(terms, given, weights, noisy=False)
-        return float((weights * np.log(self.chances(terms, given) / clean.chances(terms, given))).sum())
+        return float(
+            (weights * np.log(self.chances(terms, given) / clean.chances(terms, given))).sum()
+        )
 
     def _cost(self, terms: Array, given: Array, weights: Array, usual: Array) -> float:
-        cost = PENALTY / 2 * self.weights @ self.weights - weights @ np.log(self.chances(terms, given))
+        cost = PENALTY / 2 * self.weights @ self.weights - weights @ np.log(
+            self.chances(terms, given)
+        )
         if self.rates.any():  # a gamma prior on each
             cost += PRIOR_CELLS * (self.rates / usual - np.log(self.rates)).sum()
         return float(cost)

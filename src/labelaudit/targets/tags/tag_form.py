@@ -65,6 +65,13 @@ def is_collection(cell: object) -> bool:
     return is_list(cell) or isinstance(cell, set | frozenset)
 
 
+def as_tuple(cell: Any) -> Any:
+    """A list of tags in a form that can be hashed. Any other cell stays as it is."""
+    if isinstance(cell, set | frozenset):
+        return tuple(sorted(cell, key=str))
+    return tuple(cell.tolist() if hasattr(cell, "tolist") else cell) if is_list(cell) else cell
+
+
 def _as_list(text: str) -> list[Any] | None:
     if not (text.startswith("[") and text.endswith("]")):
         return None

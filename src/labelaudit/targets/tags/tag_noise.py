@@ -61,9 +61,7 @@ class TagNoise:
     bar = float(logit(0.2))
 
     @classmethod
-    def fit(
-        cls, fits: Fits, target: "TagTarget", weights: Array, trust: Array
-    ) -> "TagNoise":
+    def fit(cls, fits: Fits, target: "TagTarget", weights: Array, trust: Array) -> "TagNoise":
         Y = _indicators(target)
         residuals, own = Y - _mean_fit(fits), _Own(Y, weights * trust)
         shares = weights / weights.sum()
@@ -97,7 +95,9 @@ class TagNoise:
 
     def evidence(self, fits: Fits, target: "TagTarget", weights: Array) -> float:
         cells = self._cells(fits, self.own.Y, self.own)
-        return self.model.evidence(cells.terms, cells.given, weights[:, None] * self.judged[cells.tags])
+        return self.model.evidence(
+            cells.terms, cells.given, weights[:, None] * self.judged[cells.tags]
+        )
 
     def predict(self, fits: Fits) -> Array:
         n, _, k = fits.views.shape
@@ -117,7 +117,11 @@ class TagNoise:
             explained=(np.log(alone / by_share) * self.judged[cells.tags]).sum(axis=1),
             confidence=np.exp(odds.max(axis=1)) / (1 + total),
             trust=1 / (1 + total),
-            changes=np.full((n, max(MOST_CHANGES, self.width - SHORTLIST, min(self.width, SHORTLIST))), -1, np.int16),
+            changes=np.full(
+                (n, max(MOST_CHANGES, self.width - SHORTLIST, min(self.width, SHORTLIST))),
+                -1,
+                np.int16,
+            ),
             chances=np.zeros((n, MOST_CHANGES), np.float32),
         )
         self._choose_changes(found, fits, Y, own, cells)
@@ -173,12 +177,18 @@ class TagNoise:
         joint = mean + self.company.shifts(residuals, before, left_out)
         tags = np.broadcast_to(np.arange(Y.shape[1]), Y.shape)
         if self.width < Y.shape[1]:
-            tags = np.argpartition(np.where(Y, -np.inf, -joint), self.width, axis=1)[:, : self.width]
+            tags = np.argpartition(np.where(Y, -np.inf, -joint), self.width, axis=1)[
+                :, : self.width
+            ]
         given, joint, mean = (np.take_along_axis(a, tags, axis=1) for a in (Y, joint, mean))
         others = Y.sum(axis=1, keepdims=True) - given
         ones, shares, *views = self._feature_terms(fits, tags)
         terms = [ones, shares, others == 0, np.log1p(others), *views]
-        terms += [joint, _soft_logit(joint), self.company.set_odds(Y, tags, own and own.Y, left_out)]
+        terms += [
+            joint,
+            _soft_logit(joint),
+            self.company.set_odds(Y, tags, own and own.Y, left_out),
+        ]
         return _Cells(tags, given, np.array(terms, np.float32))
 
     def _feature_terms(self, fits: Fits, tags: Array) -> list[Array]:

@@ -15,7 +15,7 @@ from labelaudit.core.records import Array, Index
 from labelaudit.core.rows import is_dask
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 from labelaudit.targets.regressed import Fits
-from labelaudit.targets.tags.tag_form import TagForm, is_collection
+from labelaudit.targets.tags.tag_form import TagForm, as_tuple, is_collection
 from labelaudit.targets.tags.tag_noise import TagDoubts, TagNoise
 
 # How tags go together is a matrix with a cell for every pair.
@@ -44,6 +44,7 @@ class TagTarget:
     tags: list[Any]
     encoded: Array
     form: TagForm | MatrixForm
+    key: Callable[[Any], Hashable] = str  # what the spellings of a tag share
     kind: ClassVar[str] = "tags"
     n_strata: ClassVar[int] = 1
     # A wrong tag pulls a fit little, and to distrust its row would lose the row's right tags.
@@ -66,7 +67,7 @@ class TagTarget:
 
     @classmethod
     def of_cells(
-        cls, cells: Sequence[Hashable], key: Callable[[Any], Hashable] = lambda tag: tag
+        cls, cells: Sequence[Hashable], key: Callable[[Any], Hashable] = str
     ) -> "TagTarget":
         """Tags with one `key` are one tag, under their most frequent spelling."""
         counts = Counter(cell for cell in cells if cell is not None)
@@ -80,20 +81,22 @@ class TagTarget:
         tags = sorted(spelt.values(), key=lambda tag: (isinstance(tag, str), tag))
         places = {keys[tag]: place for place, tag in enumerate(tags)}
         sets = {cell: tuple(sorted({places[keys[t]] for t in split[cell]})) for cell in counts}
-        return cls(tags, objects(sets.get(cell) for cell in cells), form)
+        return cls(tags, objects(sets.get(cell) for cell in cells), form, key)
 
     def parse_more(self, labels: Any, n_rows: int) -> Self:
         """Encode other rows' labels with these tags. One that the fit never saw is left out."""
         if isinstance(labels, TagTarget) or _is_matrix(labels) or isinstance(self.form, MatrixForm):
             more = TagTarget.parse(labels, n_rows)
             if more.tags != self.tags:
-                raise ValueError(f"y must have the {len(self.tags)} tags of the fit, in that order.")
+                raise ValueError(
+                    f"y must have the {len(self.tags)} tags of the fit, in that order."
+                )
             return self.with_encoded(more.encoded)
-        cells, places = _cells(labels), {tag: place for place, tag in enumerate(self.tags)}
+        cells, places = _cells(labels), {self.key(tag): at for at, tag in enumerate(self.tags)}
         if len(cells) != n_rows:
             raise ValueError(f"X has {n_rows} rows but y has {len(cells)}.")
         sets = {
-            cell: tuple(sorted({places[tag] for tag in self.form.split(cell) if tag in places}))
+            cell: tuple(sorted({places.get(self.key(t), -1) for t in self.form.split(cell)} - {-1}))
             for cell in set(cells) - {None}
         }
         return self.with_encoded(objects(map(sets.get, cells)))
@@ -191,7 +194,9 @@ class TagTarget:
 
     def alternatives(self, doubts: TagDoubts) -> Array:
         pairs = zip(self.encoded.tolist(), doubts.changes.tolist(), strict=True)
-        return objects(tuple(sorted({*(tags or ())} ^ {*changes} - {-1})) for tags, changes in pairs)
+        return objects(
+            tuple(sorted({*(tags or ())} ^ {*changes} - {-1})) for tags, changes in pairs
+        )
 
     def differences(self, other: Array) -> tuple[Array, Array]:
         """For each row, the tags that `other` encoded labels add, and those that they take away."""
@@ -234,14 +239,24 @@ def _cells(labels: Any) -> list[Any]:
     column = nw.from_native(labels, series_only=True, pass_through=True)
     cells = column.to_list() if column is not labels else labels
     cells = cells if isinstance(cells, list | tuple) else np.asarray(cells).tolist()
-    found = [tuple(c.tolist() if isinstance(c, np.ndarray) else c) if is_collection(c) else None if pd.isna(c) else c for c in cells]
+    found = [as_tuple(c) if is_collection(c) else None if pd.isna(c) else c for c in cells]
     if any(isinstance(cell, float) and not cell.is_integer() for cell in found):
-        raise ValueError("Unknown label type: y is continuous, and not tags. Use RegressionAuditor.")
+        raise ValueError(
+            "Unknown label type: y is continuous, and not tags. Use RegressionAuditor."
+        )
     return found
 
 
 def _of_matrix(labels: Any) -> TagTarget:
-    names = getattr(labels, "column_names", getattr(labels, "columns", range(labels.shape[1] if hasattr(labels, "shape") else len(labels[0]))))
+    names = getattr(
+        labels,
+        "column_names",
+        getattr(
+            labels,
+            "columns",
+            range(labels.shape[1] if hasattr(labels, "shape") else len(labels[0])),
+        ),
+    )
     if sparse.issparse(labels):
         Y = sparse.csr_array(labels, copy=True)
         cells, blank = Y.data, np.zeros(Y.shape[0], bool)

@@ -1,0 +1,109 @@
+"""Decide which kind of label a column holds, and choose the auditor for it."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.preprocessing import scale
+
+from labelaudit.core.rows import Array, Block, dense
+from labelaudit.core.strings import some_of
+from labelaudit.core.validation import as_rows
+from labelaudit.detection.features.preprocessing import Preprocessor
+from labelaudit.encoding.label_reading import KINDS, LabelCells
+from labelaudit.encoding.roles.registry import make_encoders
+from labelaudit.encoding.roles.role import Context
+from labelaudit.encoding.selection import Selection, draw_sample
+from labelaudit.encoding.table_encoder import TableEncoder
+from labelaudit.estimators.auditor import RateReductionAuditor
+from labelaudit.estimators.regressed import MultiLabelAuditor, RegressionAuditor
+from labelaudit.io.table import Table
+from labelaudit.targets.classes.class_target import ClassTarget
+
+AUDITORS = {"class": RateReductionAuditor, "number": RegressionAuditor, "tags": MultiLabelAuditor}
+ORDER_ROWS = 3000
+# Numbers are ordered if neighbouring ones keep this share of the likeness of equal ones.
+ORDERED = 0.7
+SIGNIFICANCE = 3.0
+
+
+def asked_kind(kind: str, auditor: Any, class_options: dict[str, Any]) -> str:
+    """The kind that the caller's arguments leave no doubt of, or "auto"."""
+    if kind not in ("auto", *KINDS):
+        raise ValueError(f"kind must be 'auto', 'class', 'number' or 'tags', got {kind!r}.")
+    if auditor is not None and kind not in ("auto", auditor.kind):
+        raise ValueError(f"kind={kind!r} needs a {AUDITORS[kind].__name__} as the auditor.")
+    kind = kind if auditor is None else auditor.kind
+    given = [name for name, value in class_options.items() if value is not None]
+    if given and kind not in ("auto", "class"):
+        raise ValueError(f"{given[0]} is for classes, and cannot go with kind={kind!r}.")
+    return "class" if given else kind
+
+
+def find_kind(cells: LabelCells, table: Table, selection: Selection, features: Any) -> str:
+    return cells.kind(partial(_is_ordered, table, selection, features))
+
+
+def reading_notes(cells: LabelCells, kind: str, *, found: bool) -> list[str]:
+    """What was made of a column of numbers or tags."""
+    as_what = {"number": "numbers on a scale", "tags": "several tags a row"}[kind]
+    notes = [f"The labels were taken as {as_what}. Set kind (--kind) to choose."] * found
+    unread = cells.gaps | cells.words if kind == "number" else cells.gaps
+    if unread.any():
+        names = some_of([f"{cells.cells[at]!r:.30}" for at in np.flatnonzero(unread)], 3, ", ")
+        notes.append(f"Taken as no label: {names} ({cells.counts[unread].sum():,} rows).")
+    n_absent = np.count_nonzero(~cells.written.labelled)
+    if kind == "tags" and n_absent and not {"", ()} & set(cells.cells):
+        notes.append(
+            f"{n_absent:,} rows have a missing value, and count as not labelled. If they have no "
+            "tags, give them empty text or an empty list."
+        )
+    return notes
+
+
+def _is_ordered(table: Table, selection: Selection, features: Any, numbers: Array) -> bool | None:
+    """Whether rows with neighbouring numbers are as alike as those with equal ones.
+
+    That holds for ages, and not for class ids. None if the features cannot tell.
+    """
+    sample = draw_sample(table)
+    sample = sample[~np.isnan(numbers[sample.index])]
+    sample = sample.iloc[:: 1 + len(sample) // ORDER_ROWS]
+    positions = sample.index.to_numpy()
+    if len(sample) < 2:
+        return None
+    levels = np.unique(numbers[positions], return_inverse=True)[1]
+    classes = ClassTarget(np.arange(levels.max() + 1), levels)
+    columns = selection.decide(sample, None)
+    _, encoders = make_encoders(columns, Context(sample, table.n_rows, False), None)
+    parts = [np.empty((len(sample), 0))]
+    if encoders:
+        encoder = TableEncoder(encoders, sample, None, 0)
+        parts.append(_components(classes, encoder.embeddings(), encoder.encode(sample)[0]))
+    if features is not None:
+        parts.append(as_rows(features).on_sample(positions, partial(_components, classes, "auto")))
+    Z = np.hstack(parts)
+    if not Z.size:
+        return None
+    sums, sizes = classes.matrix().T @ Z, classes.counts()
+    # The mean product of two different rows' features: with equal numbers, and with neighbouring.
+    n_equal, n_next = sizes @ (sizes - 1) / 2, sizes[1:] @ sizes[:-1]
+    equal = (np.square(sums).sum(axis=0) - np.square(Z).sum(axis=0)) / 2 / max(n_equal, 1)
+    neighbouring = (sums[1:] * sums[:-1]).sum(axis=0) / max(n_next, 1)
+    telling = (
+        equal + neighbouring
+        > SIGNIFICANCE * np.sqrt(1 / max(n_equal, 1) + 1 / max(n_next, 1)) + 0.01
+    )
+    if not telling.any():
+        return None
+    return bool(neighbouring[telling].sum() > ORDERED * equal[telling].sum())
+
+
+def _components(classes: ClassTarget, blocks: Any, sample: Block) -> Array:
+    """The prepared columns, standardised. The labels have no say in them."""
+    prepare = Preprocessor.fit(classes, np.ones(len(classes)), blocks, np.float64, sample)
+    return scale(
+        np.hstack(
+            [dense(part) for part in prepare.parts(sample, 32)[0]] + [np.zeros((len(classes), 1))]
+        )
+    )

@@ -1,0 +1,174 @@
+"""Read a table's label column as numbers or as tags, and tell from its cells which it holds."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.core.records import Array
+from labelaudit.core.strings import fold, is_list, label_text
+from labelaudit.encoding.number_style import NumberStyle, holds_numbers
+from labelaudit.targets.classes.class_target import ClassTarget
+from labelaudit.targets.classes.label_column import label_key
+from labelaudit.targets.numbers.number_form import NumberForm
+from labelaudit.targets.numbers.number_target import NumberTarget
+from labelaudit.targets.tags.tag_form import TagForm
+from labelaudit.targets.tags.tag_target import TagTarget
+
+KINDS = ("class", "number", "tags")
+# "None" and "unknown" are not here: they are classes as often as not.
+NO_LABEL = frozenset(["na", "n/a", "#n/a", "#na", "<na>", "n.a.", "nan", "null", "\\n", "?"])
+# Up to so many different numbers are classes, such as ratings.
+FEW_NUMBERS = 20
+# A column is of numbers if no more than this share of its filled cells are words.
+WORDS = 0.1
+PROBE = 2000
+
+
+@dataclass(frozen=True)
+class LabelCells:
+    """The label column as it is written. Every spelling is a class, and so is blank text."""
+
+    name: str
+    written: ClassTarget
+    missing_labels: Sequence[Any] | None = None
+
+    @cached_property
+    def cells(self) -> list[Any]:
+        return self.written.labels
+
+    @cached_property
+    def counts(self) -> Array:
+        return self.written.counts()
+
+    @cached_property
+    def gaps(self) -> Array:
+        """Which cells stand for no label."""
+        named = (
+            [] if self.missing_labels is None else np.ravel(np.array(self.missing_labels, object))
+        )
+        if self._holds_numbers and not len(named):
+            return np.zeros(len(self.cells), bool)
+        keys = NO_LABEL if self.missing_labels is None else set(map(label_key, named))
+        longest = 2 * max(map(len, keys), default=0) + 20
+        return np.array(
+            [len(text) < longest and label_key(text) in keys for text in map(str, self.cells)], bool
+        )
+
+    @cached_property
+    def style(self) -> NumberStyle:
+        probe = self.cells[:: 1 + len(self.cells) // PROBE]
+        return NumberStyle.of([fold(cell) for cell in probe if isinstance(cell, str)])
+
+    @cached_property
+    def values(self) -> Array:
+        """Each cell as a number, or NaN."""
+        column = pd.Series(self.written.classes, dtype=self.written.classes.dtype)
+        if column.dtype.kind in "bmM" or any(map(is_list, self.cells)):
+            return np.full(len(column), np.nan)
+        return np.where(self.gaps, np.nan, self.style.read(column))
+
+    @cached_property
+    def words(self) -> Array:
+        """Which cells are filled, but neither a number nor a gap."""
+        found = np.isnan(self.values) & ~self.gaps
+        found[found] = [bool(str(self.cells[at]).strip()) for at in np.flatnonzero(found)]
+        return found
+
+    @property
+    def _holds_numbers(self) -> bool:
+        return holds_numbers(pd.Series(self.written.classes[:0]))
+
+    def kind(self, is_ordered: Callable[[Array], bool | None]) -> str:
+        """`is_ordered` asks the features whether rows with neighbouring numbers are alike."""
+        if any(map(is_list, self.cells)):
+            return "tags"
+        if (
+            isinstance(self.written.classes.dtype, pd.CategoricalDtype)
+            and self._holds_numbers_as_categories()
+        ):
+            return "class"
+        if self._are_numbers(is_ordered):
+            return "number"
+        return "tags" if self._are_joined() else "class"
+
+    def as_numbers(self, weights: Array | None = None) -> NumberTarget:
+        known, n_words = ~np.isnan(self.values), self.counts[self.words].sum()
+        if n_words > WORDS * (n_words + self.counts[known].sum()):
+            commonest = self.cells[np.argmax(self.counts * self.words)]
+            raise ValueError(
+                f"The label column {self.name!r} does not hold numbers: {n_words:,} cells are "
+                f"like {commonest!r:.60}. Name those that mean no label in missing_labels."
+            )
+        numbers = np.append(self.values, np.nan)[self.written.codes]
+        if len(np.unique(self.values[known])) < 2:
+            raise ValueError(f"The label column {self.name!r} needs two or more different numbers.")
+        return NumberTarget.of(numbers, self.number_form(numbers), weights)
+
+    def number_form(self, numbers: Array) -> NumberForm:
+        order = np.argsort(-self.counts, kind="stable")
+        order = order[~np.isnan(self.values[order])]
+        cells, dtype = [self.cells[at] for at in order], self.written.classes.dtype
+        return NumberForm.of(numbers).of_column(
+            self.values[order], cells, dtype, self.style.decimal
+        )
+
+    def as_tags(self, *, merge: bool = True) -> TagTarget:
+        cells = [None if gap else cell for cell, gap in zip(self.cells, self.gaps, strict=True)]
+        rows = list(map([*cells, None].__getitem__, self.written.codes.tolist()))
+        return TagTarget.of_cells(rows, label_key if merge else str)
+
+    def encode(self, target: NumberTarget | TagTarget, labels: list[Any]) -> Array:
+        """Labels that a review decided on, as the `target` of this column encodes them."""
+        if isinstance(target, TagTarget):
+            return target.parse_more(pd.Series(labels, dtype=object), len(labels)).encoded
+        texts = [label if isinstance(label, str) else None for label in labels]
+        found = [self.style.read_cell(t) if t else x for t, x in zip(texts, labels, strict=True)]
+        return np.array([x if label_text(x) else np.nan for x in found], float)
+
+    def _holds_numbers_as_categories(self) -> bool:
+        return not any(isinstance(cell, str) for cell in self.cells)
+
+    def _are_numbers(self, is_ordered: Callable[[Array], bool | None]) -> bool:
+        known = ~np.isnan(self.values)
+        values, n_rows = np.unique(self.values[known]), self.counts[known].sum()
+        if not n_rows or self.counts[self.words].sum() > WORDS * n_rows:
+            return False
+        if any(re.match(r"0\d", cell) for cell in self.cells[:PROBE] if isinstance(cell, str)):
+            return False  # leading zeros mark codes
+        whole = not (values % 1).any()
+        consecutive = whole and values[-1] - values[0] < 1.25 * len(values)
+        if len(values) > max(n_rows / 2, FEW_NUMBERS / 2):
+            return not (consecutive and len(values) == n_rows)  # row numbers are no label at all
+        if len(values) <= FEW_NUMBERS:
+            return False
+        if not whole and len(values) > n_rows / FEW_NUMBERS and self._holds_numbers:
+            return True
+        ordered = is_ordered(np.append(self.values, np.nan)[self.written.codes])
+        return not (consecutive and values[0] in (0, 1)) if ordered is None else ordered
+
+    def _are_joined(self) -> bool:
+        """Tags recombine freely. The parts of a name such as "Paris, France" keep their places."""
+        common = np.argsort(-self.counts, kind="stable")[:PROBE]
+        texts = {
+            self.cells[at]: self.counts[at] for at in common if isinstance(self.cells[at], str)
+        }
+        form = TagForm.of(list(texts))
+        if form.quote:
+            return True
+        split = {text: tuple(map(fold, form.split(text))) for text in texts}
+        uses: Counter[str] = Counter()
+        places = defaultdict(set)
+        for parts in set(split.values()):
+            uses.update(set(parts))
+            for place, part in enumerate(parts):
+                places[part].add(place)
+        joined = {text: parts for text, parts in split.items() if len(parts) > 1}
+        recurring = sum(texts[t] for t, parts in joined.items() if min(uses[p] for p in parts) > 1)
+        moves = any(len(found) > 1 for found in places.values())
+        return moves and 2 * recurring > sum(texts[text] for text in joined)
