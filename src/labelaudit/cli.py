@@ -87,6 +87,12 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--sheet", type=TARGET, help="Write a review sheet (.csv, .tsv or .xlsx).")
 @click.option("--report", type=TARGET, help="Write a review page (.html).")
 @click.option("--top", type=click.IntRange(1), metavar="N", help="Review the worst N rows.")
+@click.option(
+    "--spot-check",
+    type=click.IntRange(20, 10_000),
+    metavar="N",
+    help="Draw N rows to check, for an estimate of how many labels are wrong.",
+)
 @click.option("--images", metavar="COLUMN", help="Show this column's image files in the page.")
 @click.option("--columns", multiple=True, metavar="A,B", help="Use only these columns.")
 @click.option("--ignore", multiple=True, metavar="A,B", help="Leave these columns out.")
@@ -204,6 +210,10 @@ def _check_audit_targets(file: Path, options: dict[str, Any]) -> None:
 
     if options["top"] and not (options["sheet"] or options["report"]):
         raise click.UsageError("--top needs --sheet or --report.")
+    if options["spot_check"] and not (options["sheet"] or options["report"]):
+        raise click.UsageError("--spot-check needs --sheet or --report.")
+    if options["spot_check"] and options["top"] and options["sheet"]:
+        raise click.UsageError("A sheet holds the --top rows or a --spot-check, not both.")
     if options["images"] and not options["report"]:
         raise click.UsageError("--images needs --report.")
     if options["images"]:
@@ -273,6 +283,7 @@ def _write_results(result: Any, options: dict[str, Any], progress: Any) -> dict[
     from labelaudit.io.export import write_frame
 
     shared = {"top": options["top"], "force": options["force"]}
+    shared |= {"spot_check": options["spot_check"]} if options["spot_check"] else {}
     writers = {
         "output": lambda path: write_frame(result.rows, path),
         "sheet": lambda path: result.write_sheet(path, sep=local_separator(), **shared),
@@ -306,7 +317,7 @@ def _next_audit(result: Any, options: dict[str, Any]) -> list[str]:
     for option in context.command.params:
         name = str(option.name)
         given = context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
-        if given and name not in ("file", "label", "decisions", "force"):
+        if given and name not in ("file", "label", "decisions", "force", "spot_check"):
             words += option_words(option, fresh.get(name, options[name]), value_word)
     return words + decision_words(options["decisions"])
 
@@ -325,10 +336,16 @@ def _afterword(result: Any, summary: dict[str, Any], options: dict[str, Any]) ->
 
         sheet, table = options["sheet"], result.table
         apply = apply_words(table.path, sheet, options["decisions"], table.read_options)
+        checking = bool(options["spot_check"])
+        how = (
+            "from the top (keep, drop or a label)"
+            if checking
+            else "(keep, accept, drop or a label)"
+        )
         lines += [
-            "Fill in the sheet's decision column (keep, accept, drop or a label), then:",
+            f"Fill in the sheet's decision column {how}, then:",
             f"  {command_line(apply)}",
-            "After that, to review more:",
+            f"After that, to {'see the estimate and ' * checking}review more:",
             f"  {command_line(_next_audit(result, options) + decision_words([sheet]))}",
         ]
     elif summary["flagged"] and not options["report"]:

@@ -389,3 +389,32 @@ def test_a_page_with_nothing_flagged(visit, make_table, tmp_path):
     expect(page.locator("#item")).to_contain_text("No row is flagged")
     page.click("#to-overview")
     expect(page.locator("#map ellipse")).to_have_count(3)
+
+
+def test_the_spot_check_is_blind_and_its_estimate_is_pythons(visit, make_table, tmp_path):
+    found = audit(make_table(n=300, n_wrong=30), "kind")
+    page = visit(found.to_html(tmp_path / "review.html", spot_check=40))
+    press(page, *"aakaad")
+    page.select_option("#given", "bee")
+    page.click("#accept-all")  # these rows were not seen, so they say nothing
+    page.click("#confirm-group")
+    page.click("#to-overview")
+    page.get_by_text("Spot check →").click()
+    expect(page.locator("#review-view .suggested:visible")).to_have_count(0)
+    assert "uspicion" not in page.inner_text("#review-view")
+
+    for keys in ["akkkdkkkkdkkkkdkkkdkkkd", "kkdkkkkkdk"]:
+        press(page, *keys)
+        expected = found.estimate_errors(download(page, tmp_path))
+        press(page, "Escape")
+        words = (
+            "By a spot check of {checked} rows, {share:.1%} of the labels are wrong (95%: "
+            "{low:.1%} to {high:.1%}): about {count}, with {in_flags} among the flags. Review has "
+            "found {found}, and about {remaining} remain ({remaining_low} to {remaining_high})."
+        )
+        expect(page.locator("#share")).to_have_text(f"{expected['share']:.1%}")
+        page.click("#to-overview")
+        expect(page.locator("#estimate")).to_have_text(words.format(**expected))
+        page.go_back()
+        expect(page.locator("#review-view")).to_be_visible()
+    assert expected["found"] == 5 + 7

@@ -10,6 +10,7 @@ import pandas as pd
 from labelaudit.auditing import finding, summary
 from labelaudit.auditing.neighbours import find_conflicts, identical_conflicts, nearest_rows
 from labelaudit.auditing.self_check import self_check
+from labelaudit.auditing.spot_checking import SpotChecks
 from labelaudit.auditing.summary_text import SHOWN, as_html, as_text
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.auditing.topics import Topic, topics
@@ -20,6 +21,7 @@ from labelaudit.io.table import Table
 from labelaudit.review import sheets as review
 from labelaudit.review.corrections import Corrected, apply_decisions
 from labelaudit.review.sheet_reading import Sheet
+from labelaudit.review.spot_check.strata import Strata
 from labelaudit.targets.classes.class_target import MISSING
 
 # Reasons are made for so many cells of features at a time.
@@ -148,9 +150,10 @@ class Audit:
             raise ValueError(f"The number of rows cannot be negative, got {n}.")
         return queue[:n].copy()
 
-    def topics(self, wanted: Array, length: int) -> list[Topic]:
+    def topics(self, wanted: Array, length: int, n_checked: int) -> list[Topic]:
         """The lists of the review page. Its queue is the first `length` of the `wanted` rows."""
-        return topics(self._fit, wanted, length)
+        drawn = self._spot_checks.sample(n_checked) if n_checked else {}
+        return topics(self._fit, wanted, length, self._spot_checks.strata, drawn)
 
     def results(self, positions: Any = None) -> pd.DataFrame:
         """The columns of `rows` in pandas, indexed by position.
@@ -209,7 +212,7 @@ class Audit:
         """The overall results, as plain values that `json.dumps` takes."""
         conflicting = identical_conflicts(self._fit.encoded.keys, self.auditor.target_.codes)
         tables = {"classes": self.classes, "columns": self.columns, "pairs": self.pairs}
-        about = {"name": self.name, "label": self.label}
+        about = {"name": self.name, "label": self.label, **self._estimate}
         return summary.overview(self._fit, about, tables, int(conflicting.sum()), self.notes)
 
     def could_exceed(self, n_rows: float) -> bool:
@@ -218,19 +221,47 @@ class Audit:
 
     def review_sheet(self, top: int | None = None) -> pd.DataFrame:
         """The flagged or `top` rows, with an empty `decision` column to fill in for `apply`."""
-        return review.review_sheet(self.table, self.label, self._for_review(top), self.ignored)
+        sheet = review.review_sheet(self.table, self.label, self._for_review(top), self.ignored)
+        return sheet.assign(key=self._spot_checks.strata.stamp(sheet["key"]))
+
+    def spot_check(self, n: int = 100, *, random_state: int | None = 0) -> pd.DataFrame:
+        """A review sheet of `n` rows drawn from the whole ranking, for `estimate_errors`.
+
+        It shows no suggestion and no suspicion. Fill it in from the top, and stop where you like.
+        """
+        drawn = self._spot_checks.sample(n, random_state)
+        given = self._results(np.array(list(drawn), int), explain=False)["given_label"]
+        return self._spot_checks.sheet(drawn, given, self.ignored)
+
+    def estimate_errors(self, decisions: Any = None) -> dict[str, float]:
+        """How many labels are wrong, by a spot check among `decisions` or the audit's own.
+
+        The keys are the `share` of the labels, with `low` and `high` for its 95% interval; the same
+        as `count`, `count_low` and `count_high`; how many of them are `in_flags`; those `found` by
+        all decisions; `remaining`, `remaining_low` and `remaining_high`; and the rows `checked`.
+        """
+        return self._spot_checks.estimate(decisions)
 
     def write_sheet(
-        self, path: StrPath, *, top: int | None = None, sep: str | None = None, force: bool = False
+        self,
+        path: StrPath,
+        *,
+        top: int | None = None,
+        spot_check: int | None = None,
+        sep: str | None = None,
+        force: bool = False,
     ) -> None:
-        """Write `review_sheet` as CSV, TSV or xlsx.
+        """Write `review_sheet`, or a `spot_check` of so many rows, as CSV, TSV or xlsx.
 
         `sep` is "," or ";" for CSV: by default ";" if the audited file has it. Only with `force`
         is a file replaced that is not an unfilled sheet.
         """
+        if top is not None and spot_check is not None:
+            raise ValueError("A sheet holds the top rows or a spot check. Write one for each.")
         inputs = [self.table.path, *(sheet.path for sheet in self.earlier)]
         review.check_sheet(path, inputs=inputs, force=force)
-        review.write_sheet(path, self.table, self.review_sheet(top), sep)
+        sheet = self.review_sheet(top) if spot_check is None else self.spot_check(spot_check)
+        review.write_sheet(path, self.table, sheet, sep)
 
     def apply(
         self,
@@ -311,6 +342,16 @@ class Audit:
         names = list(fit.importance)[:_CITED_COLUMNS]
         learn = partial(Reasons, fit.encoded.encoder, names, fit.auditor.target_[self._sample])
         return fit.encoded.rows.on_sample(self._sample, learn)
+
+    @cached_property
+    def _spot_checks(self) -> SpotChecks:
+        strata = Strata.cut(self._fit.queue, self.auditor.suspicion_, self.auditor.flagged_)
+        n_labelled = int(self._fit.given.labelled.sum())
+        return SpotChecks(self.table, self.label, strata, self.earlier, n_labelled)
+
+    @cached_property
+    def _estimate(self) -> dict[str, Any]:
+        return self._spot_checks.summary()
 
     @cached_property
     def _ranks(self) -> Array:

@@ -98,7 +98,7 @@ def pair_table(fit: TableFit, suggested: Array) -> pd.DataFrame:
 
 def overview(
     fit: TableFit,
-    about: dict[str, str],
+    about: dict[str, Any],
     tables: dict[str, pd.DataFrame],
     conflicting_rows: int,
     notes: list[str],

@@ -1,5 +1,8 @@
 """Choose the rows that the review page asks about, list by list."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +10,8 @@ from labelaudit.auditing.neighbours import find_conflicts
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array
 from labelaudit.report.audit_view import Topic
+from labelaudit.review.spot_check.draw import Draw
+from labelaudit.review.spot_check.strata import Strata
 
 # The rows of each list but the queue.
 MAX_ROWS = 300
@@ -15,7 +20,9 @@ MAX_COPIES = 5000
 MAX_RIVALS = 6
 
 
-def topics(fit: TableFit, wanted: Array, length: int) -> list[Topic]:
+def topics(
+    fit: TableFit, wanted: Array, length: int, strata: Strata, drawn: dict[int, Draw]
+) -> list[Topic]:
     """The queue, which is the first `length` of the `wanted` rows, and the other lists."""
     auditor, unsettled = fit.auditor, ~fit.settled
     outliers = _highest_first(auditor.outliers_ & unsettled, auditor.novelty_)
@@ -26,7 +33,10 @@ def topics(fit: TableFit, wanted: Array, length: int) -> list[Topic]:
         Topic("outliers", len(outliers), fit.near_copy_sets(outliers[:MAX_ROWS])),
         Topic("unlabelled", len(unlabelled), fit.near_copy_sets(unlabelled[:MAX_ROWS])),
     ]
-    return [_queue(fit, wanted, length), *(topic for topic in others if topic.n_rows)]
+    found = [_queue(fit, wanted, length), *(topic for topic in others if topic.n_rows)]
+    found = [replace(topic, stamp=strata.stamp) for topic in found]
+    check = Topic("spot", len(drawn), [[row] for row in drawn], partial(strata.stamp, drawn=drawn))
+    return [*found, check] if drawn else found
 
 
 def _queue(fit: TableFit, wanted: Array, length: int) -> Topic:
@@ -45,7 +55,7 @@ def _conflicts(fit: TableFit) -> Topic:
     for first, *_ in sets:
         group = groups.index[groups == groups[first]].to_numpy()
         rivals[first] = group[codes[group] != codes[first]][:MAX_RIVALS].tolist()
-    return Topic("conflicts", len(positions), sets, rivals)
+    return Topic("conflicts", len(positions), sets, rivals=rivals)
 
 
 def _duplicates(fit: TableFit) -> Topic:

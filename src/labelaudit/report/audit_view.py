@@ -1,5 +1,6 @@
 """What the page and the plots read of an audit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -18,6 +19,7 @@ class Topic:
     name: str
     n_rows: int  # in the whole table
     sets: list[list[int]]  # the first of those rows. Each set gets one decision
+    stamp: Callable[[list[str]], list[str]] = list  # adds to keys what an estimate needs
     rivals: dict[int, list[int]] = field(default_factory=dict)  # alike, but labelled otherwise
 
 
@@ -45,7 +47,7 @@ class AuditView(Protocol):
 
     def worst(self, n: int | None = None) -> Array: ...
 
-    def topics(self, wanted: Array, length: int) -> list[Topic]: ...
+    def topics(self, wanted: Array, length: int, n_checked: int) -> list[Topic]: ...
 
     def results(self, positions: Any = None) -> pd.DataFrame: ...
 

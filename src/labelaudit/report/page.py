@@ -18,6 +18,8 @@ from labelaudit.report.queue import SIMILAR, Queue, choose_columns
 from labelaudit.report.rendering import as_bytes, render
 from labelaudit.review.keys import row_keys
 from labelaudit.review.overwriting import protect_other_than_page
+from labelaudit.review.spot_check.draw import BITS
+from labelaudit.review.spot_check.strata import FEWEST
 
 MAX_ITEMS = 5000
 # Each row in the queue is compared with the whole table, so a long table gets a shorter queue.
@@ -34,6 +36,7 @@ def write_page(
     *,
     images: str | None = None,
     top: int | None = None,
+    spot_check: int = 100,
     columns: Any = None,
     max_megabytes: float = 9.5,
     force: bool = False,
@@ -51,6 +54,8 @@ def write_page(
     top : int, optional
         Review the worst `top` rows, flagged or not. By default the flagged rows: up to 5,000,
         and fewer for a very long or wide table.
+    spot_check : int, default=100
+        The rows drawn for estimating how many labels are wrong. With 0 there are none.
     columns : list of str, optional
         The columns to show. By default up to 40, without embeddings or ignored columns.
     max_megabytes : float, default=9.5
@@ -74,11 +79,11 @@ def write_page(
     shown, hidden = choose_columns(audit, columns, images)
     queue = Queue(audit, shown, images)
     summary = audit.summary()
-    data = _common_data(audit) | class_data(audit) | next_steps(audit, next_audit)
+    data = _common_data(audit, summary) | class_data(audit) | next_steps(audit, next_audit)
 
     wanted = audit.worst(top)
     room = 1e6 * max_megabytes - len(render(summary, data | queue.data(), [])) - RESERVED_BYTES
-    queue.fill(audit.topics(wanted, top or _default_length(audit)), room)
+    queue.fill(audit.topics(wanted, top or _default_length(audit), spot_check), room)
     _check(queue, len(wanted), room, max_megabytes)
     page = render(summary, data | queue.data(), _left_out(queue, len(wanted), top, hidden))
     with atomic_path(path, inputs=[audit.table.path]) as draft:
@@ -106,12 +111,17 @@ def _check(queue: Queue, n_wanted: int, room: float, max_megabytes: float) -> No
         )
 
 
-def _common_data(audit: AuditView) -> dict[str, Any]:
+def _common_data(audit: AuditView, summary: dict[str, Any]) -> dict[str, Any]:
     histogram = overview.suspicion_histogram(audit.auditor, audit.worst(audit.n_rows))
     return {
         "id": _identity(audit),
         "placeName": audit.table.place_name,
         "levels": overview.LEVELS,
+        "spotCheck": {
+            "bits": list(BITS.items()),
+            "fewest": FEWEST,
+            "labelled": summary["labelled"],
+        },
         "histogram": histogram.counts.tolist(),
     }
 

@@ -23,9 +23,18 @@ SIDE, SIMILAR_SIDE = 224, 112
 # A column whose cells are longer than this on average is set as prose, not in the grid.
 PROSE_CHARS = 30
 # Each list but the queue takes at most this share of the page.
-TOPIC_SHARE = 0.05
+TOPIC_SHARE, SPOT_CHECK_SHARE = 0.04, 0.15
 # A larger set of near-copies makes several items.
 MAX_SET = 200
+# An item of the spot check holds nothing that would lead the reviewer.
+BLIND = {
+    "suggested": "",
+    "suspicion": 0,
+    "level": 0,
+    "reason": "",
+    "cited": [],
+    "similar": [[], []],
+}
 
 
 def choose_columns(audit: AuditView, asked: Any, images: str | None) -> tuple[list[str], list[str]]:
@@ -91,7 +100,8 @@ class Queue:
                 self.rows |= rows
             return used
 
-        used = sum(take(name, TOPIC_SHARE * budget) for name in self.topics if name != "queue")
+        shares = {name: SPOT_CHECK_SHARE if name == "spot" else TOPIC_SHARE for name in self.topics}
+        used = sum(take(name, shares[name] * budget) for name in shares if name != "queue")
         take("queue", budget - used)
 
     def fields(self) -> list[dict[str, Any]]:
@@ -122,9 +132,14 @@ class Queue:
         suggested = results["alternative_label"].loc[firsts]
         positions = np.concatenate([rows for _, rows in sets])
         keys = iter(row_keys(audit.table, audit.label, positions, suggested.repeat(sizes).tolist()))
+        stamped = {
+            topic.name: iter(topic.stamp([next(keys) for rows in topic.sets for _ in rows]))
+            for topic in topics
+        }
         items = []
         for topic, rows in sets:
-            item = about[rows[0]] | {"keys": [[position, next(keys)] for position in rows]}
+            item = about[rows[0]] | (BLIND if topic.name == "spot" else {})
+            item["keys"] = [[position, next(stamped[topic.name])] for position in rows]
             if rivals := topic.rivals.get(rows[0]):
                 labels = map(label_text, audit.classes["label"].iloc[audit.given[rivals]].tolist())
                 item["rivals"] = list(zip(rivals, labels, strict=True))

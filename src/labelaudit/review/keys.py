@@ -36,7 +36,7 @@ class Key(NamedTuple):
     copies: int = 0  # the rows with these cells
     label_copies: int = 0  # those of them with this label
     slot: int = 0  # hash of a tag or of an annotator's column; 0 for the row's whole label
-    draw: int = 0  # how the row was drawn for a sample; 0 if it was not
+    draw: int = 0  # its place in the ranking, and in a sample: see spot_check/draw.py
 
     def __str__(self) -> str:
         numbers = self[1 : 1 + LENGTHS[self.version]]
@@ -54,7 +54,7 @@ class Key(NamedTuple):
         if version > VERSION:
             raise ValueError(f"the sheet has format version {version}; upgrade labelaudit")
         parts = [int(part, 16) for part in found[2].split("-")[1:]] if found else []
-        whole = len(parts) == LENGTHS.get(version) and not max(parts) >> 64
+        whole = len(parts) == LENGTHS.get(version) and not max(parts[:12]) >> 64
         if not (whole and parts[0] < parts[6] < 1 << 40):
             raise ValueError("the key is missing or damaged; leave that column as it was written")
         return cls(version, *parts)

@@ -22,6 +22,7 @@ from labelaudit.review.sheet_reading import open_sheet
 
 FORCE = "Choose another path, or replace it with --force (force=True)."
 RESULT_COLUMNS = {"given_label", "suggested_label", "suspicion"}
+SHEET_COLUMNS = {"given_label", "decision", "key"}
 LOG_COLUMNS = ["row", "decision", "old_label", "new_label"]
 
 
@@ -34,7 +35,8 @@ def protect_decisions(path: StrPath) -> None:
         cells = (cell for chunk in old.chunks(names) for cell in chunk.to_numpy(object).flat)
         if names and any(label_text(cell).strip() for cell in cells):
             return "holds decisions, which would be erased."
-        return None if set(old.columns) >= RESULT_COLUMNS else "exists, and is no audit's result."
+        ours = any(set(old.columns) >= columns for columns in (RESULT_COLUMNS, SHEET_COLUMNS))
+        return None if ours else "exists, and is no audit's result."
 
     _protect(path, loss)
 

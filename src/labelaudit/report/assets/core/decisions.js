@@ -28,7 +28,8 @@ class Decisions extends EventTarget {
 
   /** The entry of an item, or undefined. It is the last row's, as dropping copies keeps the first. */
   of(item) {
-    return this.ofKey(item.keys.at(-1)[1]);
+    const entry = this.ofKey(item.keys.at(-1)[1]);
+    return item.topic === "spot" && entry && !isVerdict(entry) ? undefined : entry;
   }
 
   ofKey(key) {
@@ -70,7 +71,8 @@ class Decisions extends EventTarget {
 
   asCsv() {
     const quote = (text) => (/^[\w:]+$/.test(text) ? text : `"${text.replaceAll('"', '""')}"`);
-    const lines = this.all().map(({ key, decision }) => `${key},${quote(decision)}`);
+    const [entries, keys] = [this.all(), keysToSave(this.all())];
+    const lines = entries.map((entry, i) => `${keys[i]},${quote(entry.decision)}`);
     return ["key,decision", ...lines, ""].join("\r\n");
   }
 
@@ -100,6 +102,8 @@ class Decisions extends EventTarget {
 
 const decisions = new Decisions();
 
+/** Whether a decision says if the given label was wrong. */
+const isVerdict = (entry) => !entry.unseen && !entry.copy;
 const wasWrong = (entry) => entry.decision !== "action:keep";
 
 /** A decision's kind (keep, accept, relabel or drop), and how to say it. */

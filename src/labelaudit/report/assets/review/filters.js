@@ -26,6 +26,7 @@ function applyFilters(values) {
   const has = (side) => (item) => !chosen[side] || item[side] === chosen[side];
   offerLabels("given", found.filter(has("suggested")), given);
   offerLabels("suggested", found.filter(has("given")), suggested);
+  byId("review-view").classList.toggle("blind", Boolean(TOPICS[topic].blind));
   byId("clear").hidden = !(search || given || suggested || state);
   return found.filter(has("given")).filter(has("suggested"));
 }

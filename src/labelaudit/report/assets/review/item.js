@@ -10,8 +10,8 @@ function chip(label, side, width) {
 }
 
 function move({ given, suggested }, width, { stacked = false } = {}) {
-  const chips = [chip(given, "given", width), "→", chip(suggested, "suggested", width)];
-  return html("span", { class: stacked ? "move stacked" : "move" }, chips);
+  const to = suggested !== "" && ["→", chip(suggested, "suggested", width)];
+  return html("span", { class: stacked ? "move stacked" : "move" }, chip(given, "given", width), to);
 }
 
 function badge(item, { whole = false } = {}) {
@@ -27,7 +27,7 @@ function drawFacts(item) {
     { class: "facts" },
     html("b", {}, placeOf(item.position)),
     item.keys.length > 1 && html("span", {}, `and ${commas(item.keys.length - 1)} more`),
-    item.given !== "" && [
+    item.given !== "" && !TOPICS[item.topic].blind && [
       html("span", {}, html("i", { class: `swatch level-${item.level}` }), data.levels[item.level]),
       html("span", {}, `Suspicion ${item.suspicion.toFixed(2)}`),
     ],
@@ -52,8 +52,8 @@ function drawLabels(item) {
   const labelled = (side, title) =>
     html("div", {}, html("h3", {}, title), chip(item[side], side, Infinity));
   const arrow = html("span", { class: "arrow" }, "→");
-  const both = [labelled("given", "Given"), arrow, labelled("suggested", "Suggested")];
-  return html("div", { class: "labels" }, both);
+  const suggestion = item.suggested !== "" && [arrow, labelled("suggested", "Suggested")];
+  return html("div", { class: "labels" }, labelled("given", "Given"), suggestion);
 }
 
 /** Every other row that the decision applies to. */

@@ -40,7 +40,8 @@ class ItemList {
     const { height, stacked } = this;
     const glimpse = proseFields.length ? cells[proseFields[0].at] : placeOf(item.position);
     const size = item.keys.length > 1 && html("b", {}, `${plural(item.keys.length, "row")} · `);
-    const suspicion = html("span", { class: "place" }, item.given && item.suspicion.toFixed(2));
+    const judged = item.given !== "" && !TOPICS[item.topic].blind;
+    const suspicion = judged && html("span", { class: "place" }, item.suspicion.toFixed(2));
     return html(
       "div",
       {

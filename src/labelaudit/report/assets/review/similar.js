@@ -1,6 +1,7 @@
 // The most similar rows with the given label, and with the suggested one.
 
 function drawSimilar(item) {
+  if (TOPICS[item.topic].blind) return hasGrid && grid(item);
   const sides = SIDES.map((side, at) => item[side] !== "" && cards(item, side, at));
   return [hasCards && html("div", { class: "sides" }, sides), hasGrid && grid(item)];
 }
@@ -65,6 +66,7 @@ function grid(item) {
   );
   return [
     html("div", { class: "scroll" }, table),
-    html("p", { class: "muted small" }, "Grey: the same as in this row. ● Named in the reason."),
+    others.length > 0 &&
+      html("p", { class: "muted small" }, "Grey: the same as in this row. ● Named in the reason."),
   ];
 }

@@ -3,6 +3,11 @@
 /** A list's `title`, what its rows are (`about`), and a `hint` for deciding on them. */
 const TOPICS = {
   queue: { title: "Queue" },
+  spot: {
+    title: "Spot check",
+    hint: "Is this label right? Keep it, or choose the right one. Take the rows in order.",
+    blind: true,
+  },
   conflicts: {
     title: "Conflicts",
     about: "like another row, but labelled differently",

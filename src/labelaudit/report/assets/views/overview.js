@@ -1,5 +1,7 @@
 // The overview: where the trouble is, what to do next, and the charts.
 
+const earlierEstimate = byId("estimate").textContent;
+
 /** Draw a chart at the size of its box, now and whenever that changes. */
 function drawToFit(id, draw) {
   new ResizeObserver(([{ target, contentRect }]) => {
@@ -31,11 +33,17 @@ function drawNextStep() {
   let step = "There is no row in the queue.";
   if (decided) step = "Download your decisions, and run the command shown for a corrected copy.";
   if (open) step = "Decide on the rows, worst first. Then download your decisions and apply them.";
-  put(byId("next-step"), step);
+  const unchecked = spotItems.some((item) => !decisions.of(item));
+  const why = " Only a spot check can tell how many labels are wrong in all.";
+  put(byId("next-step"), step, unchecked && why);
+  const found = estimateErrors();
+  const text = found ? `${estimateText(found)} ${remainingText(found)}` : earlierEstimate;
+  put(byId("estimate"), text).hidden = !text;
   put(
     byId("steps"),
     open > 0 && reviewLink({}, { class: "primary" }, `Review ${plural(open, "row")} →`),
-    decided > 0 && html("button", { class: !open && "primary", click: download }, "Download"),
+    unchecked && reviewLink({ topic: "spot" }, { class: !open && "primary" }, "Spot check →"),
+    decided > 0 && html("button", { class: !open && !unchecked && "primary", click: download }, "Download"),
   );
 }
 

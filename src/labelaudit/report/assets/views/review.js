@@ -119,9 +119,10 @@ class Review {
     byId("accept-all").hidden = this.topic !== "queue";
     put(byId("drop-name"), current && dropKeepsFirst(current) ? "Drop copies" : "Drop");
     for (const id of ["keep", "accept", "relabel", "drop"]) byId(id).disabled = !current;
+    byId("accept").hidden = current?.suggested === "";
     byId("undo").disabled = !decisions.steps.length;
     this.list.show(this.shown, current);
-    drawProgress();
+    drawProgress(this.topic);
   }
 
   /** How many rows are listed, and of how many if the page does not hold them all. */

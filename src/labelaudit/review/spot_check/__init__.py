@@ -1,0 +1,1 @@
+"""Estimate how many labels are wrong, from a sample that a person checks."""
