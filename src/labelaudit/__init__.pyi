@@ -2,6 +2,7 @@ from .auditing.pipeline import audit as audit
 from .auditing.result import Audit as Audit
 from .estimators.auditor import RateReductionAuditor as RateReductionAuditor
 from .estimators.clean_classifier import CleanClassifier as CleanClassifier
+from .estimators.clean_regressor import CleanRegressor as CleanRegressor
 from .estimators.cleaning import LabelCleaner as LabelCleaner
 from .estimators.regressed import MultiLabelAuditor as MultiLabelAuditor
 from .estimators.regressed import RegressionAuditor as RegressionAuditor

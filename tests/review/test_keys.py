@@ -128,12 +128,12 @@ def test_decisions_on_parsed_labels_are_spelt_as_in_the_file(tmp_path, labels, d
     assert apply_decisions(path, sheet).changes["new_label"].tolist() == [labels[1]]
 
 
-def test_a_key_has_a_slot_which_class_labels_do_not_use():
+def test_a_key_of_an_unknown_kind_of_label_is_refused():
     frame = pd.DataFrame({"x": [1, 2], "label": ["a", "b"]})
     sheet = decide(frame, 0, "drop")
-    key = Key.parse(sheet["key"][0])._replace(slot=0xABC, draw=7)
+    key = Key.parse(sheet["key"][0])._replace(kind=0xABC, draw=7)
     assert Key.parse(str(key)) == key
-    with pytest.raises(ValueError, match="a tag or an annotator"):
+    with pytest.raises(ValueError, match="unknown kind"):
         apply_decisions(frame, sheet.assign(key=str(key)))
 
 

@@ -87,13 +87,10 @@ def _is_ordered(table: Table, selection: Selection, features: Any, numbers: Arra
         return None
     sums, sizes = classes.matrix().T @ Z, classes.counts()
     # The mean product of two different rows' features: with equal numbers, and with neighbouring.
-    n_equal, n_next = sizes @ (sizes - 1) / 2, sizes[1:] @ sizes[:-1]
-    equal = (np.square(sums).sum(axis=0) - np.square(Z).sum(axis=0)) / 2 / max(n_equal, 1)
-    neighbouring = (sums[1:] * sums[:-1]).sum(axis=0) / max(n_next, 1)
-    telling = (
-        equal + neighbouring
-        > SIGNIFICANCE * np.sqrt(1 / max(n_equal, 1) + 1 / max(n_next, 1)) + 0.01
-    )
+    n_equal, n_next = max(float(sizes @ (sizes - 1)) / 2, 1), max(float(sizes[1:] @ sizes[:-1]), 1)
+    equal = (np.square(sums).sum(axis=0) - np.square(Z).sum(axis=0)) / 2 / n_equal
+    neighbouring = (sums[1:] * sums[:-1]).sum(axis=0) / n_next
+    telling = equal + neighbouring > SIGNIFICANCE * np.sqrt(1 / n_equal + 1 / n_next) + 0.01
     if not telling.any():
         return None
     return bool(neighbouring[telling].sum() > ORDERED * equal[telling].sum())

@@ -122,5 +122,5 @@ def require_classes(label: str, labels: ClassTarget) -> None:
     if not is_text and not crowded and numbers.notna().all() and (numbers % 1).any():
         raise ValueError(
             f"The label column {label!r} looks continuous, and not like classes. Set kind='number', "
-            "or give the labels as text if they really are classes."
+            "or give the labels as text if they are classes."
         )

@@ -30,7 +30,8 @@ class RegressedAudit(Audit):
         found, asked = Explanations.blank(len(positions)), np.flatnonzero(sides[0] != sides[1])
         if len(asked):
             clauses = partial(self._reasons.explain, together=False)
-            found[asked] = self._in_batches(positions[asked], *sides[:, asked], clauses)
+            given, other = sides[:, asked]
+            found[asked] = self._in_batches(positions[asked], given, other, clauses)
         pairs = zip(said, found.sentences.tolist(), strict=True)
         return Explanations(objects("; ".join(filter(None, p)) for p in pairs), found.columns)
 
@@ -108,8 +109,8 @@ class TagAudit(RegressedAudit):
                 (t, t in (given or ()), p) for t, p in zip(changes, chances, strict=False) if t >= 0
             ]
             clauses = [
-                f"{'extra' if has else 'missing'} {short(names[tag])} ({chance:.0%} likely to apply)"
-                for tag, has, chance in changed
+                f"{'extra' if has else 'missing'} {short(names[tag])} ({p:.0%} likely to apply)"
+                for tag, has, p in changed
             ]
             said.append(", ".join(clauses) or "no tag is likely to apply")
             # The columns can speak for a tag, but seldom for its absence.

@@ -53,7 +53,7 @@ class Examples:
     Attributes
     ----------
     positions : the row that stands for each example
-    strata, weights : its class if it has one, and the weight of all its copies (1 for a typical example)
+    strata, weights : its stratum, and the weight of all its copies (1 for a typical example)
     own_weights : the part of that weight to leave out when the example is judged
     of_row : for every row, its example, or -1
     n_distinct, n_conflicts : how many `keys` there are, and how many further labels they have

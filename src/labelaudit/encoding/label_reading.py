@@ -49,7 +49,7 @@ class LabelCells:
     @cached_property
     def gaps(self) -> Array:
         """Which cells stand for no label."""
-        named = (
+        named: Any = (
             [] if self.missing_labels is None else np.ravel(np.array(self.missing_labels, object))
         )
         if self._holds_numbers and not len(named):
@@ -88,10 +88,7 @@ class LabelCells:
         """`is_ordered` asks the features whether rows with neighbouring numbers are alike."""
         if any(map(is_list, self.cells)):
             return "tags"
-        if (
-            isinstance(self.written.classes.dtype, pd.CategoricalDtype)
-            and self._holds_numbers_as_categories()
-        ):
+        if isinstance(self.written.classes.dtype, pd.CategoricalDtype) and self._has_no_text():
             return "class"
         if self._are_numbers(is_ordered):
             return "number"
@@ -115,7 +112,7 @@ class LabelCells:
         order = order[~np.isnan(self.values[order])]
         cells, dtype = [self.cells[at] for at in order], self.written.classes.dtype
         return NumberForm.of(numbers).of_column(
-            self.values[order], cells, dtype, self.style.decimal
+            self.values[order], cells, dtype, self.style.decimal, self.style.read_cell
         )
 
     def as_tags(self, *, merge: bool = True) -> TagTarget:
@@ -131,7 +128,7 @@ class LabelCells:
         found = [self.style.read_cell(t) if t else x for t, x in zip(texts, labels, strict=True)]
         return np.array([x if label_text(x) else np.nan for x in found], float)
 
-    def _holds_numbers_as_categories(self) -> bool:
+    def _has_no_text(self) -> bool:
         return not any(isinstance(cell, str) for cell in self.cells)
 
     def _are_numbers(self, is_ordered: Callable[[Array], bool | None]) -> bool:

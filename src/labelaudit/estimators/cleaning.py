@@ -15,6 +15,7 @@ from labelaudit.core.statistics import runs
 from labelaudit.core.validation import as_weights
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.estimators.pipeline_input import as_numbers, take_rows
+from labelaudit.targets.classes.evidence import NoiseEvidence
 
 # The mean suspicion from which wrong labels cost a model more than dropping right ones does.
 PLENTY = 0.045
@@ -38,15 +39,16 @@ class Cleaner(BaseEstimator):
     policy: str
     level: str | float
     auditor: Any
+    _default_auditor: type = RateReductionAuditor
 
     def _clean(self, X: Any, y: Any, policies: list[str], audit_params: dict[str, Any]) -> _Cleaned:
         self._check_options(policies)
-        auditor = RateReductionAuditor() if self.auditor is None else clone(self.auditor)
+        auditor = self._default_auditor() if self.auditor is None else clone(self.auditor)
         self.auditor_ = auditor.fit(as_numbers(X, _REMEDY), y, **audit_params)
         n = len(auditor.suspicion_)
-        target, codes = auditor.target_, auditor.target_.codes
+        target, codes = auditor.target_, auditor.target_.encoded
         weights = as_weights(audit_params.get("sample_weight"), n)
-        self.cleaned_ = self._distrusted(codes, weights * target.labelled)
+        self.cleaned_ = self._distrusted(target.as_classes().codes, weights * target.labelled)
 
         factors = np.ones(n)
         if self.policy == "relabel":
@@ -73,7 +75,7 @@ class Cleaner(BaseEstimator):
         found, evidence = auditor.finding_ == "wrong labels", auditor.model_.verdict.evidence
         if not isinstance(self.level, str):
             return (auditor.suspicion_ > self.level) & found
-        if self.level != "auto" or evidence is None:
+        if self.level != "auto" or not isinstance(evidence, NoiseEvidence):
             return (
                 auditor.likely_wrong_ if self.level == "likely_wrong" else auditor.flagged_
             ) & found
@@ -86,7 +88,11 @@ class Cleaner(BaseEstimator):
 
     def _distrusted(self, codes: Array, weights: Array) -> Array:
         """The rows at the chosen level, but no more than the worse half of any class."""
-        chosen = self._at_level(weights) & self.auditor_.classes_checked_[codes] & (weights > 0)
+        chosen = self._at_level(weights) & (weights > 0)
+        if self.auditor_.kind == "class":
+            chosen &= self.auditor_.classes_checked_[codes]
+        else:  # wrong numbers are wrong in whichever band they land
+            codes = np.zeros_like(codes)
         worst = self.auditor_.ranking_[chosen[self.auditor_.ranking_]]
         worst = worst[np.argsort(codes[worst], kind="stable")]
         halves = np.bincount(np.maximum(codes, 0), weights) / 2

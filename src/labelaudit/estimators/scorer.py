@@ -3,8 +3,9 @@
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn import get_config
-from sklearn.base import clone, is_classifier, is_outlier_detector
+from sklearn.base import clone, is_classifier, is_outlier_detector, is_regressor
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
@@ -12,11 +13,14 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from labelaudit.core.rows import is_dask
 from labelaudit.core.validation import as_rows, as_weights
 from labelaudit.estimators.pipeline_input import as_numbers, take_rows
+from labelaudit.estimators.regressed import RegressionAuditor
 from labelaudit.metrics.clustering.net_rate import net_rate_reduction, net_rate_samples
 from labelaudit.metrics.held_out import held_out_rate_reduction, require_two_classes
 from labelaudit.metrics.rates import measure_rates, tolerance
 from labelaudit.targets.classes.class_target import ClassTarget
 
+# Whole numbers are a measurement if there are more than so many, with fewer than so many rows each.
+FEW_NUMBERS, FEW_ROWS = 20, 5
 _REMEDY = "Give RateReductionScorer(reference=...) a transformer that turns X into numbers."
 
 
@@ -31,6 +35,9 @@ class RateReductionScorer:
     A transformer, or a pipeline ending in one, gets the `held_out_rate_reduction` of its output
     and y. A pipeline ending in a classifier that has no `transform` gets that of the classifier's
     input, so the classifier's own parameters do not change the score.
+
+    With a regressor, or a y of measurements, the score is the `explained_bits_` of a
+    `RegressionAuditor` on those features: bits per row saved in writing y, each row left out.
 
     Parameters
     ----------
@@ -71,9 +78,9 @@ class RateReductionScorer:
             return self._score_clusters(steps, last, X, sample_weight)
         if hasattr(last, "transform"):
             steps.append(last)
-        elif last is not None and not is_classifier(last):
+        elif last is not None and not (is_classifier(last) or is_regressor(last)):
             raise TypeError(
-                "RateReductionScorer scores clusterers, transformers and classifiers, and "
+                "RateReductionScorer scores clusterers, transformers, classifiers and regressors, and "
                 f"{type(last).__name__} is none of these."
             )
         if y is None:
@@ -81,6 +88,8 @@ class RateReductionScorer:
                 f"{type(last).__name__} is not a clusterer, so its score needs labels: pass y."
             )
         features = _filled(as_numbers(_transformed(steps, X), "Add a step that encodes it."))
+        if is_regressor(last) or (not is_classifier(last) and _is_measurement(y)):
+            return self._score_numbers(features, y, sample_weight)
         if self.eps is None:
             return held_out_rate_reduction(features, y, sample_weight=sample_weight)
         return self._plain(features, y, sample_weight, supervised=True)
@@ -130,6 +139,11 @@ class RateReductionScorer:
         saved = net_rate_samples(take_rows(X, used), labels[used])
         return float(np.average(saved, weights=weights[used]))
 
+    def _score_numbers(self, features: Any, y: Any, weights: Any) -> float:
+        if self.eps is not None:
+            raise ValueError("eps is for classes and clusters, and y is numeric. Leave it out.")
+        return float(RegressionAuditor().fit(features, y, weights).explained_bits_)
+
     def _plain(self, X: Any, labels: Any, weights: Any, *, supervised: bool) -> float:
         rows = as_rows(X)
         target = ClassTarget.parse(labels, rows.shape[0])
@@ -137,6 +151,23 @@ class RateReductionScorer:
         if supervised:
             require_two_classes(int(np.count_nonzero(target.counts(weights))))
         return measure_rates(rows, target, self.eps, weights).reduction
+
+
+def _is_measurement(y: Any) -> bool:
+    """Numbers with fractions, or whole ones that are too many to be classes."""
+    labels = ClassTarget.parse(y, len(y))
+    if pd.api.types.infer_dtype(labels.labels) not in (
+        "integer",
+        "floating",
+        "mixed-integer-float",
+    ):
+        return False
+    numbers = np.array(labels.labels, float)
+    consecutive = (
+        np.ptp(numbers) < 1.25 * len(numbers) and numbers[0] in (0, 1) and not (numbers % 1).any()
+    )
+    many = len(numbers) > FEW_NUMBERS and not consecutive
+    return bool(many and ((numbers % 1).any() or np.median(labels.counts()) < FEW_ROWS))
 
 
 def _steps(estimator: Any) -> list[Any]:

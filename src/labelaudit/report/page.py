@@ -14,11 +14,16 @@ from labelaudit.report import overview
 from labelaudit.report.audit_view import AuditView
 from labelaudit.report.class_data import class_data
 from labelaudit.report.next_steps import next_steps
+from labelaudit.report.number_data import number_data
 from labelaudit.report.queue import SIMILAR, Queue, choose_columns
 from labelaudit.report.rendering import as_bytes, render
+from labelaudit.report.tag_data import tag_data
 from labelaudit.review.keys import row_keys
 from labelaudit.review.overwriting import protect_other_than_page
+from labelaudit.review.spot_check.draw import BITS
+from labelaudit.review.spot_check.strata import FEWEST
 
+KIND_DATA = {"class": class_data, "number": number_data, "tags": tag_data}
 MAX_ITEMS = 5000
 # Each row in the queue is compared with the whole table, so a long table gets a shorter queue.
 MAX_COMPARISONS, LONG_TABLE_ITEMS = 2 * 10**9, 1000
@@ -34,6 +39,7 @@ def write_page(
     *,
     images: str | None = None,
     top: int | None = None,
+    spot_check: int = 100,
     columns: Any = None,
     max_megabytes: float = 9.5,
     force: bool = False,
@@ -51,6 +57,8 @@ def write_page(
     top : int, optional
         Review the worst `top` rows, flagged or not. By default the flagged rows: up to 5,000,
         and fewer for a very long or wide table.
+    spot_check : int, default=100
+        The rows drawn for estimating how many labels are wrong. With 0 there are none.
     columns : list of str, optional
         The columns to show. By default up to 40, without embeddings or ignored columns.
     max_megabytes : float, default=9.5
@@ -74,11 +82,13 @@ def write_page(
     shown, hidden = choose_columns(audit, columns, images)
     queue = Queue(audit, shown, images)
     summary = audit.summary()
-    data = _common_data(audit) | class_data(audit) | next_steps(audit, next_audit)
+    data = (
+        _common_data(audit, summary) | KIND_DATA[audit.kind](audit) | next_steps(audit, next_audit)
+    )
 
     wanted = audit.worst(top)
     room = 1e6 * max_megabytes - len(render(summary, data | queue.data(), [])) - RESERVED_BYTES
-    queue.fill(audit.topics(wanted, top or _default_length(audit)), room)
+    queue.fill(audit.topics(wanted, top or _default_length(audit), spot_check), room)
     _check(queue, len(wanted), room, max_megabytes)
     page = render(summary, data | queue.data(), _left_out(queue, len(wanted), top, hidden))
     with atomic_path(path, inputs=[audit.table.path]) as draft:
@@ -106,12 +116,17 @@ def _check(queue: Queue, n_wanted: int, room: float, max_megabytes: float) -> No
         )
 
 
-def _common_data(audit: AuditView) -> dict[str, Any]:
+def _common_data(audit: AuditView, summary: dict[str, Any]) -> dict[str, Any]:
     histogram = overview.suspicion_histogram(audit.auditor, audit.worst(audit.n_rows))
     return {
         "id": _identity(audit),
         "placeName": audit.table.place_name,
         "levels": overview.LEVELS,
+        "spotCheck": {
+            "bits": list(BITS.items()),
+            "fewest": FEWEST,
+            "labelled": summary["labelled"],
+        },
         "histogram": histogram.counts.tolist(),
     }
 
@@ -119,7 +134,10 @@ def _common_data(audit: AuditView) -> dict[str, Any]:
 def _identity(audit: AuditView) -> str:
     """The name under which the browser keeps decisions. Every page of one audit has the same."""
     digest = hashlib.sha256(as_bytes(audit.name + row_keys(audit.table, audit.label, [0], [""])[0]))
-    digest.update(audit.suggested.astype(np.int32).tobytes())
+    if audit.kind == "class":
+        digest.update(audit.suggested.astype(np.int32).tobytes())
+    else:
+        digest.update(repr(audit.suggested[audit.worst()].tolist()).encode())
     return digest.hexdigest()[:20]
 
 

@@ -10,11 +10,14 @@ import pandas as pd
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import is_list, label_text, shorten
 from labelaudit.report.audit_view import AuditView, Topic
+from labelaudit.report.number_data import number_item
 from labelaudit.report.overview import levels
 from labelaudit.report.rendering import as_bytes, as_json
+from labelaudit.report.tag_data import set_name, tag_item
 from labelaudit.report.thumbnails import Thumbnails
 from labelaudit.review.keys import row_keys
 
+ITEM_DETAILS = {"number": number_item, "tags": tag_item}
 SIMILAR, CANDIDATES = 3, 12
 MAX_COLUMNS = 40
 # Characters of a cell and pixels of a thumbnail: for a row under review, and for a similar one.
@@ -23,9 +26,18 @@ SIDE, SIMILAR_SIDE = 224, 112
 # A column whose cells are longer than this on average is set as prose, not in the grid.
 PROSE_CHARS = 30
 # Each list but the queue takes at most this share of the page.
-TOPIC_SHARE = 0.05
+TOPIC_SHARE, SPOT_CHECK_SHARE = 0.04, 0.15
 # A larger set of near-copies makes several items.
 MAX_SET = 200
+# An item of the spot check holds nothing that would lead the reviewer.
+BLIND = {
+    "suggested": "",
+    "suspicion": 0,
+    "level": 0,
+    "reason": "",
+    "cited": [],
+    "similar": [[], []],
+}
 
 
 def choose_columns(audit: AuditView, asked: Any, images: str | None) -> tuple[list[str], list[str]]:
@@ -91,7 +103,8 @@ class Queue:
                 self.rows |= rows
             return used
 
-        used = sum(take(name, TOPIC_SHARE * budget) for name in self.topics if name != "queue")
+        shares = {name: SPOT_CHECK_SHARE if name == "spot" else TOPIC_SHARE for name in self.topics}
+        used = sum(take(name, shares[name] * budget) for name in shares if name != "queue")
         take("queue", budget - used)
 
     def fields(self) -> list[dict[str, Any]]:
@@ -121,12 +134,21 @@ class Queue:
         about = {entry["position"]: entry for entry in self._about(results)}
         suggested = results["alternative_label"].loc[firsts]
         positions = np.concatenate([rows for _, rows in sets])
-        keys = iter(row_keys(audit.table, audit.label, positions, suggested.repeat(sizes).tolist()))
+        keys = iter(
+            row_keys(
+                audit.table, audit.label, positions, suggested.repeat(sizes).tolist(), audit.kind
+            )
+        )
+        stamped = {
+            topic.name: iter(topic.stamp([next(keys) for rows in topic.sets for _ in rows]))
+            for topic in topics
+        }
         items = []
         for topic, rows in sets:
-            item = about[rows[0]] | {"keys": [[position, next(keys)] for position in rows]}
+            item = about[rows[0]] | (BLIND if topic.name == "spot" else {})
+            item["keys"] = [[position, next(stamped[topic.name])] for position in rows]
             if rivals := topic.rivals.get(rows[0]):
-                labels = map(label_text, audit.classes["label"].iloc[audit.given[rivals]].tolist())
+                labels = _given_labels(audit, rivals)
                 item["rivals"] = list(zip(rivals, labels, strict=True))
             items.append((topic.name, item))
         return items
@@ -134,7 +156,7 @@ class Queue:
     def _about(self, results: pd.DataFrame) -> Iterator[dict[str, Any]]:
         """What the audit says of each row."""
         similar = _similar(self.audit, results.index.to_numpy())
-        level = levels(self.audit.auditor)
+        level, details = levels(self.audit.auditor), ITEM_DETAILS.get(self.audit.kind)
         for position, result in zip(results.index.tolist(), results.itertuples(), strict=True):
             yield {
                 "position": position,
@@ -145,7 +167,7 @@ class Queue:
                 "reason": shorten(result.reason, 600),
                 "cited": [at for at, name in enumerate(self.columns) if name in result.cited],
                 "similar": [similar[position, "given"], similar[position, "suggested"]],
-            }
+            } | (details(self.audit, position) if details else {})
 
     def _row(self, position: int, place: int, cells: Array, queued: bool) -> dict[str, Any]:
         chars, side = (CHARS, SIDE) if queued else (SIMILAR_CHARS, SIMILAR_SIDE)
@@ -156,6 +178,12 @@ class Queue:
         if self.thumbnails:
             row["image"] = self.thumbnails.read(_cell_text(cells[-1]), side)
         return row
+
+
+def _given_labels(audit: AuditView, positions: list[int]) -> list[str]:
+    if audit.kind == "tags":
+        return [set_name(audit, tags) for tags in audit.given[positions]]
+    return list(map(label_text, audit.auditor.target_.show(audit.given[positions]).tolist()))
 
 
 def _similar(audit: AuditView, positions: Array) -> dict[tuple[int, str], list[int]]:

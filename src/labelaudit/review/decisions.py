@@ -134,7 +134,10 @@ class DecisionReader:
 
     def _suggested_value(self, key: Key, shown: str) -> Any:
         """A number or a set of tags may be new to the column, so the key can only confirm it."""
-        for label in self._typed(key).readings(shown.removeprefix("'")):
+        labels = self._typed(key).readings(shown.removeprefix("'"))
+        if not shown.strip() and (known := self._by_text_hash.get(key.suggested)) is not None:
+            labels.append(list(known) if isinstance(known, tuple) else known)
+        for label in labels:
             same_text = hash_text(label_text(label)) == key.suggested
             if same_text or label_hashes([label])[0][0] == key.suggested_value:
                 return label

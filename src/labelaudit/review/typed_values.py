@@ -1,6 +1,8 @@
 """Turn what a reviewer typed into a number, or tags, written as the label column has them."""
 
 import math
+import re
+from dataclasses import replace
 from typing import Any
 
 from labelaudit.core.strings import nearest
@@ -15,7 +17,7 @@ class TypedNumbers:
         self.style, self.form = cells.style, cells.number_form(cells.values)
 
     def read(self, text: str, *, new: bool) -> Any:
-        number = self.style.read_cell(text.strip())
+        number = self._number(self.style, text)
         if not math.isfinite(number):
             raise ValueError(f"{text!r} is not keep, accept, drop or a number.")
         if self.form.whole and number % 1:
@@ -24,8 +26,16 @@ class TypedNumbers:
 
     def readings(self, shown: str) -> list[Any]:
         """What a suggestion may have been, before a spreadsheet saved it in its own way."""
-        numbers = [NumberStyle(mark, self.style.unit).read_cell(shown.strip()) for mark in ".,"]
+        numbers = [self._number(replace(self.style, decimal=mark), shown) for mark in ".,"]
         return [self.form.cell(number) for number in numbers if math.isfinite(number)]
+
+    def _number(self, style: NumberStyle, text: str) -> float:
+        """Bare digits are in the column's unit: among percentages, 12 is 12%."""
+        bare = re.fullmatch(r"[-+\d.,\s]+", text)
+        number = style.read_cell(text.strip())
+        return (
+            float(f"{number * self.form.factor:.15g}") if bare and self.form.factor != 1 else number
+        )
 
 
 class TypedTags:
@@ -67,7 +77,7 @@ class TypedTags:
         if not new:
             raise ValueError(
                 f"{part!r} is not keep, accept, drop or a tag in the data. "
-                f"{nearest(str(part), list(self.exact))} For a new tag, write label: before the tags."
+                f"{nearest(str(part), list(self.exact))} For a new tag, start with label:"
             )
         if all(type(tag) is int for tag in self.exact.values()):
             if not str(part).isdecimal():

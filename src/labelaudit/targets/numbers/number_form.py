@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -25,6 +25,7 @@ class NumberForm:
     whole: bool = False  # the column can hold nothing but whole numbers
     decimal: str = "."
     around: tuple[str, str] | None = None  # for text: what stands before and after the digits
+    factor: float = 1.0  # what that multiplies the digits by, as % does
 
     @classmethod
     def of(cls, numbers: Array) -> "NumberForm":
@@ -36,18 +37,26 @@ class NumberForm:
         return cls(EVERY_DECIMAL)
 
     def of_column(
-        self, values: Array, cells: Sequence[Any], dtype: Any, decimal: str
+        self,
+        values: Array,
+        cells: Sequence[Any],
+        dtype: Any,
+        decimal: str,
+        read: Callable[[str], float],
     ) -> "NumberForm":
         """The form of a column with these distinct `cells`, commonest first, and their `values`."""
         texts = [cell.strip() for cell in cells[:1000] if isinstance(cell, str)]
         found = Counter(m.groups() for text in texts if (m := _AROUND.fullmatch(text)))
         around = found.most_common(1)[0][0] if found else ("", "")
+        factor = read("1".join(around))
+        around, factor = (around, factor) if factor > 0 else (("", ""), 1.0)
         return replace(
             self,
             dtype=dtype,
             cells=dict(zip(values[::-1].tolist(), cells[::-1], strict=True)),
             whole=all(isinstance(cell, int) for cell in cells),
             decimal=decimal,
+            factor=factor,
             around=(around[0], around[1]) if 2 * len(texts) > len(cells[:1000]) else None,
         )
 
@@ -67,7 +76,8 @@ class NumberForm:
             return self.cells[number]
         if self.around is None:
             return int(number) if self.whole and number % 1 == 0 else number
-        digits = np.format_float_positional(abs(number), trim="-").replace(".", self.decimal)
+        size = abs(number) if self.factor == 1 else float(f"{abs(number) / self.factor:.15g}")
+        digits = np.format_float_positional(size, trim="-").replace(".", self.decimal)
         return f"{'-' * (number < 0)}{self.around[0]}{digits}{self.around[1]}"
 
     def show(self, numbers: Array) -> pd.Series:

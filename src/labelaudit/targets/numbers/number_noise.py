@@ -226,7 +226,7 @@ class NumberNoise:
         mean = _views(fits, scale) @ self.stacking[:-1] + self.stacking[-1]
         spread = np.exp(np.clip(self._spread_terms(fits, mean) @ self.spread_weights, -12, 5))
         rounding = STEP_SPREAD * scales.width(scales.backward(mean, scale), scale)
-        # Where a straight line leaves the usual values, the curves cannot follow. Either may be right.
+        # Where a straight line leaves the usual values, curves cannot follow. Either may be right.
         line = scales.forward(scales.centre + scales.unit * fits.line[:, 0], scale)
         beyond = np.maximum(line - np.maximum(mean, 1), 0) + np.maximum(
             np.minimum(mean, 0) - line, 0

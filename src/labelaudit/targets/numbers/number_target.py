@@ -1,6 +1,7 @@
 """Numbers as labels."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -96,7 +97,7 @@ class NumberTarget:
         numbers = self.encoded if encoded is None else encoded
         codes = np.where(np.isnan(numbers), MISSING, np.searchsorted(self.edges, numbers))
         ends = [self.form.brief(edge) for edge in self.edges]
-        names = [f"{low} to {high}" for low, high in zip(ends, ends[1:], strict=False)]
+        names = [f"{low} to {high}" for low, high in pairwise(ends)]
         names = [f"up to {ends[0]}", *names, f"over {ends[-1]}"]
         return ClassTarget(np.array([f"labels {name}" for name in names]), codes.astype(np.int32))
 
@@ -125,6 +126,9 @@ class NumberTarget:
         at = np.flatnonzero(~np.isnan(repaired))
         found[at] = self.form.repaired(repaired[at])
         return found
+
+    def decode(self, encoded: Array) -> Array:
+        return encoded
 
     def show(self, encoded: Array) -> pd.Series:
         return self.form.show(encoded)

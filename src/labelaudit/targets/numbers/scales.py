@@ -74,7 +74,7 @@ class Scales:
         return self.forward(numbers, scale) - self.forward(np.array(self.centre), scale)
 
     def matrix(self, numbers: Array) -> Array:
-        """A column for each scale, 0 at the median and at the spike; then whether it is the spike."""
+        """A column for each scale, 0 at the median and the spike; then one that marks the spike."""
         columns = [self.centred(numbers, scale) for scale in range(len(KNEES))]
         Y = np.clip(np.nan_to_num(np.column_stack(columns)), -FARTHEST, FARTHEST)
         spiked = numbers == self.spike

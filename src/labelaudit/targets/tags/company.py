@@ -29,7 +29,7 @@ class Company:
         k, scaled = Y.shape[1], residuals * np.sqrt(weights, dtype=np.float32)[:, None]
         gram = (scaled.T @ scaled).astype(float)
         ridge = (PENALTY + PENALTY_PER_TAG * k) * gram.diagonal() / weights.sum() + 0.5
-        keys = np.random.default_rng(0).integers(1 << 50, size=k)
+        keys = np.random.default_rng(0).integers(1 << 50, size=(k,))
         places, sets = pd.factorize(_set_keys(Y, keys))
         counts = np.append(np.bincount(places, weights), 0)
         precision = np.linalg.inv(gram + np.diag(ridge)).astype(np.float32)

@@ -134,6 +134,11 @@ class TagTarget:
         return list(map(str, self.tags))
 
     @property
+    def separator(self) -> str:
+        """What no tag can hold, since it stands between them; or ""."""
+        return self.form.separator if isinstance(self.form, TagForm) and not self.form.quote else ""
+
+    @property
     def codes(self) -> Array:
         return self.as_classes().codes
 
@@ -259,6 +264,7 @@ def _of_matrix(labels: Any) -> TagTarget:
     )
     if sparse.issparse(labels):
         Y = sparse.csr_array(labels, copy=True)
+        blank: Any
         cells, blank = Y.data, np.zeros(Y.shape[0], bool)
     else:
         Y = np.asarray(labels)

@@ -1,6 +1,7 @@
 // The most similar rows with the given label, and with the suggested one.
 
 function drawSimilar(item) {
+  if (TOPICS[item.topic].blind) return hasGrid && grid(item);
   const sides = SIDES.map((side, at) => item[side] !== "" && cards(item, side, at));
   return [hasCards && html("div", { class: "sides" }, sides), hasGrid && grid(item)];
 }
@@ -8,6 +9,7 @@ function drawSimilar(item) {
 function sideTitle(item, side) {
   return [
     narrow.matches ? "Similar: " : "Similar rows labelled ",
+    kind().alike,
     html("bdi", {}, labelName(item[side], narrow.matches ? 20 : 60)),
   ];
 }
@@ -65,6 +67,7 @@ function grid(item) {
   );
   return [
     html("div", { class: "scroll" }, table),
-    html("p", { class: "muted small" }, "Grey: the same as in this row. ● Named in the reason."),
+    others.length > 0 &&
+      html("p", { class: "muted small" }, "Grey: the same as in this row. ● Named in the reason."),
   ];
 }

@@ -1,0 +1,209 @@
+"""Tables whose labels are numbers or tags: telling the kind, results, review and correction."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from labelaudit import apply_decisions, audit
+
+N = 400
+NAMES = np.array(["east", "north", "up"])
+
+
+def features(n=N):
+    X = np.random.default_rng(0).normal(size=(n, 3)).round(3)
+    X[:2] = [[2.5, 2.5, -2], [-2.5, -2, -2]]
+    return pd.DataFrame(X, columns=["x", "y", "z"])
+
+
+def houses(write=lambda price: price):
+    """Row 3 is ten times too large."""
+    frame = features()
+    noise = np.random.default_rng(1).normal(size=N)
+    prices = (2000 * np.exp(0.3 * frame["x"] + 0.1 * frame["y"] + 0.03 * noise)).round(1)
+    true = prices[3]
+    prices[3] *= 10
+    return frame.assign(label=[write(round(price, 1)) for price in prices]), write(true)
+
+
+def places(write="|".join):
+    """Row 0 lacks "north", and row 1 should have no tag."""
+    frame = features()
+    tags = [NAMES[row > 0].tolist() for row in frame.to_numpy()]
+    tags[:2] = ["east"], ["east"]
+    return frame.assign(label=list(map(write, tags)))
+
+
+def save(frame, path):
+    {
+        ".csv": lambda: frame.to_csv(path, index=False),
+        ".jsonl": lambda: frame.to_json(path, orient="records", lines=True),
+        ".parquet": lambda: frame.to_parquet(path),
+        ".xlsx": lambda: frame.to_excel(path, index=False),
+    }[path.suffix]()
+    return path
+
+
+def test_ages_are_numbers_and_few_are_flagged():
+    frame = features()
+    ages = 45 + 12 * frame["x"] + 4 * np.random.default_rng(1).normal(size=N)
+    result = audit(frame.assign(age=ages.round().astype(int)), "age")
+    assert (result.kind, result.summary()["finding"]) == ("number", "no evidence")
+    assert result.summary()["flagged"] <= 0.02 * N
+    assert "taken as numbers" in str(result)
+
+
+@pytest.mark.parametrize("first", [0, 100])
+def test_class_ids_stay_classes(first):
+    rng = np.random.default_rng(0)
+    ids = np.arange(770) % 77
+    frame = pd.DataFrame(3 * rng.normal(size=(77, 6))[ids] + rng.normal(size=(770, 6)))
+    assert audit(frame.assign(label=ids + first), "label").kind == "class"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [1, 2, 3, 4, 5],
+        ["Paris, France", "Lyon, France", "Rome, Italy", "Turin, Italy"],
+        ["C#", "F#", "C", "Go"],
+        ["red|small", "red|large", "blue|small", "blue|large"],
+        ["animal", "animal|cat", "animal|dog", "plant"],
+    ],
+)
+def test_ratings_and_names_with_separators_stay_classes(names):
+    frame = features(200)
+    labels = [names[band] for band in pd.qcut(frame["x"], len(names), labels=False)]
+    assert audit(frame.assign(label=labels), "label").kind == "class"
+
+
+def test_labels_that_fit_no_kind_are_refused():
+    frame = features(60).assign(
+        id=range(60), words=[f"w{n}x" for n in range(60)], few=list("ab") * 30
+    )
+    for name in ("id", "words"):
+        with pytest.raises(ValueError, match="looks like an id or free text"):
+            audit(frame, name)
+    with pytest.raises(ValueError, match="does not hold numbers"):
+        audit(frame, "few", kind="number")
+    with pytest.raises(ValueError, match="kind must be"):
+        audit(frame, "few", kind="regression")
+    with pytest.raises(ValueError, match="pred_probs is for classes"):
+        audit(frame, "x", kind="number", pred_probs=np.ones((60, 1)))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [float, "${}".format, lambda price: str(price).replace(".", ","), "{}%".format, "{} kg".format],
+)
+def test_a_number_is_repaired_as_the_column_writes_it(write):
+    frame, true = houses(write)
+    result = audit(frame, "label")
+    (row,) = result.top(1).itertuples()
+    assert (row.position, row.suggested_label, row.slip) == (3, true, "10 times too large")
+    assert row.reason.startswith("expected ")
+    sheet = result.review_sheet(2).assign(decision=["accept", "1234"])
+    assert set(apply_decisions(frame, sheet).changes["new_label"]) == {true, write(1234)}
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet", ".xlsx"])
+def test_numbers_in_a_file_are_corrected_and_not_asked_about_again(tmp_path, suffix):
+    frame, true = houses()
+    path, fixed = save(frame, tmp_path / f"data{suffix}"), tmp_path / f"fixed{suffix}"
+    sheet = audit(path, "label").review_sheet(1).assign(decision="accept")
+    apply_decisions(path, save(sheet, tmp_path / "sheet.csv"), output=fixed)
+    assert audit(fixed, "label").given[3] == true
+    assert not audit(path, "label", decisions=sheet).rows["flagged"][3]
+    with pytest.raises(ValueError, match="suggested_label was changed"):
+        apply_decisions(path, sheet.assign(suggested_label=5.0))
+    with pytest.raises(ValueError, match="or a number"):
+        apply_decisions(path, sheet.assign(decision="acept"))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "write"),
+    [
+        (".csv", "|".join),
+        (".csv", ", ".join),
+        (".csv", repr),
+        (".xlsx", ";".join),
+        (".jsonl", list),
+        (".parquet", list),
+    ],
+)
+def test_tags_in_a_file_are_corrected_in_their_own_form(tmp_path, suffix, write):
+    path, fixed = save(places(write), tmp_path / f"data{suffix}"), tmp_path / f"fixed{suffix}"
+    result = audit(path, "label")
+    rows = result.rows.head(2)
+    assert result.kind == "tags"
+    assert rows["suggested_label"].tolist() == [write(["east", "north"]), write([])]
+    assert rows["missing_tags"].tolist() == [["north"], []]
+    assert rows["extra_tags"].tolist() == [[], ["east"]]
+    assert rows["reason"][0].startswith("missing north")
+    result.write_sheet(tmp_path / "sheet.csv", top=2)
+    sheet = pd.read_csv(tmp_path / "sheet.csv", keep_default_na=False).assign(decision="accept")
+    apply_decisions(path, sheet, output=fixed)
+    again = audit(fixed, "label", decisions=sheet)
+    assert again.rows["given_label"][:2].tolist() == rows["suggested_label"].tolist()
+
+
+@pytest.mark.parametrize("write", ["|".join, list])
+def test_typed_tags(write):
+    frame = places(write)
+    sheet = audit(frame, "label").review_sheet(3).sort_values("row")
+    fixed = apply_decisions(frame, sheet.assign(decision=["North, up", "none", "label:down"]))
+    found = fixed.table["label"][sheet["row"]].tolist()
+    assert found == [write(["north", "up"]), write([]), write(["down"])]
+    with pytest.raises(ValueError, match="Did you mean 'north'"):
+        apply_decisions(frame, sheet.assign(decision="nroth|up"))
+
+
+@pytest.mark.parametrize("leak", [lambda y: 1.1 * y, np.log, lambda y: y.round(-2) + 7])
+def test_a_column_made_from_the_numbers_hides_no_error(leak):
+    frame, _ = houses()
+    frame.loc[10:29, "label"] *= 2
+    result = audit(frame.assign(other=leak(frame["label"])), "label")
+    assert result.rows["flagged"][10:30].mean() > 0.9
+    assert not result.columns.set_index("column")["used"]["other"]
+
+
+@pytest.mark.parametrize(
+    "leak", [lambda tags: tags.str.upper(), lambda tags: tags.str.contains("north")]
+)
+def test_a_column_made_from_the_tags_hides_no_error(leak):
+    frame = places()
+    assert audit(frame.assign(other=leak(frame["label"])), "label").rows["flagged"][0]
+
+
+@pytest.mark.parametrize("frame", [houses()[0], places()], ids=["number", "tags"])
+def test_every_view_of_the_result(frame):
+    frame = frame.copy()
+    frame.loc[9, "label"] = None
+    result = audit(frame, "label")
+    assert result.unlabelled["position"].tolist() == [9]
+    assert result.self_check()["average_precision"] > 0.5
+    assert result.classes["rows"].sum() >= N - 1
+    assert len(result.similar([3, 9])) >= 6
+    assert len(result.spot_check(20)) == 20
+    assert "identical" not in result.conflicts["match"].tolist()
+    assert json.dumps(result.summary(), allow_nan=False)
+
+
+@pytest.mark.parametrize("frame", [houses()[0], places()], ids=["number", "tags"])
+def test_dask_and_polars_agree_with_pandas(frame):
+    dd, pl = pytest.importorskip("dask.dataframe"), pytest.importorskip("polars")
+    expected = audit(frame, "label").worst().tolist()
+    assert audit(dd.from_pandas(frame, npartitions=3), "label").worst().tolist() == expected
+    assert audit(pl.from_pandas(frame), "label").flagged["position"].to_list() == expected
+
+
+def test_the_command_line(tmp_path):
+    path = save(places(), tmp_path / "data.csv")
+    words = ["audit", path, "-l", "label", "--kind", "tags", "--json", "-o", tmp_path / "rows.csv"]
+    done = subprocess.run([sys.executable, "-m", "labelaudit", *words], capture_output=True)
+    assert json.loads(done.stdout)["kind"] == "tags"
+    assert pd.read_csv(tmp_path / "rows.csv")["suggested_label"][0] == "east|north"
