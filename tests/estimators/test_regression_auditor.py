@@ -27,13 +27,7 @@ def prices(n=500):
     return X, (200 * np.exp(0.5 * mean + 0.05 * rng.normal(size=n))).round(2)
 
 
-@parametrize_with_checks(
-    [RegressionAuditor(), CleanRegressor(LinearRegression())],
-    expected_failed_checks=lambda _: {
-        "check_supervised_y_no_nan": "NaN marks a row without a label",
-        "check_regressors_train": "score is in bits, not R²",
-    },
-)
+@parametrize_with_checks([RegressionAuditor(), CleanRegressor(LinearRegression())])
 def test_common_checks(estimator, check):
     check(estimator)
 

@@ -8,7 +8,7 @@ from sklearn.preprocessing import scale
 
 from labelaudit.core.rows import Array, Block, dense
 from labelaudit.core.strings import some_of
-from labelaudit.core.validation import as_rows
+from labelaudit.core.validation import as_rows, as_weights
 from labelaudit.detection.features.preprocessing import Preprocessor
 from labelaudit.encoding.label_reading import KINDS, LabelCells
 from labelaudit.encoding.roles.registry import make_encoders
@@ -17,6 +17,9 @@ from labelaudit.encoding.selection import Selection, draw_sample
 from labelaudit.encoding.table_encoder import TableEncoder
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.estimators.regressed import MultiLabelAuditor, RegressionAuditor
+from labelaudit.io.excel import ExcelTable
+from labelaudit.targets.numbers.number_target import NumberTarget
+from labelaudit.targets.tags.tag_target import TagTarget
 from labelaudit.io.table import Table
 from labelaudit.targets.classes.class_target import ClassTarget
 
@@ -44,15 +47,25 @@ def find_kind(cells: LabelCells, table: Table, selection: Selection, features: A
     return cells.kind(partial(_is_ordered, table, selection, features))
 
 
-def reading_notes(cells: LabelCells, kind: str, *, found: bool) -> list[str]:
+def read_target(
+    cells: LabelCells, kind: str, table: Table, weights: Array | None, *, merge: bool
+) -> NumberTarget | TagTarget:
+    if kind == "number":
+        return cells.as_numbers(None if weights is None else as_weights(weights, table.n_rows))
+    # A worksheet has no empty text, only empty cells.
+    return cells.as_tags(merge=merge, absent="" if isinstance(table, ExcelTable) else None)
+
+
+def reading_notes(cells: LabelCells, target: NumberTarget | TagTarget, *, found: bool) -> list[str]:
     """What was made of a column of numbers or tags."""
+    kind = target.kind
     as_what = {"number": "numbers on a scale", "tags": "several tags a row"}[kind]
     notes = [f"The labels were taken as {as_what}. Set kind (--kind) to choose."] * found
     unread = cells.gaps | cells.words if kind == "number" else cells.gaps
     if unread.any():
         names = some_of([f"{cells.cells[at]!r:.30}" for at in np.flatnonzero(unread)], 3, ", ")
         notes.append(f"Taken as no label: {names} ({cells.counts[unread].sum():,} rows).")
-    n_absent = np.count_nonzero(~cells.written.labelled)
+    n_absent = np.count_nonzero(~cells.written.labelled & ~target.labelled)
     if kind == "tags" and n_absent and not {"", ()} & set(cells.cells):
         notes.append(
             f"{n_absent:,} rows have a missing value, and count as not labelled. If they have no "

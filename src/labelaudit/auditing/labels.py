@@ -121,6 +121,6 @@ def require_classes(label: str, labels: ClassTarget) -> None:
     crowded = n_classes <= max(MANY_CLASSES, n_labelled / MANY_CLASSES)
     if not is_text and not crowded and numbers.notna().all() and (numbers % 1).any():
         raise ValueError(
-            f"The label column {label!r} looks continuous, and not like classes. Set kind='number', "
+            f"The label column {label!r} looks continuous. Set kind='number', "
             "or give the labels as text if they are classes."
         )

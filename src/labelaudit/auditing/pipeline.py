@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.auditing.fitting import Job, fit_table
-from labelaudit.auditing.kinds import AUDITORS, asked_kind, find_kind, reading_notes
+from labelaudit.auditing.kinds import AUDITORS, asked_kind, find_kind, read_target, reading_notes
 from labelaudit.auditing.labels import (
     Labels,
     as_classes,
@@ -177,9 +177,9 @@ def audit(
     )
 
     if kind != "class":
-        given = cells.as_numbers(weights) if kind == "number" else cells.as_tags(merge=merge_labels)
+        given = read_target(cells, kind, table, weights, merge=merge_labels)
         fit = fit_table(job, Labels.after(given, decided, cells), None)
-        notes = [*reading_notes(cells, kind, found=asked == "auto"), *table.notes]
+        notes = [*reading_notes(cells, given, found=asked == "auto"), *table.notes]
         result = NumberAudit if kind == "number" else TagAudit
         return result(table, label, fit, job.sampled, notes + _warn_of_dates(found), earlier)
 

@@ -115,9 +115,10 @@ class LabelCells:
             self.values[order], cells, dtype, self.style.decimal, self.style.read_cell
         )
 
-    def as_tags(self, *, merge: bool = True) -> TagTarget:
+    def as_tags(self, *, merge: bool = True, absent: str | None = None) -> TagTarget:
+        """`absent` is what a missing cell stands for."""
         cells = [None if gap else cell for cell, gap in zip(self.cells, self.gaps, strict=True)]
-        rows = list(map([*cells, None].__getitem__, self.written.codes.tolist()))
+        rows = list(map([*cells, absent].__getitem__, self.written.codes.tolist()))
         return TagTarget.of_cells(rows, label_key if merge else str)
 
     def encode(self, target: NumberTarget | TagTarget, labels: list[Any]) -> Array:

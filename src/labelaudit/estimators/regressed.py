@@ -173,7 +173,7 @@ class RegressionAuditor(RegressorMixin, RegressedAuditor):
         }
 
 
-class MultiLabelAuditor(ClassifierMixin, RegressedAuditor):
+class MultiLabelAuditor(RegressedAuditor):
     """Find the rows that lack a tag, or have one too many.
 
     `y` is a list of tags for each row, text joined by ``|``, ``#``, ``;`` or ``,``, or a dense or
@@ -212,7 +212,6 @@ class MultiLabelAuditor(ClassifierMixin, RegressedAuditor):
     """
 
     kind = "tags"
-    score = RegressedAuditor.score
 
     def predict_proba(self, X: Any) -> Array:
         """(n, k) probabilities that each tag applies, in the order of `classes_`."""
@@ -237,8 +236,8 @@ class MultiLabelAuditor(ClassifierMixin, RegressedAuditor):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
-        tags.classifier_tags.multi_class = tags.target_tags.single_output = False
+        # As a classifier it would get stratified folds, which lists of tags cannot have.
+        tags.target_tags.required = True
         return tags
 
     def _parse(self, y: Any, n_rows: int, weights: Array) -> TagTarget:

@@ -80,8 +80,8 @@ class RateReductionScorer:
             steps.append(last)
         elif last is not None and not (is_classifier(last) or is_regressor(last)):
             raise TypeError(
-                "RateReductionScorer scores clusterers, transformers, classifiers and regressors, and "
-                f"{type(last).__name__} is none of these."
+                "RateReductionScorer scores clusterers, transformers, classifiers and regressors, "
+                f"and {type(last).__name__} is none of these."
             )
         if y is None:
             raise ValueError(

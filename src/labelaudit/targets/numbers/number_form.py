@@ -98,5 +98,5 @@ class NumberForm:
         size = int(np.floor(np.log10(abs(number)))) if number else 0
         if not -5 < size < 15:
             return f"{number:.4g}"
-        text = f"{number:.{int(np.clip(3 - size, 0, self.decimals + 1))}f}"
+        text = f"{number:.{max(0, min(3 - size, self.decimals + 1))}f}"
         return text.rstrip("0").rstrip(".") if "." in text else text

@@ -187,6 +187,8 @@ class NumberNoise:
             self,
             self._spread_terms(fits, views @ self.stacking[:-1] + self.stacking[-1]),
         )
+        # Stand-ins are a mistake of their own, and say nothing of how often others happen.
+        counted = weights * ~slips.is_stand_in(numbers)
         for _ in range(steps):
             belief = noise._belief(fits)
             chances = noise._chances(belief, numbers)
@@ -204,7 +206,7 @@ class NumberNoise:
             for block in (slice(2, 2 + len(self.knots)), slice(2 + len(self.knots), None)):
                 size = fitted[block] @ fitted[block] + 1e-12
                 penalty[block] = np.clip(2 * determined[block].sum() / size, 3, 1e6)
-            rates = (wrong @ weights + PRIOR_WRONG) / (weights.sum() + 50)
+            rates = (wrong @ counted + PRIOR_WRONG) / (counted.sum() + 50)
             noise = replace(
                 noise,
                 stacking=_stack(views, heights, right * pull / belief.spread**2),
