@@ -134,33 +134,34 @@ def memory(folder):
 
 def blas(folder):
     """The operations that the hot passes need, per second, beside one large float32 product."""
-    from labelaudit.detection.panel import Cases, Layout, Panel
-
     from labelaudit.core.rows import Rows
+    from labelaudit.detection.scorers.ellipsoids import EllipsoidScorer
+    from labelaudit.detection.scorers.ensemble import EnsembleFit, Penalties
+    from labelaudit.detection.scorers.protocol import Metadata
 
     A = np.ones((3000, 3000), np.float32)
     peak = 2 * 3000**3 / seconds(lambda: A @ A[::-1].copy(), threads=THRICE)
     rows = []
     for name, n in [("cifar10n", 50_000), ("letter", 100_000)]:
         X, y, _ = grown(folder, name, n)
-        detector = RateReductionAuditor().fit(X, y)._method.detector
-        panel = detector.panels[0]
-        space, k, data = panel.space, panel.n_classes, Rows([X])
-        m = len(space.variances)
-        landmarks, r = space.kernel.directions.shape if space.kernel else (0, 0)
+        auditor = RateReductionAuditor().fit(X, y)
+        detector, target, data = auditor.model_.detector, auditor.target_, Rows([X])
+        space, k, ensemble = detector.space, target.n_classes, detector.ensembles[0]
+        m, metadata = len(space.variances), Metadata.of_new_rows(target)
+        landmarks, r = space.nystroem.directions.shape if space.nystroem else (0, 0)
         mapping = 2 * (X.shape[1] * m + m * landmarks + landmarks * r)
-        squares = panel.linear.n_columns**2 + r**2
-        candidates = len(panel.scores(space(X[:1]), Cases.new(y[:1])).candidates)
-        start = partial(Panel, Layout(space, k, (1.0,)))
+        squares = sum(s.n_columns**2 for s in ensemble.scorers if isinstance(s, EllipsoidScorer))
+        candidates = len(ensemble.score(space(X[:1]), metadata[:1]).candidates)
+        start = partial(EnsembleFit, space, k, Penalties((1.0,)), grouped=False)
         # A Gram matrix is half a product, and a triangular root three quarters of one.
         passes = {
             "statistics": (
                 mapping + m**2 + r**2 + squares,
-                partial(data.accumulate, start, y, np.ones(n)),
+                partial(data.accumulate, start, target, np.ones(n)),
             ),
             "scoring": (
                 mapping + 2 * (k * (m + r) + candidates * 0.75 * squares),
-                partial(data.collect, detector.judge_block, *Cases.new(y)),
+                partial(data.collect, detector.assess, metadata),
             ),
         }
         for label, (per_row, run) in passes.items():
