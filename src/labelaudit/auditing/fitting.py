@@ -51,9 +51,10 @@ def fit_table(job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
     positions = compared.index.to_numpy()
     classes, plain = labels.target.as_classes(), getattr(job.auditor, "method", "") == "plain"
     codes = pd.factorize(classes.codes[positions], sort=True)[0]
+    ranks = labels.target.codes[positions] if labels.target.kind == "number" else None
     profiles = (
         [
-            Profile.of(column, compared[column.name], codes)
+            Profile.of(column, compared[column.name], codes, ranks)
             for column in job.columns
             if column.name in job.free
             and column.role != "embedding"

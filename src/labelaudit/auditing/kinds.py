@@ -18,10 +18,10 @@ from labelaudit.encoding.table_encoder import TableEncoder
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.estimators.regressed import MultiLabelAuditor, RegressionAuditor
 from labelaudit.io.excel import ExcelTable
-from labelaudit.targets.numbers.number_target import NumberTarget
-from labelaudit.targets.tags.tag_target import TagTarget
 from labelaudit.io.table import Table
 from labelaudit.targets.classes.class_target import ClassTarget
+from labelaudit.targets.numbers.number_target import NumberTarget
+from labelaudit.targets.tags.tag_target import TagTarget
 
 AUDITORS = {"class": RateReductionAuditor, "number": RegressionAuditor, "tags": MultiLabelAuditor}
 ORDER_ROWS = 3000

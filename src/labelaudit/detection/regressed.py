@@ -121,7 +121,8 @@ def fit_regressed(
         nats /= dependence(own.log_odds, problem.groups[calibrated])
     judged = target.labelled & ~problem.trusted
     odds = doubts.log_odds[judged & problem.inside]
-    nats = max(nats, _lone_error_nats(odds))
+    unsampled = judged & problem.inside & ~np.isin(training.examples.of_row, small.examples)
+    nats = max(nats, _lone_error_nats(doubts.log_odds[unsampled]))
     if found_some:  # a person has, which settles it
         nats = max(nats, verdict.CONVINCING)
     convinced = nats >= verdict.CONVINCING
@@ -199,7 +200,7 @@ def _assess_wanted(
 
 
 def _lone_error_nats(log_odds: Array) -> float:
-    """The evidence from the one worst row of all, which a sample would seldom hold."""
+    """The evidence from the worst of the rows that the sample did not hold."""
     return float(log_odds.max(initial=-np.inf) - np.log(max(len(log_odds), 1)))
 
 

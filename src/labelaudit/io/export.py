@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from labelaudit.core.extras import require
+from labelaudit.core.strings import is_list, label_text
 from labelaudit.io.atomic import StrPath, atomic_path, check_output
 from labelaudit.io.excel.escapes import MAX_CHARS, escape_text
 
@@ -79,6 +80,8 @@ def as_text(cell: object) -> object:
 def _guarded(cells: pd.Series) -> ArrayLike:
     if cells.dtype.kind != "O":
         return cells.array
+    if cells.dtype == object and any(map(is_list, cells)):
+        cells = cells.map(label_text)
     codes, distinct = pd.factorize(cells)
     return np.array([*map(as_text, distinct.tolist()), None], dtype=object)[codes]
 
@@ -90,6 +93,7 @@ def _one_type_each(frame: pd.DataFrame) -> pd.DataFrame:
         for name, cells in frame.items()
         if pd.api.types.infer_dtype(cells.astype(object) if cells.dtype.kind == "O" else cells)
         in ("mixed", "mixed-integer")
+        and not all(map(is_list, cells.dropna()))
     ]
     return frame.astype(dict.fromkeys(mixed, "string"))
 

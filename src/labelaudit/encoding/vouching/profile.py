@@ -13,6 +13,8 @@ from labelaudit.encoding.vouching.impurity import LEAST_EXPECTED, Impurity, in_b
 
 # A column that is filled for one class alone matters if it is filled for this share of it.
 PARTLY_FILLED = 0.25
+# A column that leaves 3% of the variance of the labels' ranks is just suspect.
+RISING = 12.0
 # Values are dense at a threshold if so many rows on each side span at most so many usual widths.
 NEARBY, DENSE = 3, 4.0
 
@@ -24,16 +26,19 @@ class Profile:
     cells: Array  # each row's place in `values`
     values: Array  # folded texts, or numbers
     numbers: Array | None
+    ranks: Array | None = None  # of labels that are numbers, whose `codes` are only bands
 
     @classmethod
-    def of(cls, column: Column, cells: pd.Series, codes: Array) -> "Profile":
+    def of(
+        cls, column: Column, cells: pd.Series, codes: Array, ranks: Array | None = None
+    ) -> "Profile":
         if column.style:
             numbers = column.style.read(cells)
             places, values = pd.factorize(numbers, use_na_sentinel=False)
-            return cls(column, codes, places, values, numbers)
+            return cls(column, codes, places, values, numbers, ranks)
         places, texts = distinct_texts(cells)
         places, values = pd.factorize(fold_all(texts)[places])
-        return cls(column, codes, places, values, None)
+        return cls(column, codes, places, values, None, ranks)
 
     @property
     def is_discrete(self) -> bool:
@@ -68,7 +73,7 @@ class Profile:
     def by_form(self) -> float:
         """The least impurity that no measurement would have: of a class, by the column's values
         or its blanks; or of the column by the label, as when it is a coarser form of it."""
-        found = [1.0]
+        found = [1.0 if self.ranks is None else self._along(self.ranks)]
         if 0 < self.filled.sum() < len(self.filled):
             blanks = self.filled.astype(int)
             found += [*Impurity.of(blanks, self.codes).by_class]
@@ -79,6 +84,19 @@ class Profile:
             filled = self.filled | (self.numbers == 0)
             found += [Impurity.of(self.cells[filled], self.codes[filled]).overall]
         return float(min(found))
+
+    def _along(self, ranks: Array) -> float:
+        """How nearly it follows from labels that are numbers: in steps, or rising with them."""
+        n, sizes = len(self.cells), np.bincount(self.cells)
+        # Every value but the first needs one change, as the rows go by in the labels' order.
+        changes = np.count_nonzero(np.diff(self.cells[np.argsort(ranks, kind="stable")]))
+        by_chance = n - sizes @ sizes / n - (len(sizes) - 1)
+        in_steps = (changes - (len(sizes) - 1)) / by_chance if by_chance >= LEAST_EXPECTED else 1.0
+        if self.numbers is None or len(sizes) <= FEW_VALUES:
+            return float(in_steps)
+        correlation = pd.Series(self.numbers).corr(pd.Series(ranks), method="spearman")
+        # A law of nature may have no exception either, so this is never 0.
+        return float(np.fmin(in_steps, 0.01 + RISING * (1 - correlation**2)))
 
     @cached_property
     def one_sided(self) -> float:

@@ -72,7 +72,10 @@ class Decisions extends EventTarget {
   asCsv() {
     const quote = (text) => (/^[\w:]+$/.test(text) ? text : `"${text.replaceAll('"', '""')}"`);
     const [entries, keys] = [this.all(), keysToSave(this.all())];
-    const lines = entries.map((entry, i) => `${keys[i]},${quote(entry.decision)}`);
+    // A key can confirm a number or a set of tags, but only the file can say which it is.
+    const spelt = ({ decision, label }) =>
+      (/^(label:|action:accept)/.test(decision) && kind().spell?.(label)) || decision;
+    const lines = entries.map((entry, i) => `${keys[i]},${quote(spelt(entry))}`);
     return ["key,decision", ...lines, ""].join("\r\n");
   }
 
