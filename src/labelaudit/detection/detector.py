@@ -64,17 +64,17 @@ class Detector:
 
 
 def score_rows(
-    space: FeatureSpace, ensembles: list[Ensemble], block: Block | Features, metadata: Metadata
+    space: FeatureSpace, ensembles: list[Ensemble], block: Block | Features, metadata: Metadata, *, every_class: bool = False
 ) -> Scores:
     """Score each row with the ensemble of its fold; as of class 0, if it has no known label."""
     features = space(block)
     target, taught = (t.with_codes(t.codes * t.known) for t in (metadata.target, metadata.taught))
     metadata = replace(metadata, target=target, taught=taught)
     if len(ensembles) == 1:
-        return ensembles[0].score(features, metadata)
+        return ensembles[0].score(features, metadata, every_class=every_class)
     members = [np.flatnonzero(metadata.folds == fold) for fold in range(len(ensembles))]
     pieces = [
-        ensemble.score(features[rows], metadata[rows])
+        ensemble.score(features[rows], metadata[rows], every_class=every_class)
         for ensemble, rows in zip(ensembles, members, strict=True)
         if len(rows)
     ]
