@@ -30,6 +30,9 @@ from labelaudit.terminal import (
 TOO_MANY_FLAGS, FAILED, NOT_CHECKABLE, INTERRUPTED = 1, 2, 3, 130
 ROLES = ("number", "category", "date", "text", "embedding")
 
+# The files about annotators, each with a column by which an earlier one is known.
+ANSWER_OUTPUTS = {"consensus": "confidence", "annotators": "confusions", "ask_again": "next_answer"}
+
 SOURCE = click.Path(exists=True, path_type=Path)
 TARGET = click.Path(path_type=Path)
 
@@ -82,7 +85,19 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 @cli.command("audit")
 @click.argument("file", type=SOURCE)
-@click.option("--label", "-l", required=True, metavar="COLUMN", help="The column of labels.")
+@click.option(
+    "--label",
+    "-l",
+    required=True,
+    multiple=True,
+    metavar="COLUMN",
+    help="The column of labels. Repeat it for a column for each annotator.",
+)
+@click.option("--annotator", metavar="COLUMN", help="Who gave each label.")
+@click.option("--item", metavar="COLUMN", help="Rows with one value here answer the same item.")
+@click.option("--consensus", type=TARGET, help="Write each item with its consensus label.")
+@click.option("--annotators", type=TARGET, help="Write the result for every annotator.")
+@click.option("--ask-again", type=TARGET, help="Write the items that need one more answer most.")
 @click.option("--output", "-o", type=TARGET, help="Write the result for every row.")
 @click.option("--sheet", type=TARGET, help="Write a review sheet (.csv, .tsv or .xlsx).")
 @click.option("--report", type=TARGET, help="Write a review page (.html).")
@@ -103,7 +118,7 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--max-flagged", type=Share(), help="Exit with 1 if more rows are flagged.")
 @click.option("--max-likely-wrong", type=Share(), help="The same, for rows likely to be wrong.")
 @_common_options
-def audit_command(file: Path, label: str, **options: Any) -> int:
+def audit_command(file: Path, label: tuple[str, ...], **options: Any) -> int:
     """Find the rows of FILE whose label is probably wrong.
 
     FILE is CSV, TSV, xlsx, Parquet, JSON, or a folder of Parquet parts.
@@ -116,10 +131,12 @@ def audit_command(file: Path, label: str, **options: Any) -> int:
             from labelaudit.auditing.pipeline import audit
             from labelaudit.io.source import open_table
 
-        table = open_table(file, expect=label, progress=progress, **_reading(options))
+        table = open_table(file, expect=label[0], progress=progress, **_reading(options))
         if options["images"]:
             options["images"] = table.column(options["images"])
-        result = audit(table, label, progress=progress, **_audit_options(table, options))
+        result = audit(
+            table, list(dict.fromkeys(label)), progress=progress, **_audit_options(table, options)
+        )
         summary = result.summary()
         summary["written"] = _write_results(result, options, progress)
         if options["self_check"]:
@@ -199,10 +216,14 @@ def _check_audit_targets(file: Path, options: dict[str, Any]) -> None:
     from labelaudit.core.extras import require
     from labelaudit.io.atomic import check_output
     from labelaudit.io.export import check_export
-    from labelaudit.review.overwriting import protect_decisions, protect_other_than_page
+    from labelaudit.review.overwriting import (
+        protect_decisions,
+        protect_other_than,
+        protect_other_than_page,
+    )
     from labelaudit.review.sheets import check_sheet
 
-    if options["top"] and not (options["sheet"] or options["report"]):
+    if options["top"] and not (options["sheet"] or options["report"] or options["ask_again"]):
         raise click.UsageError("--top needs --sheet or --report.")
     if options["images"] and not options["report"]:
         raise click.UsageError("--images needs --report.")
@@ -213,12 +234,16 @@ def _check_audit_targets(file: Path, options: dict[str, Any]) -> None:
         "output": check_export,
         "sheet": partial(check_sheet, force=options["force"]),
         "report": check_output,
+        **dict.fromkeys(ANSWER_OUTPUTS, check_export),
     }
     targets = {name: options[name] for name in checks if options[name]}
     for name, path in targets.items():
         checks[name](path, inputs=inputs)
     if len({path.resolve() for path in targets.values()}) < len(targets):
-        raise click.UsageError("--output, --sheet and --report need different paths.")
+        raise click.UsageError("--output, --sheet, --report and the like need different paths.")
+    for name, column in ANSWER_OUTPUTS.items():
+        if options[name] and not options["force"]:
+            protect_other_than(options[name], column)
     for name, protect in (("output", protect_decisions), ("report", protect_other_than_page)):
         if options[name] and not options["force"]:
             protect(options[name])
@@ -241,7 +266,10 @@ def _audit_options(table: Any, options: dict[str, Any]) -> dict[str, Any]:
         or None,
         "merge_labels": not options["exact_labels"],
         "decisions": list(options["decisions"]) or None,
-        **{name: options[name] for name in ("text_model", "groups", "day_first")},
+        **{
+            name: options[name]
+            for name in ("text_model", "groups", "day_first", "annotator", "item")
+        },
     }
 
 
@@ -274,6 +302,9 @@ def _write_results(result: Any, options: dict[str, Any], progress: Any) -> dict[
 
     shared = {"top": options["top"], "force": options["force"]}
     writers = {
+        "consensus": lambda path: write_frame(result.training_table(), path),
+        "annotators": lambda path: write_frame(result.annotators, path),
+        "ask_again": lambda path: write_frame(result.ask_again(options["top"] or 100), path),
         "output": lambda path: write_frame(result.rows, path),
         "sheet": lambda path: result.write_sheet(path, sep=local_separator(), **shared),
         "report": lambda path: result.to_html(
@@ -300,7 +331,9 @@ def _next_audit(result: Any, options: dict[str, Any]) -> list[str]:
     # Matrices and image paths go with the file as it is, and not with a copy that lacks rows.
     tied = any(options[name] for name in ("embeddings", "pred_probs", "images"))
     source = result.table.path if tied else corrected_name(result.table.path)
-    words = ["labelaudit", "audit", path_word(source), "--label", result.label]
+    words = ["labelaudit", "audit", path_word(source)]
+    for name in getattr(result.table, "annotators", [result.label]):
+        words += ["--label", name]
     fresh = {name: unused_name(options[name]) for name in ("sheet", "report") if options[name]}
     context = click.get_current_context()
     for option in context.command.params:

@@ -23,7 +23,7 @@ NAMED, NAMED_SHARE = 3, 0.25
 def describe(fit: TableFit) -> dict[str, Any]:
     """The first entries of the summary."""
     auditor, verdict = fit.auditor, fit.auditor.model_.verdict
-    most = max(fit.importance.values())
+    most = max(fit.importance.values(), default=0)
     working = [n for n, share in fit.importance.items() if share > NAMED_SHARE * most][:NAMED]
     working = list(fit.rests_on or working) if auditor.checkable_ else []
     # With no evidence of noise, the question is how much of it could have gone unseen.

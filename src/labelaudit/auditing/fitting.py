@@ -21,6 +21,7 @@ from labelaudit.encoding.vouching import plain_cases
 from labelaudit.encoding.vouching.profile import Profile
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.io.table import Table
+from labelaudit.targets.answers.layout import Answers
 from labelaudit.targets.classes.class_target import ClassTarget
 
 
@@ -40,6 +41,7 @@ class Job:
     weights: Array | None
     auditor: RateReductionAuditor
     report: Callable[[str, float | None], None]
+    answers: Answers | None = None  # if the table's rows are their items
 
     @property
     def sampled(self) -> Array:
@@ -111,18 +113,21 @@ def _fit(
     n_categories = sum(column.role == "category" for column in columns.values())
     context = Context(job.sample, job.table.n_rows, groups is None, job.text_model, n_categories)
     decided, encoders = make_encoders(list(columns.values()), context, job.encoder)
-    n_extra = 0 if job.features is None else job.features.shape[1]
+    features, has_features = job.features, bool(encoders) or job.features is not None
+    if not has_features and job.answers and job.answers.votes.sizes.max() > 1:
+        features = np.zeros((job.table.n_rows, 1), np.float32)  # the answers check each other
+    n_extra = 0 if features is None else features.shape[1]
     if not encoders and not n_extra:
         raise ValueError(_nothing_to_use(job.label, decided))
     learnt_from = labels.target[job.sampled] if context.supervised else None
     encoder = TableEncoder(encoders, job.sample, learnt_from, n_extra)
-    encoded = encode_table(job.table, encoder, job.features)
+    encoded = encode_table(job.table, encoder, features)
 
     job.report("Checking the labels", None)
     auditor = clone(job.auditor)
     if isinstance(auditor.embeddings, str):
         auditor.set_params(embeddings=encoder.embeddings())
-    options = {
+    options: dict[str, Any] = {
         "sample_weight": job.weights,
         "groups": groups,
         "pred_probs": pred_probs,
@@ -130,8 +135,10 @@ def _fit(
     }
     if labels.earlier is not None:
         options["earlier_labels"] = labels.earlier
+    if job.answers is not None:
+        options["annotators"] = job.answers
     auditor.fit(encoded.rows, labels.target, **options)
-    return TableFit(auditor, encoded, decided, labels, options)
+    return TableFit(auditor, encoded, decided, labels, options, has_features=has_features)
 
 
 def _nothing_to_use(label: str, columns: list[Column]) -> str:

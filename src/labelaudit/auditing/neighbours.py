@@ -76,7 +76,7 @@ def identical_conflicts(keys: Array, codes: Array) -> Array:
 
 def find_conflicts(fit: TableFit) -> pd.DataFrame:
     """The `group` and `match` of rows in conflict, indexed by position, worst group first."""
-    keys, codes, ranking = fit.encoded.keys, fit.auditor.target_.codes, fit.auditor.ranking_
+    keys, codes, ranking = fit.encoded.keys, fit.compared, fit.auditor.ranking_
     ranking = ranking[codes[ranking] != MISSING]
     first, second = _near_pairs(fit, ranking)
     involved = np.isin(keys, keys[np.concatenate([first, second])])
@@ -99,7 +99,9 @@ def find_conflicts(fit: TableFit) -> pd.DataFrame:
 
 def _near_pairs(fit: TableFit, ranking: Array) -> tuple[Array, Array]:
     """Rows that are very close, but neither identical nor labelled alike."""
-    codes = fit.auditor.target_.codes
+    codes = fit.compared
+    if not len(ranking):
+        return ranking, ranking
     distinct = ranking[~pd.Index(fit.encoded.keys[ranking]).duplicated()]
     suspects = distinct[: max(MIN_QUERIES, MAX_COMPARISONS // len(codes))]
     usual = distinct[np.linspace(0, len(distinct) - 1, min(len(distinct), 200)).astype(int)]

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelaudit.auditing.answer_result import AnswerAudit
+from labelaudit.auditing.answer_source import as_wide, find_answers
 from labelaudit.auditing.fitting import Job, fit_table
 from labelaudit.auditing.labels import (
     Labels,
@@ -26,6 +28,7 @@ from labelaudit.encoding.roles.role import Column
 from labelaudit.encoding.selection import Selection, draw_sample
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.io.source import Progress, open_table
+from labelaudit.io.wide import WideTable
 from labelaudit.review.rounds import decided_rows
 from labelaudit.review.sheet_reading import read_sheets
 from labelaudit.targets.classes.label_column import without_classes
@@ -35,6 +38,8 @@ def audit(
     table: Any,
     label: Any,
     *,
+    annotator: Any = None,
+    item: Any = None,
     columns: Sequence[Any] | None = None,
     ignore: Sequence[Any] = (),
     roles: Mapping[Any, str] | None = None,
@@ -63,9 +68,13 @@ def audit(
     table : DataFrame or path
         A pandas, polars, pyarrow or Dask table; a dict of columns; a Hugging Face dataset; a CSV,
         TSV, xlsx, Parquet or JSON file; or a folder of Parquet parts. It is never changed.
-    label : str
+    label : str or list of str
         The column to check. Rows where it is empty get a suggestion. A dotted name reaches into
-        nested records and one-item lists.
+        nested records and one-item lists. A list names a column for each annotator.
+    annotator, item : str, optional
+        For a row for each answer, the columns that say who gave it, and to which item. A column
+        that is plainly named for the annotator is found, unless it is in `ignore`. Without
+        `item`, each row is its own item.
     columns, ignore : list of str, optional
         The only columns to consider, and columns to leave out.
     roles : dict, optional
@@ -122,11 +131,15 @@ def audit(
        given_label  suggested_label
     3            2                0
     """
-    if isinstance(label, list | np.ndarray | pd.Series):
+    listed = isinstance(label, list | np.ndarray | pd.Series | pd.Index)
+    names = list(label) if listed else [label]
+    if isinstance(label, np.ndarray | pd.Series) or not 0 < len(names) == len(set(map(str, names))):
         raise TypeError("label must be the name of a column. Add the labels to the table first.")
     reading: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet, "header": header}
-    table = open_table(table, progress=progress, expect=str(label), **reading)
-    label = table.column(label)
+    table = open_table(table, progress=progress, expect=str(names[0]), **reading)
+    if len(names) > 1:
+        table = as_wide(table, names, missing_labels)
+    label = table.label if isinstance(table, WideTable) else table.column(names[0])
     groups, weights = (table.column(v) if np.isscalar(v) else v for v in (groups, sample_weight))
     named = ((groups, "groups"), (weights, "weights"), (label, "label"))
     reserved = {name: role for name, role in named if isinstance(name, str)}
@@ -138,9 +151,16 @@ def audit(
         roles=roles,
         has_features=features is not None,
     )
+    auditor = RateReductionAuditor(random_state=random_state) if auditor is None else auditor
     written, groups, weights = read_columns(
         table, label, groups, weights, merge_labels=merge_labels
     )
+    source = find_answers(table, label, annotator, item, selection.spoken_for)
+    if source is not None and source.serves(written, auditor):
+        written = source.labels(written, merge=merge_labels)
+        selection.reserve(source.reserved, "as asked" if source.asked else "found by its name")
+    else:
+        source = None
     if missing_labels is not None:
         written = without_classes(written, named_missing(written, missing_labels))
     require_classes(label, written)
@@ -148,11 +168,12 @@ def audit(
     earlier = read_sheets(decisions)
     decided = decided_rows(table, label, earlier) if earlier else None
 
-    sample = draw_sample(table)
+    items = table if source is None else source.item_table
+    sample = draw_sample(items)
     found = selection.decide(sample, day_first)
     _check_encoders(found, encoder, text_model)
     job = Job(
-        table=table,
+        table=items,
         label=label,
         sample=sample,
         columns=found,
@@ -162,12 +183,14 @@ def audit(
         text_model=text_model,
         groups=groups,
         weights=weights,
-        auditor=RateReductionAuditor(random_state=random_state) if auditor is None else auditor,
+        auditor=auditor,
         report=progress or (lambda stage, share: None),
     )
 
     def fit_without(missing: Array) -> TableFit:
         given = without_classes(written, missing) if missing.any() else written
+        if source is not None:
+            return source.fit(job, given, decided, pred_probs)
         probabilities = None if pred_probs is None else read_probabilities(table, given, pred_probs)
         return fit_table(job, Labels.after(given, decided), probabilities)
 
@@ -178,10 +201,12 @@ def audit(
         missing = doubtful & (np.shape(pred_probs)[-1] != written.n_classes)
     fit = fit_without(missing)
     if pred_probs is None and (tried := doubtful[~missing]).any():
-        unrecognised = tried & ~recognised(fit.auditor, tried)
+        unrecognised = tried & ~(recognised(fit.auditor, tried) & fit.has_features)
         missing[~missing] = unrecognised
         fit = fit_without(missing) if unrecognised.any() else fit
     notes = [*missing_notes(written, doubtful, missing), *table.notes, *_warn_of_dates(found)]
+    if source is not None:
+        return AnswerAudit(source, label, fit, job.sampled, notes, earlier)
     return Audit(table, label, fit, job.sampled, notes, earlier)
 
 

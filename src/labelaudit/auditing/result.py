@@ -26,6 +26,10 @@ from labelaudit.targets.classes.class_target import MISSING
 _BATCH_CELLS = 4_000_000
 # Reasons cite the columns that count most, up to this many.
 _CITED_COLUMNS = 64
+_NO_ANNOTATORS = (
+    "This audit has no annotators. For class labels, give annotator and item (--annotator, "
+    "--item), or a label column for each annotator."
+)
 
 
 class Audit:
@@ -136,6 +140,29 @@ class Audit:
         found = [(c.name, c.role, c.used, c.why) for c in self._fit.columns]
         return pd.DataFrame(found, columns=["column", "role", "used", "why"])
 
+    @cached_property
+    def annotators(self) -> pd.DataFrame:
+        """For each annotator, weakest first: their `accuracy`, from `low` to `high`, and habits."""
+        raise AttributeError(_NO_ANNOTATORS)
+
+    @cached_property
+    def consensus(self) -> pd.DataFrame:
+        """For each item: its `label`, the `confidence` in that, and the bits of a `next_answer`."""
+        raise AttributeError(_NO_ANNOTATORS)
+
+    @cached_property
+    def answers(self) -> pd.DataFrame:
+        """The result for every answer, with the `position` of its row and its `annotator`."""
+        raise AttributeError(_NO_ANNOTATORS)
+
+    def ask_again(self, n: int = 100) -> pd.DataFrame:
+        """The `n` items of `consensus` about which one more answer would tell most."""
+        return self.consensus.nlargest(n, "next_answer")
+
+    def training_table(self) -> pd.DataFrame:
+        """A row for each item, in pandas: its data, its consensus label and the `confidence`."""
+        raise AttributeError(_NO_ANNOTATORS)
+
     def worst(self, n: int | None = None) -> Array:
         """The positions of the `n` most suspicious rows, or of the flagged ones, worst first.
 
@@ -181,9 +208,7 @@ class Audit:
         positions, fit = self._checked(positions), self._fit
         wanted = np.column_stack([self.given[positions], self.alternatives[positions]]).ravel()
         asked = np.flatnonzero(wanted != MISSING)
-        found, distances = nearest_rows(
-            fit, positions[asked // 2], wanted[asked], fit.auditor.target_.codes, n
-        )
+        found, distances = nearest_rows(fit, positions[asked // 2], wanted[asked], fit.compared, n)
         exists = found >= 0
         asked = asked[exists.nonzero()[0]]
         return pd.DataFrame(
@@ -207,7 +232,7 @@ class Audit:
 
     def summary(self) -> dict[str, Any]:
         """The overall results, as plain values that `json.dumps` takes."""
-        conflicting = identical_conflicts(self._fit.encoded.keys, self.auditor.target_.codes)
+        conflicting = identical_conflicts(self._fit.encoded.keys, self._fit.compared)
         tables = {"classes": self.classes, "columns": self.columns, "pairs": self.pairs}
         about = {"name": self.name, "label": self.label}
         return summary.overview(self._fit, about, tables, int(conflicting.sum()), self.notes)

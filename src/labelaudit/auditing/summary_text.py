@@ -76,6 +76,7 @@ def _facts(summary: dict[str, Any]) -> list[tuple[str, str]]:
         ("Unchecked", summary["unchecked"]),
         ("Found", found if summary["checkable"] else ""),
         ("Check", f"{summary['verdict']} {summary['caution']}" if summary["checkable"] else ""),
+        *summary.get("annotation_facts", ()),
         ("Columns", ", ".join(f"{n} {role}" for role, n in used.most_common())),
         ("Left out", some_of(left_out, 5, ", ")),
         ("Pairs", some_of(pairs, 2, "; ") if summary["checkable"] else ""),

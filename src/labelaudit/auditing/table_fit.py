@@ -11,7 +11,7 @@ from labelaudit.core.rows import Array
 from labelaudit.encoding.encoded_table import EncodedTable
 from labelaudit.encoding.roles.role import Column
 from labelaudit.estimators.auditor import RateReductionAuditor
-from labelaudit.targets.classes.class_target import ClassTarget
+from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 
 # Near-copies are sought among so many rows at the head of the queue.
 QUEUE_HEAD = 2000
@@ -26,6 +26,7 @@ class TableFit:
     options: dict[str, Any]  # of the auditor's `fit`
     # Columns that all but determine the labels, where no others can show that they are honest.
     rests_on: tuple[str, ...] = ()
+    has_features: bool = True  # answers can be audited without any
 
     @property
     def given(self) -> ClassTarget:
@@ -41,6 +42,16 @@ class TableFit:
         return self.given.labelled & ~self.settled
 
     @cached_property
+    def compared(self) -> Array:
+        """The classes by which rows are compared. An item takes part once, with its consensus."""
+        crowd = getattr(self.auditor, "crowd_", None)
+        if crowd is None or not crowd.compared.any():
+            return self.auditor.target_.codes
+        codes = np.full(len(self.given), MISSING, np.int32)
+        codes[crowd.answers.first_rows] = crowd.consensus if self.has_features else MISSING
+        return codes
+
+    @cached_property
     def queue(self) -> Array:
         """The open rows, flagged ones first. Near-copies wait until the different rows are done."""
         ranking = self.auditor.ranking_[self.open[self.auditor.ranking_]]
@@ -52,7 +63,7 @@ class TableFit:
     def near_copy_sets(self, positions: Array) -> list[list[int]]:
         """A few thousand rows, in sets of near-copies that share a label and a suggestion."""
         near = self.auditor.model_.near_copies
-        if near is None or not len(positions):
+        if near is None or not self.has_features or not len(positions):
             return [[position] for position in positions.tolist()]
         sketches = self.encoded.rows.on_sample(positions, near.sketch)
         pairs = [self.given.codes[positions], self.auditor.findings_.alternative_labels[positions]]
@@ -62,6 +73,9 @@ class TableFit:
     @cached_property
     def importance(self) -> dict[str, float]:
         """How much each column counts in the check, most first. The shares add up to 1."""
+        crowd = getattr(self.auditor, "crowd_", None)
+        if crowd is not None and crowd.compared.any() and not crowd.has_features:
+            return {}
         spans = self.encoded.encoder.spans()
         starts, shares = np.array([span.start for span in spans.values()]), np.zeros(len(spans))
         for feature, share in self.auditor.model_.importance.items():

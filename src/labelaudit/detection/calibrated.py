@@ -12,6 +12,7 @@ from labelaudit.detection import checkable, feedback, verdict
 from labelaudit.detection.detector import Detector
 from labelaudit.detection.exact import ExactCodes
 from labelaudit.detection.findings import Findings, FlagRules, Measures, quartiles
+from labelaudit.detection.item_priors import item_priors
 from labelaudit.detection.model import Model, Problem
 from labelaudit.detection.rounds import Round, fit_ensemble, fit_round
 from labelaudit.detection.sampling import Sample
@@ -91,6 +92,7 @@ def fit_calibrated(problem: Problem) -> tuple[Model, Findings]:
         importance=space.prepare.importance,
         detector=replace(informed, noise=noise),
         informed=informed,
+        priors=item_priors(problem, training, second, trust) if can_check else None,
     )
     return model, findings
 

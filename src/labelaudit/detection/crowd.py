@@ -33,8 +33,7 @@ class Crowd:
 
     @classmethod
     def weigh(cls, answers: Answers, model: Model, of_items: Findings, trusted: Array) -> "Crowd":
-        priors = None if model.verdict.finding == "cannot check" else model.priors
-        fit = fit_confusions(answers.votes, priors, answers.known)
+        fit = fit_confusions(answers.votes, model.priors, answers.known)
         return cls(answers, fit, replace(model, priors=None), of_items, ~trusted)
 
     @property
@@ -158,7 +157,9 @@ class Crowd:
         """The items' model, with the verdict and the noise of their answers."""
         found = self.model.verdict
         nats = max(found.nats, verdict.CONVINCING) if self.convinced else found.nats
-        found = replace(found, finding=self.finding, nats=nats)
+        reach = self.profiles.reach() if self.compared.any() else found.reach
+        reach = 0.0 if self.finding == "cannot check" else reach
+        found = replace(found, finding=self.finding, nats=nats, reach=reach)
         return replace(self.model, verdict=found, noise_matrix=self.fit.matrix())
 
     def classes_checked(self) -> Array:
@@ -184,8 +185,11 @@ class Crowd:
         checked = self.compared | (self.finding != "cannot check")
         checked &= consensus != MISSING
         agreeing = answers.given.codes == consensus[answers.items]
+        names = answers.item_names
         return pd.DataFrame(
             {
+                **({} if names is None else {"item": names.show(names.codes)}),
+                "position": answers.first_rows,
                 "label": answers.given.show(consensus),
                 "confidence": np.where(checked, belief[items, consensus], np.nan),
                 "answers": np.bincount(answers.items, minlength=len(items)),

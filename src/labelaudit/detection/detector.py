@@ -64,7 +64,12 @@ class Detector:
 
 
 def score_rows(
-    space: FeatureSpace, ensembles: list[Ensemble], block: Block | Features, metadata: Metadata, *, every_class: bool = False
+    space: FeatureSpace,
+    ensembles: list[Ensemble],
+    block: Block | Features,
+    metadata: Metadata,
+    *,
+    every_class: bool = False,
 ) -> Scores:
     """Score each row with the ensemble of its fold; as of class 0, if it has no known label."""
     features = space(block)

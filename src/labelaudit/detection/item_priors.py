@@ -12,17 +12,16 @@ from labelaudit.detection.rounds import Round
 from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.detection.training_set import TrainingSet
 from labelaudit.targets.answers.confusion import even_evidence, normalised
-from labelaudit.targets.answers.layout import Answers
 from labelaudit.targets.answers.weighing import weigh_scores
 
 # Among many items, the quick scorers settle one if they and its answers leave less doubt than this.
 SETTLED = 0.02
 
 
-def item_priors(
-    problem: Problem, answers: Answers, training: TrainingSet, last: Round, trust: Array
-) -> Array:
-    """(items, k) logits of the true classes. The problem's rows are the items."""
+def item_priors(problem: Problem, training: TrainingSet, last: Round, trust: Array) -> Array | None:
+    """(items, k) logits of the true classes, if the problem's rows are items with answers."""
+    if (answers := problem.answers) is None:
+        return None
     examples, large, k = training.examples, training.large, problem.target.n_classes
     left_out = np.zeros(answers.n_items, np.float32)
     left_out[large.positions] = large.left_out(trust)

@@ -1,7 +1,7 @@
 """What goes into a fit, and the fitted model that comes out beside its findings."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from labelaudit.core.rows import Array, Block, Rows
 from labelaudit.detection.exact import ExactCodes
@@ -10,6 +10,7 @@ from labelaudit.detection.findings import Findings, FlagRules, Measures
 from labelaudit.detection.near_copies import NearCopies
 from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.detection.verdict import Verdict
+from labelaudit.targets.answers.layout import Answers
 from labelaudit.targets.classes.class_target import ClassTarget
 
 
@@ -27,6 +28,7 @@ class Problem:
     eps: float | None
     embeddings: Blocks
     seed: int
+    answers: Answers | None = None  # if the rows are items, and their labels a first consensus
 
     @property
     def target(self) -> ClassTarget:
@@ -50,6 +52,8 @@ class Model(ABC):
     verdict: Verdict
     near_copies: NearCopies | None
     importance: dict[int, float]  # by column of X; of a block, under its first
+    # With `Problem.answers`, the items' logits, until the crowd has taken them over.
+    priors: Array | None = field(default=None, kw_only=True)
 
     def audit(self, rows: Rows, metadata: Metadata) -> Findings:
         """The findings for rows that were not in the fit."""

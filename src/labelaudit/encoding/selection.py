@@ -61,10 +61,13 @@ class Selection:
             self.settled[name] = Column(name, "id", "kept by the annotation tool")
         for name in _columns_under(table, ignore):
             self.settled[name] = Column(name, "ignored", "as asked", private=True)
+        private = {name for name, column in self.settled.items() if column.private}
+        self.spoken_for = {*private, *self.asked, *reserved}
+        self.reserve(reserved)
+
+    def reserve(self, roles: Mapping[str, str], why: str = "as asked") -> None:
         self.settled |= {
-            name: Column(name, role, "as asked")
-            for name, role in reserved.items()
-            if name not in self.asked
+            name: Column(name, role, why) for name, role in roles.items() if name not in self.asked
         }
 
     def decide(self, sample: pd.DataFrame, day_first: bool | None) -> list[Column]:

@@ -16,11 +16,15 @@ from labelaudit.core.threads import serial_blas
 from labelaudit.core.validation import as_rows, as_weights, checked
 from labelaudit.detection.calibrated import fit_calibrated
 from labelaudit.detection.checkable import entropy_bits
-from labelaudit.detection.model import Problem
+from labelaudit.detection.crowd import Crowd
+from labelaudit.detection.findings import Findings
+from labelaudit.detection.model import Model, Problem
 from labelaudit.detection.plain import fit_plain
 from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.estimators import checks
+from labelaudit.estimators.answered import crowd_of, fit_answers
 from labelaudit.metrics.rates import tolerance
+from labelaudit.targets.answers.layout import Answers
 from labelaudit.targets.classes.class_target import ClassTarget
 
 _METHODS = {"calibrated": fit_calibrated, "plain": fit_plain}
@@ -117,6 +121,8 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         pred_probs: Any = None,
         trusted: Any = None,
         earlier_labels: Any = None,
+        annotators: Any = None,
+        items: Any = None,
     ) -> Self:
         """Audit the labels `y`.
 
@@ -138,16 +144,30 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         earlier_labels : array-like of shape (n,), optional
             If the trusted rows are those of a review, the labels as they were before it. The
             auditor then learns which of its doubts are borne out.
+        annotators, items : array-like of shape (n,), optional
+            Who gave each label, and to which item. The rows of an item have the same features.
+            Without `items`, each row is its own item. The fit then sets `annotators_` and
+            `consensus_`, which are as `Audit.annotators` and `Audit.consensus`.
         """
         if self.method not in _METHODS:
             raise ValueError(f"method must be 'calibrated' or 'plain', got {self.method!r}.")
         eps = None if self.eps == "auto" else tolerance(self.eps, None)
         rows = self._rows(X, reset=True)
+        # `Answers` pass through: X then has a row for each item, and y their first consensus.
+        answers = annotators if isinstance(annotators, Answers) else None
+        self.crowd_: Crowd | None = None
+        if answers is None and (annotators is not None or items is not None):
+            per_row = (sample_weight, groups, pred_probs, trusted, earlier_labels)
+            fit_answers(self, rows, y, annotators, items, *per_row)
+            self._rows(X, reset=True)  # the fit to the items saw no column names
+            return self
+        if answers is not None and self.method == "plain":
+            raise ValueError("Annotators and items need method='calibrated'.")
         n, d = rows.shape
         checks.check_width(d, rows.is_sparse)
         checks.check_embeddings(self.embeddings, d)
         target, weights, seed = ClassTarget.parse(y, n), as_weights(sample_weight, n), self._seed()
-        too_rare = checks.check_classes(target, weights)
+        too_rare = checks.check_classes(target, weights, answers)
         metadata = Metadata.of_new_rows(target, checks.as_probabilities(pred_probs, target))
         groups, trusted = checks.as_groups(groups, n), checks.as_mask(trusted, n)
         before = checks.as_earlier_labels(earlier_labels, target, trusted)
@@ -162,10 +182,17 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
             eps=eps,
             embeddings=self.embeddings,
             seed=seed,
+            answers=answers,
         )
         with serial_blas():
             model, findings = _METHODS[self.method](problem)
 
+        self._report(model, findings, target)
+        self.classes_, self.class_counts_ = np.asarray(target.classes), target.counts(weights)
+        self.classes_checked_ = model.rules.checked & ~too_rare
+        return self
+
+    def _report(self, model: Model, findings: Findings, target: ClassTarget) -> None:
         # Other layers read these three, in which labels are still class numbers.
         self.model_, self.findings_, self.target_ = model, findings, target
         self.suspicion_, self.ranking_ = findings.suspicion, findings.ranking
@@ -175,15 +202,20 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         self.confidence_, self.gains_ = findings.confidence, findings.gains
         self.novelty_, self.outliers_ = findings.novelty, findings.outliers
         rates = model.exact.rates
-        self.classes_, self.class_counts_ = np.asarray(target.classes), target.counts(weights)
         self.class_rates_, self.rate_reduction_ = rates.of_classes, rates.reduction
         self.eps_, self.noise_matrix_, self.overlap_ = rates.eps, model.noise_matrix, model.overlap
         self.label_bits_ = entropy_bits(model.rules.shares)
         self.explained_bits_, verdict = model.explained_bits, model.verdict
         self.finding_, self.evidence_, self.reach_ = verdict.finding, verdict.nats, verdict.reach
         self.checkable_ = verdict.finding != "cannot check"
-        self.classes_checked_ = model.rules.checked & ~too_rare
-        return self
+
+    @property
+    def annotators_(self) -> pd.DataFrame:
+        return crowd_of(self).annotator_table()
+
+    @property
+    def consensus_(self) -> pd.DataFrame:
+        return crowd_of(self).item_table()
 
     def audit(self, X: Any, y: Any, pred_probs: Any = None) -> Bunch:
         """Audit new labelled rows against the fitted ones, with no refit.

@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import some_of
 from labelaudit.detection.findings import TOO_RARE
+from labelaudit.targets.answers.layout import Answers
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.classes.noise import pair_totals
 
@@ -30,7 +31,7 @@ def check_width(n_columns: int, is_sparse: bool) -> None:
         )
 
 
-def check_classes(target: ClassTarget, weights: Array) -> Array:
+def check_classes(target: ClassTarget, weights: Array, answers: Answers | None = None) -> Array:
     """Refuse labels that are not classes. Returns which classes are too rare to judge."""
     values = np.asarray(target.classes)
     # Labels from a table have spellings, and `audit` has seen to it that they are classes.
@@ -64,7 +65,7 @@ def check_classes(target: ClassTarget, weights: Array) -> Array:
             f"y has {len(values):,} classes; the limit is {MAX_CLASSES:,}. Audit them in groups."
         )
     rare = values[(sizes > 0) & (sizes <= TOO_RARE)].tolist()
-    if rare:
+    if rare and not (answers and answers.votes.sizes.max() > 1):  # then others check them
         names = ", ".join(map(repr, rare[:10])) + (f" and {len(rare) - 10} more" * (len(rare) > 10))
         warnings.warn(
             f"Classes with {TOO_RARE} rows or fewer cannot be checked, and their rows are never "

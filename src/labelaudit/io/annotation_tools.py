@@ -1,10 +1,12 @@
 """What is particular to the exports of Label Studio, Prodigy, Argilla and doccano."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
+
+from labelaudit.core.strings import is_list
 
 # A tool's export is known by top-level names, with a dot if they hold fields. The pattern then
 # matches the tool's own columns.
@@ -37,6 +39,8 @@ EXPORTS = [
     ({"id", "annotation_approver"}, r"id|annotation_approver|annotations(?:\..*)?"),
 ]
 ANNOTATOR = r"annotations\.completed_by(?:\.id|\.email)?|responses\..*\.user_id"
+ANNOTATOR_KEYS = ("completed_by", "user_id", "annotator", "annotator_id", "worker_id", "user")
+ITEMS = [({"annotation_id", "annotator", "lead_time"}, "id"), ({"_input_hash"}, "_task_hash")]
 ANSWER = r"annotations\.result\.value\.(?:choices|rating|number)|responses\..*\.value"
 
 
@@ -49,6 +53,25 @@ def bookkeeping_columns(columns: list[str]) -> list[str]:
 
 def is_annotator(name: str) -> bool:
     return bool(re.fullmatch(ANNOTATOR, name))
+
+
+def item_column(columns: list[str]) -> str | None:
+    """The task's id, in an export with a row for each annotation."""
+    return next((name for known_by, name in ITEMS if {name, *known_by} <= set(columns)), None)
+
+
+def annotator_of(row: Mapping[str, Any], holder: str, steps: Sequence[int | str]) -> object:
+    """Who gave the answer that these steps lead to, inside a row's `holder` cell."""
+    if lists_responses(holder):
+        users = row.get(f"{holder}.users")
+        return users[steps[0]] if steps and is_list(users) and len(users) > int(steps[0]) else None
+    record: Any = row[holder]
+    for step in steps:
+        record = record[step]
+        for key in ANNOTATOR_KEYS if isinstance(record, dict) else ():
+            if (who := record.get(key)) is not None:
+                return who.get("email") or who.get("id") if isinstance(who, dict) else who
+    return None
 
 
 def is_answer(name: str) -> bool:

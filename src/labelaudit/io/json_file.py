@@ -72,6 +72,14 @@ class JsonTable(TextTable):
         if self._fields:
             self.records, self.columns, self._kept = self.columns, self._fields.columns, None
 
+    def answers(self, column: str) -> pd.DataFrame | None:
+        if self._fields is None:
+            return None
+        with self._open() as file:
+            records = (record for record, _, _ in self._records(file))
+            rows = ({name: row.get(key) for name, key in self._keys.items()} for row in records)
+            return self._fields.answers(column, rows)
+
     def record_differences(self, copy: "JsonTable", column: str, edits: Edits) -> Iterator[str]:
         """Yield the records of `copy` that differ by more than `edits`, in any field at all."""
         with self._open() as old_file, copy._open() as new_file:

@@ -26,6 +26,7 @@ MAX_DEPTH = 20
 # A field with more distinct values than this is not offered as a label.
 MAX_CLASSES = 200
 SAMPLE_ROWS = 2000
+DIFFERING = "Rows with differing answers"
 
 Leaves = list[tuple[Steps, Any]]
 
@@ -94,18 +95,36 @@ class NestedFields:
             columns[name] = typed_column(cells)
         return pd.DataFrame(columns), notes
 
+    def answers(self, column: str, rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame | None:
+        """`Table.answers`, from the rows as they are stored."""
+        if column != self.label or self.label in self._plural or not self._in_list:
+            return None
+        found = [
+            (position, tools.annotator_of(row, self.holder, steps), item)
+            for position, row in enumerate(rows)
+            for steps, value in self._leaves(self.holder, row.get(self.holder)).get(column, [])
+            for item in _items(value)
+        ]
+        answers = pd.DataFrame(found, columns=["row", "annotator", "label"], dtype=object)
+        return answers.astype({"row": np.int64})
+
+    @property
+    def _in_list(self) -> bool:
+        """Whether the label is inside a list of annotations."""
+        return self._example is not None and any(isinstance(s, int) for s in self._example[0])
+
     def changes(self, row: Mapping[str, Any], label: object) -> Leaves:
         """The values to set inside a row's `holder` cell, for it to have this label."""
         if tools.is_declined(pd.DataFrame([row]), self.label)[0]:
             raise ValueError("its answer is not 'accept', so it has no label to correct")
         cell = row.get(self.holder)
         leaves = self._leaves(self.holder, cell).get(self.label, [])
-        if len(_answers(leaves)) > 1:
+        if len(_answers(leaves)) > 1 and self.label in self._plural:
             raise ValueError("it has several answers that differ, and all would be replaced")
         filled = [(steps, old) for steps, old in leaves if _items(old)]
         assert self._example is not None
         usual_steps, usual = self._example
-        if not filled and any(isinstance(step, int) for step in usual_steps):
+        if not filled and self._in_list:
             raise ValueError("it has no annotation that could hold a label")
         if self.label not in self._plural and filled:
             return [((*steps, 0) if is_list(old) else steps, label) for steps, old in filled]
@@ -162,7 +181,7 @@ class NestedFields:
         answers = [[] if no else _answers(row) for row, no in zip(rows, declined, strict=True)]
         plural, notes = self.label in self._plural, []
         if any(len(found) > 1 for found in answers):
-            notes.append(f"Rows with differing answers for {self.label!r} count as unlabelled.")
+            notes.append(f"{DIFFERING} for {self.label!r} count as unlabelled.")
         if any(declined):
             notes.append("Rows whose answer is not 'accept' count as unlabelled.")
         return [(x[0] if plural else x[0][0]) if len(x) == 1 else None for x in answers], notes

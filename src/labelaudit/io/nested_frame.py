@@ -35,6 +35,10 @@ class NestedFrameTable(Table):
     def like(self, frame: pd.DataFrame, positions: ArrayLike | None = None) -> Any:
         return self._table.like(frame, positions)
 
+    def answers(self, column: str) -> pd.DataFrame | None:
+        rows = (row for chunk in self._table.chunks() for row in chunk.to_dict("records"))
+        return self._fields.answers(column, rows)
+
     def edited(self, column: str, edits: Edits) -> Any:
         holder, new_cells = self._fields.holder, dict(edits)
         rows = [row for row, label in edits.items() if label is not None]

@@ -35,6 +35,7 @@ class Table:
     place_name = "row"
     is_dask = False
     records: Sequence[str] = ()  # the top-level names, if the columns are their nested fields
+    layout: tuple[int, ...] = ()  # for keys: which columns make the label, if several do
     version = 2  # of the review sheets whose keys fit the table as it is read
 
     def __init__(self, names: Iterable[object]) -> None:
@@ -122,6 +123,10 @@ class Table:
     def like(self, frame: pd.DataFrame, positions: ArrayLike | None = None) -> Any:
         """`frame` in the source's library and index. It has all rows, or those at `positions`."""
         return frame.set_axis(pd.RangeIndex(len(frame)) if positions is None else positions)
+
+    def answers(self, column: str) -> pd.DataFrame | None:
+        """If a row may hold several answers for `column`: each one's row, annotator and label."""
+        return None
 
     def edited(self, column: str, edits: Edits) -> Any:
         """The whole table as a frame, with `edits` made to `column`."""

@@ -1,5 +1,6 @@
 """Carry out decisions."""
 
+from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from labelaudit.io.export import check_export, write_frame
 from labelaudit.io.file import FileTable
 from labelaudit.io.source import Progress, Table, open_table
 from labelaudit.io.table import Edits
+from labelaudit.io.wide import WideTable
 from labelaudit.review.decisions import DecisionReader
 from labelaudit.review.fingerprint import VERSION, fingerprint
 from labelaudit.review.hashes import hash_text
@@ -95,11 +97,14 @@ def apply_decisions(
         return not columns or hash_text(name) == columns[0]
 
     options: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet, "header": header}
+    table = table.whole if isinstance(table, WideTable) else table
     if isinstance(table, FileTable) and table.has_changed():  # look at the file as it is now
         table, options = table.path, table.read_options
     version = min((key.version for key in keys), default=VERSION)
     table = open_table(table, progress=progress, expect=is_label, version=version, **options)
     _check_targets(table, output, log, [table.path, *(each.path for each in (*sheets, *rounds))])
+    if layout := next((e.key.layout for each in (*sheets, *rounds) for e in each.entries), ()):
+        table = WideTable.of_layout(table, layout)
     label = next(filter(is_label, table.columns), None)
     if label is None:
         raise ValueError(f"{table.name} lacks the label column that these decisions are about.")
@@ -162,7 +167,7 @@ def _describe(table: Table, row: int) -> str:
 
 def _changes(table: Table, label: str, actions: dict[int, tuple[str, Any]]) -> pd.DataFrame:
     rows = sorted(row for row, (action, _) in actions.items() if action != "keep")
-    before = table.take(rows)[label].tolist()
+    before = _old_labels(table, label, rows)
     changed = [
         (row, action, old, new)
         for row, (action, new), old in zip(
@@ -175,6 +180,18 @@ def _changes(table: Table, label: str, actions: dict[int, tuple[str, Any]]) -> p
     if table.place_name != "row":
         changes.insert(1, table.place_name, table.places(changes["row"]))
     return changes
+
+
+def _old_labels(table: Table, label: str, rows: list[int]) -> list[Any]:
+    """A row whose answers differ has them all, so that the log loses none."""
+    labels, answers = table.take(rows)[label].tolist(), table.answers(label)
+    said = defaultdict(list)
+    for row, who, answer in (
+        () if answers is None else answers[answers["row"].isin(rows)].to_numpy()
+    ):
+        said[row].append(f"{label_text(who)}: {answer}".removeprefix(": "))
+    pairs = zip(rows, labels, strict=True)
+    return [old if label_text(old) else "; ".join(said[row]) or old for row, old in pairs]
 
 
 def _check_targets(
@@ -197,7 +214,10 @@ def _check_targets(
 
 
 def _write(table: Any, draft: Path, label: str, edits: Edits) -> None:
-    write_corrected(table, draft, label, edits)
+    if isinstance(table, WideTable):
+        table.write_corrected(draft, edits)
+    else:
+        write_corrected(table, draft, label, edits)
 
 
 def _is_folder(table: Table) -> bool:

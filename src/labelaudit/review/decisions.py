@@ -32,6 +32,8 @@ class DecisionReader:
 
     def __init__(self, table: Table, column: str) -> None:
         pieces = table.map(lambda chunk: compact(chunk[column]), columns=[column])
+        if (answers := table.answers(column)) is not None:  # some may be outvoted in every row
+            pieces = [compact(answers["label"].infer_objects())]
         self.table, self.labels = table, join(pieces).typed_labels()
         self._by_text_hash = {hash_text(text): label for text, label in self.labels.by_text.items()}
         self._by_hash: dict[tuple[int, int], list[Any]] = defaultdict(list)

@@ -37,9 +37,10 @@ class Key(NamedTuple):
     label_copies: int = 0  # those of them with this label
     slot: int = 0  # hash of a tag or of an annotator's column; 0 for the row's whole label
     draw: int = 0  # how the row was drawn for a sample; 0 if it was not
+    layout: tuple[int, ...] = ()  # the table's, if it has a column for each annotator
 
     def __str__(self) -> str:
-        numbers = self[1 : 1 + LENGTHS[self.version]]
+        numbers = (*self[1 : 1 + LENGTHS[self.version]], *self.layout)
         return f"la{self.version}" + "".join(f"-{number:x}" for number in numbers)
 
     @property
@@ -54,10 +55,11 @@ class Key(NamedTuple):
         if version > VERSION:
             raise ValueError(f"the sheet has format version {version}; upgrade labelaudit")
         parts = [int(part, 16) for part in found[2].split("-")[1:]] if found else []
+        parts, layout = parts[: LENGTHS[2]], tuple(parts[LENGTHS[2] :])
         whole = len(parts) == LENGTHS.get(version) and not max(parts) >> 64
         if not (whole and parts[0] < parts[6] < 1 << 40):
             raise ValueError("the key is missing or damaged; leave that column as it was written")
-        return cls(version, *parts)
+        return cls._make([version, *parts, layout]) if layout else cls(version, *parts)  # type: ignore[arg-type]
 
 
 def row_keys(table: Table, label: str, positions: Any, suggested: Iterable[Any]) -> list[str]:
@@ -80,6 +82,7 @@ def row_keys(table: Table, label: str, positions: Any, suggested: Iterable[Any])
             suggested_value=value,
             copies=copies[row],
             label_copies=label_copies[row],
+            layout=table.layout,
         )
         for row, new, value in zip(rows.tolist(), labels, values, strict=True)
     )

@@ -17,6 +17,7 @@ from labelaudit.io.atomic import StrPath
 from labelaudit.io.export import as_text
 from labelaudit.io.source import Table, open_table
 from labelaudit.io.table import Edits, rows_left
+from labelaudit.io.wide import WideTable
 from labelaudit.review.fingerprint import fingerprint, label_hashes
 from labelaudit.review.sheet_reading import open_sheet
 
@@ -45,12 +46,24 @@ def protect_other_than_page(path: StrPath) -> None:
     _protect(path, lambda: None if is_page else "exists, and is not a page.")
 
 
+def protect_other_than(path: StrPath, column: str) -> None:
+    """Allow a table of results to replace only another that has this column, and no decisions."""
+
+    def loss() -> str | None:
+        names = {name.casefold() for name in open_table(path, expect=column).columns}
+        is_result = column in names and "decision" not in names
+        return None if is_result else "exists, and is not an earlier result of this kind."
+
+    _protect(path, loss)
+
+
 def protect_corrections(path: StrPath, table: Table, label: str, edits: Edits) -> None:
     """Allow the corrected table to replace only the same table with some of the same `edits`."""
 
     def loss() -> str | None:
         found = fingerprint(table, label)
         existing = open_table(path, expect=label, version=table.version, **table.read_options)
+        existing = WideTable.of_layout(existing, table.layout) if table.layout else existing
         old = fingerprint(existing, existing.column(label))
         labels = found.spellings.copy()
         labels[list(edits)] = label_hashes(edits.values())[1]

@@ -25,22 +25,21 @@ class Answers:
     rows: Array  # each answer's row, ascending
     item_of_row: Array
     first_rows: Array  # of each item
+    item_names: ClassTarget | None
     known: Array  # each item's class if a person has verified it, and else `MISSING`
     # Each answer's class as its annotator gave it, or `MISSING` if it is to teach nothing.
     counted: Array
 
     @classmethod
-    def of_rows(cls, target: ClassTarget, annotators: ClassTarget, items: Array | None) -> Self:
-        """For an answer in each row. A row whose item is `MISSING` is an item of its own."""
-        rows, every = np.flatnonzero(target.labelled), np.arange(len(target))
-        items = every if items is None else pd.factorize(np.where(items < 0, ~every, items))[0]
-        return cls.within(target[rows], annotators[rows], rows, items)
-
-    @classmethod
-    def within(cls, given: ClassTarget, who: ClassTarget, rows: Array, item_of_row: Array) -> Self:
-        first_rows = np.flatnonzero(np.diff(np.maximum.accumulate(item_of_row), prepend=-1))
-        known = np.full(len(first_rows), MISSING, np.int32)
-        return cls(given, who, rows, item_of_row, first_rows, known, given.codes)
+    def of_rows(cls, target: ClassTarget, who: ClassTarget, items: ClassTarget | None) -> Self:
+        """For an answer in each row. A row whose item is missing is an item of its own."""
+        rows, numbers = np.flatnonzero(target.labelled), np.arange(len(target))
+        if items is not None:
+            numbers = pd.factorize(np.where(items.labelled, items.codes, ~numbers))[0]
+        first_rows = np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
+        known, given = np.full(len(first_rows), MISSING, np.int32), target[rows]
+        names = None if items is None else items[first_rows]
+        return cls(given, who[rows], rows, numbers, first_rows, names, known, given.codes)
 
     @property
     def n_items(self) -> int:

@@ -7,6 +7,7 @@ from scipy.special import betaincinv
 from labelaudit.core.records import Array
 from labelaudit.targets.answers.confusion import RATE_ANSWERS, Confusions, normalised
 from labelaudit.targets.classes.class_target import ClassTarget
+from labelaudit.targets.classes.evidence import CONTRADICTS
 
 # No verdict rests on fewer answers, or on fewer standard errors.
 LEAST_ANSWERS, CLEARLY = 20, 3.0
@@ -31,7 +32,7 @@ class Profiles:
         self.usage = np.zeros((votes.n_annotators, k), np.float32)
         self.usage[annotators, given] = fit.counts.sum(axis=1)
         self.usage /= np.maximum(self.sizes, 1)[:, None]
-        pool, found = fit.matrix(), np.empty((5, len(votes.codes)), np.float32)
+        pool, found = fit.matrix(), np.empty((6, len(votes.codes)), np.float32)
         for span, _, _ in votes.batches:
             codes, who = votes.codes[span], votes.annotators[span]
             belief, chance = fit.belief.take(votes.items[span], axis=0), fit.likelihoods(span)[0]
@@ -40,9 +41,16 @@ class Profiles:
             found[:2, span] = belief.take(at), others.take(at)
             for row, weights in enumerate((self.usage[who], chance, pool.T[codes]), 2):
                 found[row, span] = np.einsum("ij,ij->i", others, weights)
+            best = others[np.arange(len(codes)), others.argmax(axis=1)]
+            found[5, span] = best * ((CONTRADICTS * others < best[:, None]) @ np.ones(k)) / (k - 1)
         # For each answer: the chance that it is right; the support for it; the support for a guess
         # by this annotator; and its likelihood under their noise, and under the pool's.
-        self.right, self.support, self.guessed, self.own, self.pooled = found
+        self.right, self.support, self.guessed, self.own, self.pooled = found[:5]
+        self._caught = found[5]
+
+    def reach(self) -> float:
+        """The share of random mistakes that the other answers and the features would contradict."""
+        return float(np.average(self._caught, weights=self.fit.votes.weights))
 
     def nats_of_differences(self) -> float:
         """What knowing who answered saves. Each answer is left out, so chance saves nothing."""

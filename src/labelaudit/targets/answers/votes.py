@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -97,11 +98,13 @@ class Votes:
         step = max(256, BATCH_CELLS // self.n_classes)
         edges = np.unique([0, *self.items[step::step], self.n_items])
         starts, found = self.by_pair.indptr, []
-        for first, end in zip(edges, edges[1:], strict=False):
+        for first, end in pairwise(edges):
             span = slice(starts[first], starts[end])
             within = starts[first : end + 1] - span.start
             cells = (self.weights[span], np.arange(within[-1]), within)
-            found.append((span, slice(first, end), sparse.csr_array(cells, (end - first, within[-1]))))
+            found.append(
+                (span, slice(first, end), sparse.csr_array(cells, (end - first, within[-1])))
+            )
         return found
 
     def per_annotator(self, values: Array | float) -> Array:
