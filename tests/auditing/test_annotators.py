@@ -101,7 +101,10 @@ def test_guessing_one_answer_for_all_and_an_exchange_are_told_apart():
     table["label"] = table.label.mask(table.who == "ed", swapped)
     newcomer = table[:15:5].assign(who="new", label=np.where(truth[:15:5] == "cat", "dog", "cat"))
     people = audit(pd.concat([table, newcomer]), "label", **NAMES).annotators.set_index("annotator")
-    assert people.pattern[people.pattern != ""].to_dict() == {"di": "always alike", "flo": "at random"}
+    assert people.pattern[people.pattern != ""].to_dict() == {
+        "di": "always alike",
+        "flo": "at random",
+    }
     assert "cat -> fox" in people.confusions["ed"] and people.confusions["ann"] == ""
     assert people.high["new"] - people.low["new"] > 0.5 and people.confusions["new"] == ""
 
@@ -120,22 +123,30 @@ def test_answers_check_each_other_without_features(long, tmp_path):
 def test_alpha_is_that_of_krippendorff_s_worked_example():
     coders = ["123321412...", "1233224125.3", ".3332342251.", "12332441251."]
     cells = {f"c{n}": [None if x == "." else x for x in row] for n, row in enumerate(coders)}
-    assert audit(cells, list(cells)).summary()["annotation"]["alpha"] == pytest.approx(0.743, abs=1e-3)
+    assert audit(cells, list(cells)).summary()["annotation"]["alpha"] == pytest.approx(
+        0.743, abs=1e-3
+    )
 
 
 def test_a_repeated_answer_counts_once(long):
     table, _, result = long
     again = audit(pd.concat([table, *[table[table.who == "flo"]] * 4]), "label", **NAMES)
-    assert again.rows.suspicion[: len(table)].tolist() == pytest.approx(result.rows.suspicion, abs=1e-4)
+    assert again.rows.suspicion[: len(table)].tolist() == pytest.approx(
+        result.rows.suspicion, abs=1e-4
+    )
     assert again.summary()["annotation"]["alpha"] == result.summary()["annotation"]["alpha"]
     assert "repeat an annotator and an item" in again.notes[0]
 
 
 def test_missing_names_missing_labels_and_a_single_annotator(long):
     table, truth, _ = long
-    gaps = table.assign(who=table.who.mask(table.who > "d"), label=table.label.mask(table.task == 1000))
+    gaps = table.assign(
+        who=table.who.mask(table.who > "d"), label=table.label.mask(table.task == 1000)
+    )
     result = audit(gaps, "label", **NAMES)
-    assert result.annotators.annotator.isna().sum() == 1 and "no annotator's name" in result.notes[0]
+    assert (
+        result.annotators.annotator.isna().sum() == 1 and "no annotator's name" in result.notes[0]
+    )
     assert result.consensus.loc[0, ["label", "answers"]].tolist() == [truth[0], 0]
     alone = audit(table[::3].assign(who="me"), "label", **NAMES)
     assert alone.annotators.annotator.tolist() == ["me"] and alone.rows.flagged.any()
@@ -166,7 +177,7 @@ def test_the_estimator_takes_the_same_information(long):
 
 
 def test_a_decision_settles_the_item_and_the_annotator_keeps_the_error(long):
-    table, _, result = long
+    result = long[2]
     sheet = result.review_sheet().assign(decision="accept")
     again = audit(result.apply(sheet).table, "label", decisions=sheet, **NAMES)
     assert again.rows.flagged.sum() <= 2
@@ -229,7 +240,11 @@ def test_an_export_with_several_annotations_in_a_task(long, tmp_path):
         return {"completed_by": {"id": 1, "email": row.who}, "result": [answer]}
 
     tasks = [
-        {"id": task, "data": rows[list("xyz")].iloc[0].to_dict(), "annotations": list(map(annotation, rows.itertuples()))}
+        {
+            "id": task,
+            "data": rows[list("xyz")].iloc[0].to_dict(),
+            "annotations": list(map(annotation, rows.itertuples())),
+        }
         for task, rows in table.groupby("task")
     ]
     (path := tmp_path / "export.json").write_text(json.dumps(tasks))

@@ -186,9 +186,11 @@ def test_tasks_with_no_annotation_or_with_several(tmp_path):
     rows[0]["annotations"] = [annotation(remark, choice("c")), annotation(choice("c"), by=2)]
     rows[3]["annotations"][1] = annotation(choice("c"))
     assert corrected(table, CHOICES, {0: "c", 3: "c"}) == rows
-    for row, message in [(1, "record 2: .*answers that differ"), (2, "record 3: .*no annotation")]:
-        with pytest.raises(ValueError, match=message):
-            corrected(table, CHOICES, {row: "c"})
+    assert table.answers(CHOICES).to_numpy()[2:].tolist() == [[1, 1, "a"], [1, 2, "b"], [3, 1, "b"]]
+    settled = [annotation(choice("c")), annotation(choice("c"), by=2)]
+    assert corrected(table, CHOICES, {1: "c"})[1]["annotations"] == settled
+    with pytest.raises(ValueError, match=r"record 3: .*no annotation"):
+        corrected(table, CHOICES, {2: "c"})
 
 
 def test_one_of_several_questions_is_named(tmp_path):

@@ -60,7 +60,8 @@ def extended(
         "doubted": doubted.head(LISTED).to_dict("records"),
     }
     about = json.loads(json.dumps(about, default=str), parse_constant=lambda _: None)
-    found = summary | {"annotation": about, "annotation_facts": _facts(about, source)}
+    # What people answered is no outcome, so that caution does not apply.
+    found = summary | {"caution": "", "annotation": about, "annotation_facts": _facts(about, source)}
     if isinstance(source.table, WideTable):
         found["label"] = some_of(source.table.annotators, 3, ", ")
     if crowd.finding != "cannot check" and crowd.compared[crowd.answers.items].mean() > 0.5:
@@ -69,7 +70,7 @@ def extended(
             f"A {summary['strength']} check of the answers against {against}: it would catch "
             f"{summary['reach']:.0%} of random mistakes, but few that all annotators share."
         )
-        found |= {"caution": "", "highest_error_rate": None}
+        found |= {"highest_error_rate": None}
     return found
 
 
@@ -77,7 +78,7 @@ def _facts(about: dict[str, Any], source: AnswerSource) -> list[list[str]]:
     who = f"{about['annotators']:,} annotator{'s' * (about['annotators'] != 1)}"
     if about["column"] is not None:
         who += f" in {about['column']!r}" + " (found by its name)" * about["detected"]
-    said = f"{about['answers']:,} to {about['items']:,} items"
+    said = f"{about['answers']:,} answers to {about['items']:,} items"
     said += f", by {who}." if about["annotators"] else ", by unnamed annotators."
     if about["alpha"] is not None:
         said += f" Agreement (Krippendorff's alpha) is {about['alpha']:.2f}."

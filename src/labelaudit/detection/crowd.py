@@ -16,7 +16,7 @@ from labelaudit.targets.answers.layout import Answers
 from labelaudit.targets.answers.profiles import Profiles
 from labelaudit.targets.classes.class_target import MISSING
 
-# An answer is worth a look from this suspicion. Of two that differ, at least one then is.
+# An answer is worth a look from this suspicion.
 WORTH_A_LOOK = 0.35
 # Where the features alone are not convinced of wrong labels, so many nats saved by knowing who
 # answered are: one careless annotator among many hardly shows in the pool.
@@ -72,12 +72,16 @@ class Crowd:
         return "no evidence" if self.has_features or self.checked.mean() > 0.5 else "cannot check"
 
     @cached_property
+    def best(self) -> Array:
+        return self.fit.belief.argmax(axis=1).astype(np.int32)
+
+    @cached_property
     def log_odds(self) -> Array:
         """That each answer is wrong."""
         answers, belief = self.answers, self.fit.belief
         right = belief[answers.items, answers.given.codes]
         # One less the largest probability would round to 0, and the ranking would lose its tail.
-        best, rest = belief.argmax(axis=1), belief.copy()
+        best, rest = self.best, belief.copy()
         rest[np.arange(len(best)), best] = 0
         agrees = best[answers.items] == answers.given.codes
         wrong = np.where(agrees, rest.sum(axis=1)[answers.items], 1 - right)
@@ -93,6 +97,9 @@ class Crowd:
     def flagged(self) -> Array:
         answers = self.answers
         flagged = self.checked & (self.suspicion > WORTH_A_LOOK) & self.convinced
+        # Where answers differ, the others bring the item to review, all with one suggestion.
+        leads = self.best[answers.items] == answers.given.codes
+        flagged &= ~(leads & self.fit.votes.contested[answers.items])
         # An item's only answer is checked as any label is, so its queue is at least that long.
         alone = np.flatnonzero(self.checked & ~self.compared[answers.items])
         if n_flagged := np.count_nonzero(self.of_items.flagged[answers.items[alone]]):
@@ -106,7 +113,7 @@ class Crowd:
     @cached_property
     def consensus(self) -> Array:
         """Each item's likeliest class. Only a flag overrules an answer that nobody disputes."""
-        answers, best = self.answers, self.fit.belief.argmax(axis=1).astype(np.int32)
+        answers, best = self.answers, self.best.copy()
         votes = self.fit.votes
         undisputed = ~votes.contested & (answers.known == MISSING)
         undisputed[answers.items[self.flagged & self.convinced]] = False
@@ -131,7 +138,7 @@ class Crowd:
     def alternatives(self, items: Array, codes: Array) -> Array:
         """Each item's likeliest class other than the one in `codes`."""
         belief = self.fit.belief.copy()
-        best = belief.argmax(axis=1)
+        best = self.best
         belief[np.arange(len(best)), best] = -1
         return np.where(best[items] == codes, belief.argmax(axis=1)[items], best[items])
 

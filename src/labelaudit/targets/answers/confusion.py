@@ -6,6 +6,7 @@ the answer that it judges (collapsed variational Bayes), so no answer vouches fo
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -24,7 +25,7 @@ DIRECTION_ERRORS = 30.0  # where a class's errors go, toward anywhere alike
 RATE_ANSWERS = 6.0  # an annotator's rate, toward the pool's
 HABIT_ERRORS = 2.0  # how often they err toward a class, toward how often others do
 ROW_ANSWERS = 20.0  # a row of their confusion matrix, toward what rate and habits give
-MIX_ANSWERS = 100.0  # the classes of their items, toward those of all items
+MIX_ANSWERS = (15.0, 1000.0)  # the classes of their items, toward those of all; found in this range
 # People err on the same hard items, which the model takes for evidence. So even noise keeps this
 # share of each answer's log likelihood.
 HEDGE = 0.2
@@ -75,11 +76,25 @@ class Confusions:
             scales=(seen / expected) @ directions.T,
         )
 
-    @property
+    @cached_property
     def shares(self) -> Array:
         """Of the true classes."""
         totals = self.totals.sum(axis=0) + 1
         return totals / totals.sum()
+
+    @cached_property
+    def mix_answers(self) -> float:
+        """The more the annotators' items differ in class, the fewer: a Dirichlet's moments."""
+        sizes = self.sizes
+        expected = (sizes[:, None] * self.shares)[sizes > 0]
+        chi_square = ((self.totals[sizes > 0] - expected) ** 2 / expected).sum()
+        excess = chi_square / (len(self.shares) - 1) - len(expected) + 1
+        correlation = max(excess / max(sizes.sum() - len(expected), 1), 1e-9)
+        return float(np.clip(1 / correlation - 1, *MIX_ANSWERS))
+
+    @cached_property
+    def sizes(self) -> Array:
+        return self.totals.sum(axis=1)
 
     def matrix(self) -> Array:
         """T[true, given] of the pool."""
@@ -96,7 +111,7 @@ class Confusions:
         weights, at = votes.weights[span], np.arange(len(who)) * k + given
         own = self.belief.take(votes.items[span], axis=0) * weights[:, None]
         own_error = weights - own.take(at)
-        others = self.totals.sum(axis=1).take(who) - weights
+        others = self.sizes.take(who) - weights
         rate = self.errors.take(who) - own_error + RATE_ANSWERS * self.rate
         rate = np.clip(rate / (others + RATE_ANSWERS), 1e-6, 0.999)
 
@@ -111,7 +126,7 @@ class Confusions:
         totals = np.maximum(self.totals.take(who, axis=0) - own, 0)
         chance = np.maximum(self.counts.take(pair, axis=0) - own, 0) + ROW_ANSWERS * usual
         chance /= totals + ROW_ANSWERS
-        return chance, totals / self.shares + MIX_ANSWERS
+        return chance, totals / self.shares + self.mix_answers
 
     def evidence(self) -> Array:
         """(items, k): the log likelihood of each item's answers."""

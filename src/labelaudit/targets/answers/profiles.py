@@ -33,14 +33,18 @@ class Profiles:
         self.usage[annotators, given] = fit.counts.sum(axis=1)
         self.usage /= np.maximum(self.sizes, 1)[:, None]
         pool, found = fit.matrix(), np.empty((6, len(votes.codes)), np.float32)
+        others_mix = (fit.totals + fit.mix_answers * fit.shares) / (self.sizes[:, None] + fit.mix_answers)
         for span, _, _ in votes.batches:
             codes, who = votes.codes[span], votes.annotators[span]
             belief, chance = fit.belief.take(votes.items[span], axis=0), fit.likelihoods(span)[0]
             others = normalised(np.log(belief + 1e-30) - votes.weights[span, None] * np.log(chance))
             at = np.arange(len(codes)) * k + codes
             found[:2, span] = belief.take(at), others.take(at)
-            for row, weights in enumerate((self.usage[who], chance, pool.T[codes]), 2):
+            for row, weights in enumerate((self.usage[who], chance), 2):
                 found[row, span] = np.einsum("ij,ij->i", others, weights)
+            # Were they like the pool, their own mix of classes would be that of their items.
+            mixed = others * (self.usage[who] + 1e-6) / (others_mix[who] + 1e-6)
+            found[4, span] = (mixed * pool.T[codes]).sum(axis=1) / mixed.sum(axis=1)
             best = others[np.arange(len(codes)), others.argmax(axis=1)]
             found[5, span] = best * ((CONTRADICTS * others < best[:, None]) @ np.ones(k)) / (k - 1)
         # For each answer: the chance that it is right; the support for it; the support for a guess
@@ -114,12 +118,13 @@ class Profiles:
         # Without evidence of any wrong answer, nobody is said to have given one.
         convinced = finding == "wrong labels"
         numbers = np.append(np.arange(names.n_classes), [-1] * bool(self.sizes[-1])).astype(int)
+        patterns = np.where(convinced, self.patterns(), "")
         columns = {
             "accuracy": estimate,
             "low": low,
             "high": high if convinced else np.ones(len(high)),
-            "pattern": np.where(convinced, self.patterns(), ""),
-            "confusions": np.where(convinced, self.confusions(classes), ""),
+            "pattern": patterns,
+            "confusions": np.where(convinced & (patterns == ""), self.confusions(classes), ""),
         }
         kept = {name: values[numbers] for name, values in columns.items()}
         return pd.DataFrame({"annotator": names.show(numbers), **kept})
