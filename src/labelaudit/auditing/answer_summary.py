@@ -61,7 +61,11 @@ def extended(
     }
     about = json.loads(json.dumps(about, default=str), parse_constant=lambda _: None)
     # What people answered is no outcome, so that caution does not apply.
-    found = summary | {"caution": "", "annotation": about, "annotation_facts": _facts(about, source)}
+    found = summary | {
+        "caution": "",
+        "annotation": about,
+        "annotation_facts": _facts(about, source),
+    }
     if isinstance(source.table, WideTable):
         found["label"] = some_of(source.table.annotators, 3, ", ")
     if crowd.finding != "cannot check" and crowd.compared[crowd.answers.items].mean() > 0.5:

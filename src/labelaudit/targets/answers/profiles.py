@@ -33,7 +33,9 @@ class Profiles:
         self.usage[annotators, given] = fit.counts.sum(axis=1)
         self.usage /= np.maximum(self.sizes, 1)[:, None]
         pool, found = fit.matrix(), np.empty((6, len(votes.codes)), np.float32)
-        others_mix = (fit.totals + fit.mix_answers * fit.shares) / (self.sizes[:, None] + fit.mix_answers)
+        others_mix = (fit.totals + fit.mix_answers * fit.shares) / (
+            self.sizes[:, None] + fit.mix_answers
+        )
         for span, _, _ in votes.batches:
             codes, who = votes.codes[span], votes.annotators[span]
             belief, chance = fit.belief.take(votes.items[span], axis=0), fit.likelihoods(span)[0]
