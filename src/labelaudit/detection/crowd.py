@@ -176,7 +176,9 @@ class Crowd:
 
     def annotator_table(self) -> pd.DataFrame:
         who = self.answers.annotators
-        table = self.profiles.table(who, self.answers.given.names, self.finding)
+        # Errors that a review has corrected still count, though none may be left to find.
+        finding = "wrong labels" if self.convinced else self.finding
+        table = self.profiles.table(who, self.answers.given.names, finding)
         numbers = np.where(who.labelled, who.codes, who.n_classes)
         for at, (name, counted) in enumerate({"answers": None, "flagged": self.flagged}.items(), 1):
             counts = np.bincount(numbers, counted, who.n_classes + 1).astype(np.int64)

@@ -40,7 +40,8 @@ class Key(NamedTuple):
     layout: tuple[int, ...] = ()  # the table's, if it has a column for each annotator
 
     def __str__(self) -> str:
-        numbers = (*self[1 : 1 + LENGTHS[self.version]], *self.layout)
+        *numbers, last = self[1 : 1 + LENGTHS[self.version]]
+        numbers += [*self.layout, last]
         return f"la{self.version}" + "".join(f"-{number:x}" for number in numbers)
 
     @property
@@ -55,7 +56,8 @@ class Key(NamedTuple):
         if version > VERSION:
             raise ValueError(f"the sheet has format version {version}; upgrade labelaudit")
         parts = [int(part, 16) for part in found[2].split("-")[1:]] if found else []
-        parts, layout = parts[: LENGTHS[2]], tuple(parts[LENGTHS[2] :])
+        layout = tuple(parts[LENGTHS[2] - 1 : -1])
+        del parts[LENGTHS[2] - 1 : -1]
         whole = len(parts) == LENGTHS.get(version) and not max(parts[:12]) >> 64
         if not (whole and parts[0] < parts[6] < 1 << 40):
             raise ValueError("the key is missing or damaged; leave that column as it was written")
