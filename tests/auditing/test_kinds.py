@@ -207,3 +207,22 @@ def test_the_command_line(tmp_path):
     done = subprocess.run([sys.executable, "-m", "labelaudit", *words], capture_output=True)
     assert json.loads(done.stdout)["kind"] == "tags"
     assert pd.read_csv(tmp_path / "rows.csv")["suggested_label"][0] == "east|north"
+
+
+@pytest.mark.parametrize(
+    ("off", "on", "kind"), [(0, 1, "auto"), ("no", "yes", "auto"), ("", "x", "tags")]
+)
+def test_a_column_for_each_tag(tmp_path, off, on, kind):
+    frame = places(list)
+    tags = frame.pop("label")
+    frame = frame.assign(**{name: [on if name in row else off for row in tags] for name in NAMES})
+    path, fixed = save(frame, tmp_path / "data.csv"), tmp_path / "fixed.csv"
+    result = audit(path, NAMES.tolist(), kind=kind)
+    assert result.rows["suggested_label"][:2].tolist() == [["east", "north"], []]
+    apply_decisions(path, result.review_sheet(2).assign(decision="accept"), output=fixed)
+    frame.loc[0, "north"], frame.loc[1, "east"] = on, off
+    assert fixed.read_text() == frame.to_csv(index=False)
+    with pytest.raises(ValueError, match="has no column"):
+        apply_decisions(path, result.review_sheet(1).assign(decision="label:down"))
+    with pytest.raises(ValueError, match="must hold 0 and 1"):
+        audit(path, ["east", "x"], kind="tags")

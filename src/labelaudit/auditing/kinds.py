@@ -19,6 +19,8 @@ from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.estimators.regressed import MultiLabelAuditor, RegressionAuditor
 from labelaudit.io.excel import ExcelTable
 from labelaudit.io.table import Table
+from labelaudit.io.tag_columns import TagColumns
+from labelaudit.io.wide import WideTable
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.numbers.number_target import NumberTarget
 from labelaudit.targets.tags.tag_target import TagTarget
@@ -43,7 +45,20 @@ def asked_kind(kind: str, auditor: Any, class_options: dict[str, Any]) -> str:
     return "class" if given else kind
 
 
+def as_tag_columns(table: Table, columns: list[Any], kind: str) -> TagColumns | None:
+    """Several label columns as tags; None if they are those of annotators."""
+    if kind == "number":
+        raise ValueError("kind='number' takes one label column. Audit them one at a time.")
+    tags = TagColumns(table, [table.column(name) for name in columns])
+    several = len(tags.tags) > 1
+    return (
+        tags if kind == "tags" or (kind == "auto" and several and tags.look_like_tags()) else None
+    )
+
+
 def find_kind(cells: LabelCells, table: Table, selection: Selection, features: Any) -> str:
+    if isinstance(table, WideTable):
+        return "tags" if isinstance(table, TagColumns) else "class"
     return cells.kind(partial(_is_ordered, table, selection, features))
 
 

@@ -7,8 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from labelaudit.auditing.answer_result import AnswerAudit
+from labelaudit.auditing.answer_source import as_wide, find_answers
 from labelaudit.auditing.fitting import Job, fit_table
-from labelaudit.auditing.kinds import AUDITORS, asked_kind, find_kind, read_target, reading_notes
+from labelaudit.auditing.kinds import (
+    AUDITORS,
+    as_tag_columns,
+    asked_kind,
+    find_kind,
+    read_target,
+    reading_notes,
+)
 from labelaudit.auditing.labels import (
     Labels,
     as_classes,
@@ -29,6 +38,7 @@ from labelaudit.encoding.label_reading import LabelCells
 from labelaudit.encoding.roles.role import Column
 from labelaudit.encoding.selection import Selection, draw_sample
 from labelaudit.io.source import Progress, open_table
+from labelaudit.io.wide import WideTable
 from labelaudit.review.rounds import decided_rows
 from labelaudit.review.sheet_reading import read_sheets
 from labelaudit.targets.classes.label_column import without_classes
@@ -39,6 +49,8 @@ def audit(
     label: Any,
     *,
     kind: str = "auto",
+    annotator: Any = None,
+    item: Any = None,
     columns: Sequence[Any] | None = None,
     ignore: Sequence[Any] = (),
     roles: Mapping[Any, str] | None = None,
@@ -67,11 +79,15 @@ def audit(
     table : DataFrame or path
         A pandas, polars, pyarrow or Dask table; a dict of columns; a Hugging Face dataset; a CSV,
         TSV, xlsx, Parquet or JSON file; or a folder of Parquet parts. It is never changed.
-    label : str
+    label : str or list of str
         The column to check. Rows where it is empty get a suggestion. A dotted name reaches into
-        nested records and one-item lists.
+        nested records and one-item lists. A list names a column for each annotator or tag.
     kind : {"auto", "class", "number", "tags"}, default="auto"
         What the labels are. Tags are lists, or text joined by ``|``, ``#``, ``;`` or ``,``.
+    annotator, item : str, optional
+        For a row for each answer, the columns that say who gave it, and to which item. A column
+        that is plainly named for the annotator is found, unless it is in `ignore`. Without
+        `item`, each row is its own item.
     columns, ignore : list of str, optional
         The only columns to consider, and columns to leave out.
     roles : dict, optional
@@ -128,11 +144,18 @@ def audit(
        given_label  suggested_label
     3            2                0
     """
-    if isinstance(label, list | np.ndarray | pd.Series):
+    listed = isinstance(label, list | np.ndarray | pd.Series | pd.Index)
+    names = list(label) if listed else [label]
+    if isinstance(label, np.ndarray | pd.Series) or not 0 < len(names) == len(set(map(str, names))):
         raise TypeError("label must be the name of a column. Add the labels to the table first.")
     reading: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet, "header": header}
-    table = open_table(table, progress=progress, expect=str(label), **reading)
-    label = table.column(label)
+    table = open_table(table, progress=progress, expect=str(names[0]), **reading)
+    asked = asked_kind(
+        kind, auditor, {"pred_probs": pred_probs, "annotator": annotator, "item": item}
+    )
+    if len(names) > 1:
+        table = as_tag_columns(table, names, asked) or as_wide(table, names, missing_labels)
+    label = table.label if isinstance(table, WideTable) else table.column(names[0])
     groups, weights = (table.column(v) if np.isscalar(v) else v for v in (groups, sample_weight))
     named = ((groups, "groups"), (weights, "weights"), (label, "label"))
     reserved = {name: role for name, role in named if isinstance(name, str)}
@@ -144,25 +167,32 @@ def audit(
         roles=roles,
         has_features=features is not None,
     )
-    asked = asked_kind(kind, auditor, {"pred_probs": pred_probs})
     written, groups, weights = read_columns(table, label, groups, weights)
     features = None if features is None else read_features(table, features)
     cells = LabelCells(label, written, missing_labels)
     kind = find_kind(cells, table, selection, features) if asked == "auto" else asked
+    source = None
     auditor = AUDITORS[kind](random_state=random_state) if auditor is None else auditor
     if kind == "class":
         written = as_classes(cells, merge=merge_labels)
+        source = find_answers(table, label, annotator, item, selection.spoken_for)
+        if source is not None and source.serves(written, auditor):
+            written = source.labels(written, merge=merge_labels)
+            selection.reserve(source.reserved, "as asked" if source.asked else "found by its name")
+        else:
+            source = None
         if missing_labels is not None:
             written = without_classes(written, named_missing(written, missing_labels))
         require_classes(label, written)
     earlier = read_sheets(decisions)
     decided = decided_rows(table, label, earlier) if earlier else None
 
-    sample = draw_sample(table)
+    items = table if source is None else source.item_table
+    sample = draw_sample(items)
     found = selection.decide(sample, day_first)
     _check_encoders(found, encoder, text_model)
     job = Job(
-        table=table,
+        table=items,
         label=label,
         sample=sample,
         columns=found,
@@ -185,6 +215,8 @@ def audit(
 
     def fit_without(missing: Array) -> TableFit:
         given = without_classes(written, missing) if missing.any() else written
+        if source is not None:
+            return source.fit(job, given, decided, pred_probs)
         probabilities = None if pred_probs is None else read_probabilities(table, given, pred_probs)
         return fit_table(job, Labels.after(given, decided), probabilities)
 
@@ -195,10 +227,12 @@ def audit(
         missing = doubtful & (np.shape(pred_probs)[-1] != written.n_classes)
     fit = fit_without(missing)
     if pred_probs is None and (tried := doubtful[~missing]).any():
-        unrecognised = tried & ~recognised(fit.auditor, tried)
+        unrecognised = tried & ~(recognised(fit.auditor, tried) & fit.has_features)
         missing[~missing] = unrecognised
         fit = fit_without(missing) if unrecognised.any() else fit
     notes = [*missing_notes(written, doubtful, missing), *table.notes, *_warn_of_dates(found)]
+    if source is not None:
+        return AnswerAudit(source, label, fit, job.sampled, notes, earlier)
     return Audit(table, label, fit, job.sampled, notes, earlier)
 
 

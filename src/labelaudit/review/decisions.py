@@ -34,6 +34,8 @@ class DecisionReader:
 
     def __init__(self, table: Table, column: str) -> None:
         pieces = table.map(lambda chunk: compact(chunk[column], lists=True), columns=[column])
+        if (answers := table.answers(column)) is not None:  # some may be outvoted in every row
+            pieces = [compact(answers["label"].infer_objects())]
         self.table, self.labels = table, join(pieces).typed_labels()
         self._column, self._pieces = column, pieces
         self._values: dict[int, TypedNumbers | TypedTags] = {}
