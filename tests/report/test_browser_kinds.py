@@ -39,6 +39,8 @@ def test_numbers_are_shown_against_their_range_and_corrected(visit, frame, tmp_p
     expect(page.locator("#label-refusal")).to_contain_text("Type a number")
     page.fill("#label-search", "119.25")
     page.keyboard.press("Enter")
+    page.select_option("#topic", "spot")
+    expect(page.locator(".range")).to_have_count(0)
     assert corrected(page, result, tmp_path)[:2].tolist() == [125.0, 119.25]
 
 

@@ -19,6 +19,11 @@ class Histogram(NamedTuple):
     counts: Array
 
 
+def require_classes(auditor: RateReductionAuditor, chart: str) -> None:
+    if auditor.kind != "class":
+        raise ValueError(f"{chart} needs classes, and the kind of these labels is {auditor.kind!r}.")
+
+
 def levels(auditor: RateReductionAuditor) -> Array:
     """Each row's place in `LEVELS`."""
     return auditor.flagged_.astype(np.int8) + auditor.likely_wrong_

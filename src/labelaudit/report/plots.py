@@ -59,6 +59,7 @@ class NoiseMatrixDisplay(Display):
     def from_estimator(cls, auditor: RateReductionAuditor, **options: Any) -> Self:
         """Plot a fitted `RateReductionAuditor`. The options are those of `plot`."""
         check_is_fitted(auditor)
+        overview.require_classes(auditor, "A noise matrix")
         return cls(auditor.noise_matrix_, display_labels=auditor.classes_).plot(**options)
 
     def plot(self, *, ax: Any = None, max_classes: int = 20, cmap: Any = "Blues") -> Self:

@@ -13,6 +13,7 @@ from sklearn.utils.extmath import randomized_svd
 from labelaudit.core.rows import Array
 from labelaudit.core.threads import serial_blas
 from labelaudit.estimators.auditor import RateReductionAuditor
+from labelaudit.report.overview import require_classes
 from labelaudit.report.audit_view import AuditView
 
 MAX_ROWS = 5000
@@ -51,6 +52,7 @@ def map_rows(
     auditor: RateReductionAuditor, codes: Array, features: Callable[[Array], Array]
 ) -> RowMap:
     """Map a sample of the labelled rows. `features(positions)` gives their prepared features."""
+    require_classes(auditor, "A map of the rows")
     positions = _choose(auditor, codes)
     flagged, shown = auditor.flagged_[positions], codes[positions]
     # Flagged rows have no say in the layout, so nothing pulls them toward their given class.

@@ -5,7 +5,7 @@ from typing import Any
 from labelaudit.report.audit_view import AuditView
 
 # The page names a set of tags by one text. These spaces are ones that nobody types into a tag.
-JOINER, NO_TAGS = "\u2009·\u2009", "no\u202ftags"
+JOINER, NO_TAGS = "\u2005·\u2005", "no\u2005tags"
 
 
 def tag_data(audit: AuditView) -> dict[str, Any]:

@@ -66,7 +66,7 @@ class NumberForm:
     def repaired(self, numbers: Array) -> Array:
         """Products with a power of ten, without the stray digits that floats give them."""
         exact = np.array([float(f"{number:.14g}") for number in numbers.tolist()])
-        return exact.round() if self.whole else exact
+        return exact if self.decimals else exact.round()
 
     def cell(self, number: float) -> Any:
         """The number as the column would hold it."""

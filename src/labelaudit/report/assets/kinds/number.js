@@ -4,7 +4,7 @@ const briefly = new Intl.NumberFormat("en", { maximumSignificantDigits: 5 }).for
 
 KINDS.number = {
   labels: () => [],
-  proposal: (item) => [drawLabels(item), drawRange(item)],
+  proposal: (item) => [drawLabels(item), item.suggested !== "" && drawRange(item)],
   evidence: drawSimilar,
   choices: numberChoices,
   countFlagged: () => data.nFlagged,

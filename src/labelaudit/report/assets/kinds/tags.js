@@ -21,7 +21,7 @@ KINDS.tags = {
 function switched(item) {
   const decided = decisions.of(item);
   if (item.draft && item.draft.step === decided?.step) return item.draft.label;
-  return decided?.label || item.suggested;
+  return decided?.label || item.suggested || item.given;
 }
 
 /** The set with one tag switched. Its tags keep the column's order, so equal sets have one name. */
@@ -34,7 +34,8 @@ function withSwitch(label, tag) {
 
 function drawSwitches(item) {
   const label = switched(item);
-  const [given, suggested, on] = [item.given, item.suggested, label].map(tagsIn);
+  // A spot check shows no suggestion.
+  const [given, suggested, on] = [item.given, item.suggested || item.given, label].map(tagsIn);
   const button = (tag) => {
     const click = () => {
       item.draft = { label: withSwitch(label, tag), step: decisions.of(item)?.step };
