@@ -121,6 +121,38 @@ def test_keeping_one_of_many_similar_texts_settles_the_others():
     )
 
 
+@pytest.mark.parametrize("name", ["created", "agent"])
+def test_a_date_or_a_person_does_not_excuse_a_bad_batch(name):
+    frame, given, true = noisy(k=3, shift=6, rate=0)
+    frame["label"] = np.append(given[:1600], given[1599:-1])  # the labels slip by one row
+    marks = {"created": pd.date_range("2020", periods=2000), "agent": np.arange(2000) // 400}
+    result = audit(frame.assign(**{name: marks[name]}), "label")
+    assert recall(result, frame["label"] != true) > 0.9
+
+
+def test_two_columns_together_hide_nothing():
+    frame, given, true = noisy(shift=6)
+    opened = np.random.default_rng(1).uniform(0, 100, len(given))
+    result = audit(frame.assign(opened=opened, due=opened + 2 + 28 * given), "label")
+    assert recall(result, given != true) > 0.9
+
+
+def test_missed_rows_of_a_rare_class_are_found():
+    rng = np.random.default_rng(0)
+    true = rng.random(4000) < 0.05
+    given = true & (rng.random(4000) < 0.5)
+    X = rng.normal(size=(4000, 4)) + np.outer(true, [5, 5, 0, 0])
+    assert RateReductionAuditor().fit(X, given).flagged_[given != true].mean() > 0.85
+
+
+def test_a_few_wrong_keeps_neither_empty_nor_flood_the_queue():
+    frame, given, true = noisy(k=3, shift=6, rate=0.06)
+    first = audit(frame, "label")
+    second = audit(frame, "label", decisions=first.review_sheet(5).assign(decision="keep"))
+    assert recall(second, given != true) > 0.85
+    assert len(second.flagged) < len(first.flagged)
+
+
 def test_who_labelled_a_row_is_never_a_feature():
     frame, _, _ = noisy(300)
     result = audit(frame.assign(annotator=np.resize(["x1", "x2", "x3"], 300)), "label")

@@ -1,12 +1,14 @@
 """Put the finding into words: what was found, how far to trust it, and what was not checked."""
 
+import re
 from typing import Any
 
 import numpy as np
 
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.records import Array
-from labelaudit.core.strings import one_line, some_of
+from labelaudit.core.strings import fold, one_line, some_of
+from labelaudit.detection.verdict import CONVINCING
 
 HEADLINES = {
     "wrong labels": "There is evidence of wrong labels.",
@@ -18,16 +20,23 @@ HEADLINES = {
 OUTCOMES = "If the labels are outcomes, such as churn, a surprising outcome is not a mistake."
 # The columns that do the work: at most so many, each with at least this share of the largest's.
 NAMED, NAMED_SHARE = 3, 0.25
+# Clean classes that touch give a few doubtful rows, worth up to about so many expected errors.
+SLACK = 3
+_LIKE_NO_LABEL = re.compile(
+    r"-\d*|0|9{2,}|none|other|misc|unknown|un[a-z]+ed|missing|skip|todo|tbd"
+)
 
 
 def describe(fit: TableFit) -> dict[str, Any]:
     """The first entries of the summary."""
     auditor, verdict = fit.auditor, fit.auditor.model_.verdict
     most = max(fit.importance.values())
-    working = [n for n, share in fit.importance.items() if share > NAMED_SHARE * most][:NAMED]
+    working = [n for n, share in fit.importance.items() if share > NAMED_SHARE * most]
+    working = working[:NAMED] if most > 0 else []
     working = list(fit.rests_on or working) if auditor.checkable_ else []
     # With no evidence of noise, the question is how much of it could have gone unseen.
-    hidden = verdict.highest_rate if verdict.finding == "no evidence" else None
+    unseen = verdict.finding == "no evidence" and not verdict.nats >= CONVINCING
+    hidden = verdict.highest_rate if unseen else None
     strength, unchecked = "unproven" if _is_unproven(fit) else verdict.strength, _unchecked(fit)
     return {
         "finding": verdict.finding,
@@ -49,12 +58,17 @@ def could_exceed(fit: TableFit, n_rows: float) -> bool:
     unchecked = fit.given.counts()[_unrecognised(fit)].sum()
     if verdict.finding == "cannot check" or _is_unproven(fit) or unchecked > n_rows:
         return False
+    # Without evidence no row is likely wrong, however many errors the flags would suggest.
+    expected = fit.auditor.suspicion_[fit.auditor.flagged_].sum() - SLACK
+    if verdict.n_excused > n_rows or (verdict.finding == "no evidence" and expected > n_rows):
+        return False
     n_labelled = np.count_nonzero(fit.given.labelled)
     return verdict.strength == "strong" or bool(verdict.highest_rate * n_labelled <= n_rows)
 
 
 def unchecked_notes(fit: TableFit) -> list[str]:
-    names = [repr(entry["label"]) for entry in _unchecked(fit)]
+    labels = [entry["label"] for entry in _unchecked(fit)]
+    names = [repr(label) for label in labels if _LIKE_NO_LABEL.fullmatch(fold(label))]
     advice = "stands for no label, name it in missing_labels (--missing-labels) to get suggestions."
     return [f"If {some_of(names, 3, ' or ')} {advice}"] if names else []
 

@@ -85,7 +85,7 @@ def fit_table(job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
     if not leaks:
         return replace(fit, rests_on=rests_on)
     key = key or next((name for name in leaks if name in keys and can_group), None)
-    why = "the labels all but follow from it, also where the other columns doubt them"
+    why = "it could hide wrong labels, which the other columns check without it"
     columns |= {
         name: Column(name, "groups" if name == key else plain_cases.COPY, why) for name in leaks
     }

@@ -27,7 +27,7 @@ from labelaudit.targets.classes.class_target import MISSING
 # Reasons are made for so many cells of features at a time.
 _BATCH_CELLS = 4_000_000
 # Reasons cite the columns that count most, up to this many.
-_CITED_COLUMNS = 64
+_CITED_COLUMNS = 512
 
 
 class Audit:

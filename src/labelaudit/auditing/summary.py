@@ -27,6 +27,8 @@ def label_notes(fit: TableFit) -> list[str]:
     notes += _odd_labels(fit.given)
     if merged_rows := fit.auditor.model_.verdict.n_merged:
         notes.append(f"{merged_rows:,} rows are near-copies of others, and do not vouch for them.")
+    if excused := fit.auditor.model_.verdict.n_excused:
+        notes.append(f"{excused:,} fewer rows are flagged, since the review kept rows like them.")
     if pending := np.count_nonzero(fit.given.codes != fit.labels.target.codes):
         notes.append(
             f"Earlier decisions drop or relabel {pending:,} rows, but have not been applied to "
@@ -40,12 +42,17 @@ def _odd_labels(labels: ClassTarget) -> list[str]:
     sizes = labels.counts()
     common = [name for name, size in zip(labels.names, sizes, strict=True) if size > TOO_RARE]
     rare = [name for name, size in zip(labels.names, sizes, strict=True) if size <= TOO_RARE]
+    count = sizes[sizes <= TOO_RARE].sum()
     rare[:3] = [
         repr(name)
         + "".join(f" (a typo for {like!r}?)" for like in get_close_matches(name, common, 1, 0.75))
         for name in rare[:3]
     ]
-    return [f"Too rare to check, so never flagged: {some_of(rare, 3, ', ')}."] if rare else []
+    return (
+        [f"Too rare to check, so never flagged ({count:,} rows): {some_of(rare, 3, ', ')}."]
+        if rare
+        else []
+    )
 
 
 def class_table(fit: TableFit, suggested: Array) -> pd.DataFrame:

@@ -64,7 +64,9 @@ class TableFit:
         """How much each column counts in the check, most first. The shares add up to 1."""
         spans = self.encoded.encoder.spans()
         starts, shares = np.array([span.start for span in spans.values()]), np.zeros(len(spans))
-        for feature, share in self.auditor.model_.importance.items():
+        found = self.auditor.model_.importance
+        # The auditor may have taken all columns as one block, in which none counts more.
+        for feature, share in found.items() if len(found) > 1 or len(spans) == 1 else ():
             shares[np.searchsorted(starts, feature, side="right") - 1] += share
         return dict(sorted(zip(spans, shares.tolist(), strict=True), key=lambda item: -item[1]))
 

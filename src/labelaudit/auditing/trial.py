@@ -17,6 +17,7 @@ from labelaudit.core.rows import Array, Block
 from labelaudit.detection.verdict import FAIR, STRONG
 from labelaudit.encoding.roles.text import TextEncoder
 from labelaudit.encoding.vouching.impurity import Impurity
+from labelaudit.encoding.vouching.plain_cases import may_mark_batch
 from labelaudit.encoding.vouching.profile import Profile
 from labelaudit.encoding.vouching.suspects import Tier, find_tiers
 from labelaudit.estimators.auditor import RateReductionAuditor
@@ -25,6 +26,11 @@ TRIAL_ROWS = 6000
 TERM_ROWS = 1000
 # From this impurity down, a check may rest on a tier alone.
 DECISIVE = 0.1
+# A column matters from this importance. So few, which explain so much, are too perfect.
+MATTERS, FEW, PERFECT = 0.08, 3, 0.8
+# A leak hides at least this share of the rows, which are so many times as suspicious without it.
+LEAST_HIDDEN, PLAINER = 0.002, 8
+HINT = 1.0  # nats
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,9 @@ class Trials:
         profiles = [profile for profile in self.profiles if profile.column.name in spans]
         keys = {name: impurity for name, impurity in self.keys.items() if name in spans}
         tiers = find_tiers(profiles, self._text_impurities(), keys)
+        tiers = tiers or self._too_perfect(profiles)
         flagged = self.fit.auditor.flagged_[self.positions[self.tried]]
+        excuses = self._excuses(profiles, flagged)
         leaks: list[str] = []
         removed: list[str] = []
         reach = 0.0  # of the columns outside the first tier
@@ -51,14 +59,58 @@ class Trials:
             if trial is None or not trial.checkable_:
                 break
             reach = max(reach, trial.reach_)
-            if _shows_leak(trial, flagged, tier):
+            if self._shows_leak(trial, flagged, tier.graded):
                 leaks, flagged = removed, flagged | trial.flagged_
         if leaks or not tiers or not self._looks_made(tiers[0]):
-            return leaks, ()
+            return [*leaks, *excuses], ()
         # If it has caught nothing, it adds only a certainty that may be false.
         if reach >= FAIR and self.fit.auditor.finding_ != "wrong labels":
-            return tiers[0].names, ()
-        return [], () if reach >= STRONG else tuple(tiers[0].names)
+            return [*tiers[0].names, *excuses], ()
+        return excuses, () if reach >= STRONG else tuple(tiers[0].names)
+
+    def _too_perfect(self, profiles: Sequence[Profile]) -> list[Tier]:
+        """A few columns that give the labels between them, as two dates can by their distance."""
+        auditor, names = self.fit.auditor, {profile.column.name for profile in profiles}
+        few = [name for name, share in self.fit.importance.items() if share > MATTERS]
+        perfect = auditor.explained_bits_ > PERFECT * auditor.label_bits_
+        enough = sum(self.fit.importance[name] for name in few) > PERFECT
+        if (
+            perfect
+            and enough
+            and len(few) <= FEW
+            and names >= set(few)
+            and auditor.finding_ != "wrong labels"
+        ):
+            return [Tier(few, 1.0, graded=True)]
+        return []
+
+    def _excuses(self, profiles: Sequence[Profile], flagged: Array) -> list[str]:
+        """Dates, people and sources, if they only mark a batch in which the labels went wrong."""
+        names = [
+            profile.column.name
+            for profile in profiles
+            if may_mark_batch(profile.column)
+            and self.fit.importance[profile.column.name] > MATTERS / 2
+        ]
+        trial = self._without(names, flagged) if names else None
+        # Such a column is seldom a loss, so a hint of evidence will do.
+        if trial is None or not trial.evidence_ > HINT:
+            return []
+        return names if self._was_hidden(trial, flagged) else []
+
+    def _shows_leak(self, trial: RateReductionAuditor, flagged: Array, graded: bool) -> bool:
+        if trial.finding_ != "wrong labels" or not self._was_hidden(trial, flagged):
+            return False
+        # A measurement that caught most of what the others see is honest: the rest is their error.
+        doubts = trial.suspicion_ * trial.flagged_
+        return not graded or doubts[~flagged].sum() > doubts[flagged].sum()
+
+    def _was_hidden(self, trial: RateReductionAuditor, flagged: Array) -> bool:
+        """Without a good column, some right rows look doubtful. A leak hides plain errors."""
+        before = self.fit.auditor.suspicion_[self.positions[self.tried]]
+        hidden = trial.flagged_ & ~flagged & (trial.suspicion_ > PLAINER * np.maximum(before, 0.05))
+        enough = hidden.sum() >= max(3, LEAST_HIDDEN * len(hidden))
+        return bool(enough) and not trial.model_.verdict.by_exceptions
 
     def _looks_made(self, tier: Tier) -> bool:
         """Measurements that lie in clusters apart are taken as honest, however decisive."""
@@ -104,14 +156,6 @@ class Trials:
         X = fit.encoded.rows.on_sample(positions, partial(_columns, np.flatnonzero(kept)))
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # given once already
             return auditor.fit(X, target, sample_weight=weights, groups=groups)
-
-
-def _shows_leak(trial: RateReductionAuditor, flagged: Array, tier: Tier) -> bool:
-    if trial.finding_ != "wrong labels" or trial.model_.verdict.by_exceptions:
-        return False
-    # A measurement that caught most of what the others see is honest: the rest may be their error.
-    doubts = trial.suspicion_ * trial.flagged_
-    return not tier.graded or doubts[~flagged].sum() > doubts[flagged].sum()
 
 
 def _of_terms(spans: dict[str, slice], codes: Array, block: Block) -> dict[str, Impurity]:

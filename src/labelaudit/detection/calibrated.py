@@ -63,7 +63,7 @@ def fit_calibrated(problem: Problem) -> tuple[Model, Findings]:
     rules = FlagRules(
         shares, problem.too_rare, classes & can_check, quartiles(measures.cost[problem.inside]), bar
     )
-    rules, findings, nats = _judge(problem, training, measures, rules, evidence)
+    rules, findings, nats, n_excused = _judge(problem, training, measures, rules, evidence)
 
     # New rows are in no group, and may come without the user's probabilities.
     informed = second.detector
@@ -85,7 +85,7 @@ def fit_calibrated(problem: Problem) -> tuple[Model, Findings]:
         overlap=first.overlap(),
         explained_bits=bits,
         verdict=Verdict(
-            finding, nats, reach, recognition, evidence, training.n_merged, by_exceptions
+            finding, nats, reach, recognition, evidence, training.n_merged, by_exceptions, n_excused
         ),
         near_copies=training.near_copies,
         importance=space.prepare.importance,
@@ -142,8 +142,8 @@ def _judge(
     measures: Measures,
     rules: FlagRules,
     evidence: NoiseEvidence,
-) -> tuple[FlagRules, Findings, float]:
-    """The rules as the evidence of all rows and of a review leaves them, and that evidence."""
+) -> tuple[FlagRules, Findings, float, int]:
+    """The final rules and findings, the nats of evidence, and how many flags a review lifted."""
     target, found = problem.target, measures.assessment
     is_open = problem.inside & ~problem.trusted & (rules.checked & ~rules.too_rare)[target.codes]
     nats = evidence.nats
@@ -158,14 +158,19 @@ def _judge(
     corrected = problem.metadata.target.codes != target.codes
     if corrected.any():  # a person has found some, which settles it
         nats = max(nats, verdict.CONVINCING)
-    if problem.reviewed and problem.trusted.any():
-        found.log_odds[:] = feedback.revise(problem, training, measures)
-        found.alternative[corrected] = problem.metadata.target.codes[corrected]
-    convinced = nats >= verdict.CONVINCING
-    if not corrected.any():
+    else:
         odds, reach = found.log_odds[is_open], evidence.reach_if_noisy
         rules = replace(rules, bar=verdict.warranted_bar(rules.bar, odds, nats, reach))
-    return rules, rules.apply(measures, target, problem.trusted, convinced=convinced), nats
+    judge = partial(
+        rules.apply, measures, target, problem.trusted, convinced=nats >= verdict.CONVINCING
+    )
+    findings = judge()
+    if not (problem.reviewed and problem.trusted.any()):
+        return rules, findings, nats, 0
+    found.log_odds[:] = feedback.revise(problem, training, measures)
+    found.alternative[corrected] = problem.metadata.target.codes[corrected]
+    revised = judge()
+    return rules, revised, nats, max(int(findings.flagged.sum() - revised.flagged.sum()), 0)
 
 
 def _log_odds(first: Round, large: Sample) -> Array:

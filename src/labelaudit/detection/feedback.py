@@ -34,6 +34,8 @@ MAX_DECISIONS, MAX_CORRECTED = 2000, 30_000
 # Log odds past this say little more, and one surprise there must not bend all the rest.
 SURE = 12.0
 NEWTON_STEPS = 8
+# With so many decisions, half of a fall in the suspicion of the whole queue is believed.
+OUTWEIGHS = 40
 BATCH_ROWS = 2000
 
 
@@ -71,6 +73,10 @@ def revise(problem: Problem, training: TrainingSet, measures: Measures) -> Array
 
     wrong = before[decided] != problem.target.codes[decided]
     shifts = _corrections(doubts(decided), wrong, doubts(top), near.radius)
+    # A few decisions may reorder the queue, but not empty it: reviewers err too.
+    usual = np.median(shifts[: max(1, round(float(expit(found.log_odds[top]).sum())))])
+    given_back = -min(usual, 0) * OUTWEIGHS / (OUTWEIGHS + len(decided))
+    shifts = np.minimum(shifts + given_back, np.maximum(shifts, 0) if wrong.any() else 0)
     log_odds = found.log_odds.copy()
     log_odds[top] += shifts
     log_odds[rest] += np.median(shifts[-BATCH_ROWS:])

@@ -19,6 +19,8 @@ from labelaudit.detection.features.preprocessing import Preprocessor
 SKETCH_COLUMNS = 64
 # Each part of a sketch has a variance of 1, so unrelated rows are about 1.4 apart.
 NEAR = 0.17
+# Dense rows may be this far apart, if a gap sets them off.
+NEAR_WITH_GAP = 0.3
 # One changed word moves a text a long way. With this factor, texts are near from a cosine of 0.64.
 TERM_SCALE = 0.2
 PROBES, MOST_COPIES = 100, 64
@@ -60,12 +62,13 @@ class NearCopies:
         inner, ratios = nearest[:, :-1], nearest[:, 1:] / nearest[:, :-1]
         # In d dimensions, the m nearest rows are all r times closer than the next once in r^(dm).
         surprise = np.log(ratios) * dimensions * np.arange(1, most)
-        gaps = (inner < NEAR) & (ratios > GAP) & (surprise > -np.log(CHANCE))
+        farthest = NEAR if TERM_SCALE in scales else NEAR_WITH_GAP
+        gaps = (inner < farthest) & (ratios > GAP) & (surprise > -np.log(CHANCE))
         found = np.flatnonzero(gaps.any(axis=1))
         if len(found) < COMMON * len(nearest):
             return near
         reaches = inner[found, (ratios * gaps)[found].argmax(axis=1)]
-        return replace(near, radius=min(NEAR, 1.5 * np.quantile(reaches, 0.75)), common=True)
+        return replace(near, radius=min(farthest, 1.5 * np.quantile(reaches, 0.75)), common=True)
 
     def sketch(self, block: Block) -> Array:
         """A few columns in which distances are about those between the unweighted features."""

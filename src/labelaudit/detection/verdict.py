@@ -8,7 +8,7 @@ from scipy.special import expit, log_expit, logit, logsumexp
 
 from labelaudit.core.records import Array
 from labelaudit.targets.classes.evidence import NoiseEvidence
-from labelaudit.targets.classes.plateau import Plateau, balanced
+from labelaudit.targets.classes.plateau import Plateau
 from labelaudit.targets.target import Assessment
 
 Finding = Literal["wrong labels", "no evidence", "cannot check"]
@@ -37,6 +37,7 @@ class Verdict:
     evidence: NoiseEvidence | None = None
     n_merged: int = 0  # rows that counted as near-copies of another
     by_exceptions: bool = False  # any evidence is only that columns of few values have exceptions
+    n_excused: int = 0  # rows that lost their flag only because a review kept others like them
 
     @property
     def strength(self) -> str:
@@ -62,9 +63,8 @@ def rare_error_nats(found: Assessment, codes: Array, shares: Array, coarse: bool
     lone = logsumexp(found.preference) - np.log(len(codes) * (len(shares) - 1))
     against = found.preference - np.log(shares[found.alternative] / shares[codes])
     favoured = np.where(against > 0, found.alternative, codes)
-    plateau = Plateau.of_margins(
-        np.abs(against), favoured, against > 0, balanced(np.ones(len(codes)), codes, shares), coarse
-    )
+    weights = np.ones(len(codes))
+    plateau = Plateau.of_margins(np.abs(against), favoured, codes, weights, shares, coarse)
     return max(float(lone), plateau.nats)
 
 

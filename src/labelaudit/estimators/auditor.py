@@ -149,7 +149,7 @@ class RateReductionAuditor(ClassifierMixin, BaseEstimator):
         target, weights, seed = ClassTarget.parse(y, n), as_weights(sample_weight, n), self._seed()
         too_rare = checks.check_classes(target, weights)
         metadata = Metadata.of_new_rows(target, checks.as_probabilities(pred_probs, target))
-        groups, trusted = checks.as_groups(groups, n), checks.as_mask(trusted, n)
+        groups, trusted = checks.as_groups(groups, target), checks.as_mask(trusted, n)
         before = checks.as_earlier_labels(earlier_labels, target, trusted)
         problem = Problem(
             rows=rows,

@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import some_of
 from labelaudit.detection.findings import TOO_RARE
-from labelaudit.targets.classes.class_target import ClassTarget
+from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 from labelaudit.targets.classes.noise import pair_totals
 
 # The noise matrix has a cell for every pair of classes.
@@ -74,16 +74,19 @@ def check_classes(target: ClassTarget, weights: Array) -> Array:
     return sizes <= TOO_RARE
 
 
-def as_groups(groups: Any, n_rows: int) -> Array | None:
+def as_groups(groups: Any, target: ClassTarget) -> Array | None:
     """Number the groups. A row with no group is a group of its own. None if every row is."""
     if groups is None:
         return None
+    n_rows = len(target)
     parsed = ClassTarget.parse(groups, n_rows, "groups")
     codes = np.where(
         parsed.labelled, parsed.codes, parsed.n_classes + np.cumsum(~parsed.labelled) - 1
     )
     if codes.max() == 0:
         raise ValueError("All rows are in one group, so no row is left to check another.")
+    if pd.Series(codes).groupby(target.codes).nunique().drop(MISSING, errors="ignore").max() == 1:
+        raise ValueError("Each class is one group, so no row has others of its class to check it.")
     return None if len(np.unique(codes)) == n_rows else codes
 
 

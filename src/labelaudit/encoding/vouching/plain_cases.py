@@ -28,6 +28,25 @@ _ANNOTATOR = re.compile(
     r"\b(annotator|labell?er|rater|tagger|grader|(annotated|labell?ed|rated|tagged|reviewed) by)"
     r"|^(worker|coder|reviewer|turker) ?(id|name)?$"
 )
+_BATCH_WORDS = frozenset(
+    [
+        "agent",
+        "assignee",
+        "author",
+        "batch",
+        "by",
+        "coder",
+        "operator",
+        "owner",
+        "reviewer",
+        "source",
+        "team",
+        "timestamp",
+        "user",
+        "vendor",
+        "worker",
+    ]
+)
 # A key's rows share their label from this impurity down, and it has so many of the rows in common.
 SHARED_LABEL, SHARED_ROWS, SHARED_ROWS_OF_ID = 0.35, 0.3, 0.03
 
@@ -35,6 +54,12 @@ SHARED_LABEL, SHARED_ROWS, SHARED_ROWS_OF_ID = 0.35, 0.3, 0.03
 def names_annotator(column: Column) -> bool:
     words = " ".join(name_words(column.name))
     return column.role in ("category", "number", "id") and _ANNOTATOR.search(words) is not None
+
+
+def may_mark_batch(column: Column) -> bool:
+    """Whether it says when, where or by whom a row was entered, more than what the row is."""
+    named = not _BATCH_WORDS.isdisjoint(name_words(column.name))
+    return column.role == "date" or (named and column.role in ("category", "number"))
 
 
 def review(profile: Profile, label: str, classes: Sequence[str]) -> Column:

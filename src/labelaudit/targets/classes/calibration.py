@@ -59,7 +59,7 @@ def calibrate(
     # With more than two classes D has to be paid for as well.
     share = float(expit(saved / EVIDENCE_DISCOUNT - (len(counts) > 2)))
     # Free directions also fit what the scores get wrong about a pair of classes. That has a price.
-    fits = (even_fit, uneven_fit - price * (1 + PRICE_OF_DIRECTIONS * (len(counts) > 2)))
+    fits = (even_fit, uneven_fit, price * (1 + PRICE_OF_DIRECTIONS * (len(counts) > 2)))
     noise = ClassNoise(
         scores.names, (even, uneven), (1 - share, share), shares, checked, fits, plateau.nats
     )

@@ -48,7 +48,7 @@ class NoiseEvidence:
         cleans = [fit.fit_at_rate(NO_NOISE) for fit in fits]
         clean_even, clean_uneven = (float(weights @ np.log(c.likelihood)) for c in cleans)
         even = (noise.fits[0] - clean_even) / dependence
-        uneven = (noise.fits[1] - max(clean_even, clean_uneven)) / dependence
+        uneven = (noise.fits[1] - max(clean_even, clean_uneven)) / dependence - noise.fits[2]
         likelihood_nats = max(even, uneven)
         if noise.plateau > 0:
             even = max(even, noise.plateau / dependence)

@@ -107,7 +107,7 @@ class ClassNoise:
     mixture: tuple[float, ...]
     shares: Array  # of the given labels
     checked: Array | None = None  # the classes that a row may be said to belong to; None for all
-    fits: tuple[float, ...] = ()  # each model's log likelihood, less a price for its extra rates
+    fits: tuple[float, ...] = ()  # each model's log likelihood, and the second's price in nats
     plateau: float = 0.0  # nats of evidence from the shape of the classes
 
     def belief(self, scores: Scores) -> Belief:

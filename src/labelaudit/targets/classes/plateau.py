@@ -18,6 +18,7 @@ from labelaudit.targets.classes.shortlist import rank_bands
 # Where more rows than this are contradicted, the features do not have a heart of the class.
 # Columns with few values have no border at all, and being right 4 times in 5 is usual for them.
 MOST_CONTRADICTED, MOST_IF_COARSE = 0.3, 0.12
+LEEWAY = 4.0
 
 
 class Plateau(NamedTuple):
@@ -35,33 +36,34 @@ class Plateau(NamedTuple):
         highest = lifts[best, everyone]
         lifts[best, everyone] = 0
         margins = np.log(highest / lifts.max(axis=0))
-        return cls.of_margins(
-            margins,
-            candidates[best, everyone],
-            best > 0,
-            balanced(weights, candidates[0], shares),
-            coarse,
-        )
+        favoured = candidates[best, everyone]
+        return cls.of_margins(margins, favoured, candidates[0], weights, shares, coarse)
 
     @classmethod
     def of_margins(
-        cls, margins: Array, favoured: Array, wrong: Array, weights: Array, coarse: bool
+        cls,
+        margins: Array,
+        favoured: Array,
+        given: Array,
+        weights: Array,
+        shares: Array,
+        coarse: bool,
     ) -> "Plateau":
-        """The features favour a class by a margin in nats. It is `wrong` if not the given one."""
-        typical = pd.Series(margins).groupby(favoured).transform("median")
+        """The features favour one class by a margin in nats, class sizes aside."""
+        typical = pd.Series(margins).where(favoured == given).groupby(favoured).transform("median")
         depth = margins / np.maximum(typical.to_numpy(), 1e-9)
         # Two bands of one width: across the border, and around the typical margin.
         heart, border = np.abs(depth - 1) < 1 / 3, float(weights @ (depth < 1 / 3))
-        contradicted, rows = float(weights @ (heart & wrong)), float(weights @ heart)
-        if not 0 < contradicted <= (MOST_IF_COARSE if coarse else MOST_CONTRADICTED) * rows:
+        wrong = heart & (favoured != given)
+        contradicted, rows = float(weights @ wrong), float(weights @ heart)
+        # The odds t leave class sizes aside, so the largest class counts only as the next one does.
+        balanced = weights * np.minimum(1, np.sort(shares)[-2] / shares[given])
+        share = (balanced @ wrong) / max(balanced @ heart, 1e-12)
+        if not 0 < share <= (MOST_IF_COARSE if coarse else MOST_CONTRADICTED):
             return cls(0.0, contradicted, rows)
-        bound = np.sqrt(contradicted / (rows - contradicted))  # exp(−t/2), by the counts
+        # exp(−t/2), with room for scores that level off, which matters where they say little.
+        bound = np.sqrt(share / (1 - share)) * (1 + LEEWAY * share)
         counts = np.array([contradicted, border])
         expected = counts.sum() * np.array([bound, 1]) / (1 + bound)
         nats = rel_entr(counts, expected).sum() if counts[0] > expected[0] else 0.0
         return cls(float(nats), contradicted, rows)
-
-
-def balanced(weights: Array, codes: Array, shares: Array) -> Array:
-    """Weights under which the largest class is no larger than the next, as the bound assumes."""
-    return weights * np.minimum(1, np.sort(shares)[-2] / shares[codes])
