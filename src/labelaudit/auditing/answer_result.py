@@ -53,21 +53,28 @@ class AnswerAudit(Audit):
 
     @cached_property
     def answers(self) -> pd.DataFrame:
+        flagged, reasons = self._crowd.flagged, np.full(len(self._answers.rows), "", object)
+        reasons[flagged] = self._other_answers(np.flatnonzero(flagged))
+        return self._of_answers(np.arange(len(flagged))).assign(reason=reasons)
+
+    def answers_with(self, positions: Any) -> pd.DataFrame:
+        found = self._answers.of_items(self._answers.item_of_row[self._checked(positions)])
+        asked = np.repeat(np.arange(len(found)), list(map(len, found)))
+        return self._of_answers(np.concatenate([asked[:0], *found])).assign(asked=asked)
+
+    def _of_answers(self, chosen: Array) -> pd.DataFrame:
         crowd, answers = self._crowd, self._answers
-        every, codes = np.arange(len(answers.rows)), answers.given.codes
-        others = crowd.alternatives(answers.items, codes)
-        reasons = np.full(len(every), "", object)
-        reasons[crowd.flagged] = self._other_answers(every[crowd.flagged])
+        codes, flagged = answers.given.codes[chosen], crowd.flagged[chosen]
+        others = crowd.alternatives(answers.items[chosen], codes)
         return pd.DataFrame(
             {
-                "position": answers.rows,
-                "annotator": answers.annotators.show(answers.annotators.codes),
+                "position": answers.rows[chosen],
+                "annotator": answers.annotators.show(answers.annotators.codes[chosen]),
                 "given_label": answers.given.show(codes),
-                "suggested_label": answers.given.show(np.where(crowd.flagged, others, codes)),
-                "suspicion": crowd.suspicion,
-                "flagged": crowd.flagged,
-                "likely_wrong": crowd.likely_wrong,
-                "reason": reasons,
+                "suggested_label": answers.given.show(np.where(flagged, others, codes)),
+                "suspicion": crowd.suspicion[chosen],
+                "flagged": flagged,
+                "likely_wrong": crowd.likely_wrong[chosen],
             }
         )
 

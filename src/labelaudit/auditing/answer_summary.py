@@ -10,6 +10,7 @@ from labelaudit.auditing.answer_source import AnswerSource
 from labelaudit.core.strings import one_line, some_of
 from labelaudit.detection.crowd import Crowd
 from labelaudit.io.wide import WideTable
+from labelaudit.targets.answers.profiles import LEAST_ANSWERS
 
 # An item is worth asking about again below this confidence.
 UNSURE = 0.8
@@ -44,7 +45,7 @@ def extended(
     doubted = annotators[
         (annotators["high"] < accuracy - BELOW_POOL) | (annotators["pattern"] != "")
     ]
-    doubted = doubted[doubted["annotator"].notna()]
+    doubted = doubted[doubted["annotator"].notna() & (doubted["answers"] >= LEAST_ANSWERS)]
     about = {
         "column": source.annotator,
         "item": source.item,

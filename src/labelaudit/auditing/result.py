@@ -157,6 +157,10 @@ class Audit:
         """The result for every answer, with the `position` of its row and its `annotator`."""
         raise AttributeError(_NO_ANNOTATORS)
 
+    def answers_with(self, positions: Any) -> pd.DataFrame:
+        """The `answers` to the items of these rows. `asked` is a place in `positions`."""
+        raise AttributeError(_NO_ANNOTATORS)
+
     def ask_again(self, n: int = 100) -> pd.DataFrame:
         """The `n` items of `consensus` about which one more answer would tell most."""
         return self.consensus.nlargest(n, "next_answer")

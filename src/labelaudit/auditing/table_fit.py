@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from labelaudit.auditing.labels import Labels
 from labelaudit.core.rows import Array
@@ -48,7 +49,8 @@ class TableFit:
         if crowd is None or not crowd.compared.any():
             return self.auditor.target_.codes
         codes = np.full(len(self.given), MISSING, np.int32)
-        codes[crowd.answers.first_rows] = crowd.consensus if self.has_features else MISSING
+        if self.has_features:
+            codes[crowd.typical_rows()] = crowd.consensus
         return codes
 
     @cached_property
@@ -62,8 +64,11 @@ class TableFit:
 
     def near_copy_sets(self, positions: Array) -> list[list[int]]:
         """A few thousand rows, in sets of near-copies that share a label and a suggestion."""
-        near = self.auditor.model_.near_copies
-        if near is None or not self.has_features or not len(positions):
+        near, crowd = self.auditor.model_.near_copies, getattr(self.auditor, "crowd_", None)
+        if crowd is not None and crowd.compared.any():  # then a set is the rows of one item
+            items = pd.Series(positions).groupby(crowd.answers.item_of_row[positions], sort=False)
+            return [positions[at].tolist() for at in sorted(items.indices.values(), key=min)]
+        if near is None or not len(positions):
             return [[position] for position in positions.tolist()]
         sketches = self.encoded.rows.on_sample(positions, near.sketch)
         pairs = [self.given.codes[positions], self.auditor.findings_.alternative_labels[positions]]

@@ -12,6 +12,7 @@ from labelaudit.core.rows import Array
 from labelaudit.report.audit_view import Topic
 from labelaudit.review.spot_check.draw import Draw
 from labelaudit.review.spot_check.strata import Strata
+from labelaudit.targets.classes.class_target import MISSING
 
 # The rows of each list but the queue.
 MAX_ROWS = 300
@@ -60,7 +61,7 @@ def _conflicts(fit: TableFit) -> Topic:
 
 def _duplicates(fit: TableFit) -> Topic:
     """Rows that are the same in their label and in all the columns that were used."""
-    positions = np.flatnonzero(fit.open)
+    positions = np.flatnonzero(fit.open & (fit.compared != MISSING))
     rows = pd.DataFrame({"cells": fit.encoded.keys[positions], "label": fit.given.codes[positions]})
     rows = rows.set_axis(positions)[rows.duplicated(keep=False).to_numpy()]
     numbers = rows.groupby(["cells", "label"], sort=False).ngroup().sort_values(kind="stable")

@@ -132,6 +132,13 @@ class Crowd:
         shown[rows[last]] = last
         return shown
 
+    def typical_rows(self) -> Array:
+        """A row of each item: one that holds its consensus, if any does."""
+        answers, rows = self.answers, self.answers.first_rows.copy()
+        agrees = answers.given.codes == self.consensus[answers.items]
+        rows[answers.items[agrees]] = answers.rows[agrees]
+        return rows
+
     def of_rows(self, per_answer: Array, blank: float) -> Array:
         return np.append(per_answer, np.array(blank, per_answer.dtype))[self.shown]
 

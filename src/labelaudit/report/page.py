@@ -11,6 +11,7 @@ import numpy as np
 from labelaudit.core.strings import shorten
 from labelaudit.io.atomic import StrPath, atomic_path, check_output
 from labelaudit.report import overview
+from labelaudit.report.answer_data import annotator_data
 from labelaudit.report.audit_view import AuditView
 from labelaudit.report.class_data import class_data
 from labelaudit.report.next_steps import next_steps
@@ -80,6 +81,7 @@ def write_page(
     queue = Queue(audit, shown, images)
     summary = audit.summary()
     data = _common_data(audit, summary) | class_data(audit) | next_steps(audit, next_audit)
+    data |= annotator_data(audit, summary)
 
     wanted = audit.worst(top)
     room = 1e6 * max_megabytes - len(render(summary, data | queue.data(), [])) - RESERVED_BYTES

@@ -9,6 +9,7 @@ import pandas as pd
 
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import is_list, label_text, shorten
+from labelaudit.report.answer_data import item_answers
 from labelaudit.report.audit_view import AuditView, Topic
 from labelaudit.report.overview import levels
 from labelaudit.report.rendering import as_bytes, as_json
@@ -144,6 +145,11 @@ class Queue:
                 labels = map(label_text, audit.classes["label"].iloc[audit.given[rivals]].tolist())
                 item["rivals"] = list(zip(rivals, labels, strict=True))
             items.append((topic.name, item))
+        if getattr(audit.auditor, "crowd_", None) is not None:
+            answers = item_answers(audit, firsts, suggested.tolist())
+            for (name, item), (_, rows), found in zip(items, sets, answers, strict=True):
+                if name != "spot" and set(rows) <= {answer[3] for answer in found}:
+                    item["answers"] = found
         return items
 
     def _about(self, results: pd.DataFrame) -> Iterator[dict[str, Any]]:

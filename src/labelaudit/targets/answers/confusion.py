@@ -29,6 +29,8 @@ MIX_ANSWERS = (15.0, 1000.0)  # the classes of their items, toward those of all;
 # People err on the same hard items, which the model takes for evidence. So even noise keeps this
 # share of each answer's log likelihood.
 HEDGE = 0.2
+# For the same reason, the final log odds are scaled down by this.
+TEMPER = 1.0
 
 
 @dataclass(frozen=True)
@@ -157,7 +159,8 @@ def fit_confusions(votes: Votes, log_prior: Array | None, known: Array) -> Confu
     """
     evidence, shares = even_evidence(votes), np.ones(votes.n_classes, np.float32)
     for sweep in range(SWEEPS + 1):
-        belief = normalised(evidence + (np.log(shares) if log_prior is None else log_prior))
+        logits = evidence + (np.log(shares) if log_prior is None else log_prior)
+        belief = normalised(logits if sweep < SWEEPS else TEMPER * logits)
         verified = np.flatnonzero(known >= 0)
         belief[verified] = 0
         belief[verified, known[verified]] = 1

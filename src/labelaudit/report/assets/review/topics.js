@@ -60,5 +60,6 @@ function entriesFor(item, decision) {
   }
   const labels = { "action:keep": item.given, "action:accept": item.suggested, "action:drop": "" };
   const label = labels[decision] ?? decision?.slice("label:".length);
+  if (item.answers?.length) return settle(item, decision, label);
   return item.keys.map(([, key]) => ({ key, decision, label }));
 }
