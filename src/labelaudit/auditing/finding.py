@@ -30,7 +30,7 @@ _LIKE_NO_LABEL = re.compile(
 def describe(fit: TableFit) -> dict[str, Any]:
     """The first entries of the summary."""
     auditor, verdict = fit.auditor, fit.auditor.model_.verdict
-    most = max(fit.importance.values())
+    most = max(fit.importance.values(), default=0)
     working = [n for n, share in fit.importance.items() if share > NAMED_SHARE * most]
     working = working[:NAMED] if most > 0 else []
     working = list(fit.rests_on or working) if auditor.checkable_ else []
