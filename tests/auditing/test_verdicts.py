@@ -262,6 +262,14 @@ def test_probabilities_in_the_wrong_order_are_named_and_not_used():
     assert result.rows.equals(audit(frame, "label").rows)
 
 
+def test_a_fit_to_clean_rows_still_flags_new_ones():
+    frame, given, true = noisy(6000, shift=2.5, rate=0.05)
+    X = frame.drop(columns="label")
+    auditor = RateReductionAuditor().fit(X[:4000], true[:4000])
+    assert auditor.finding_ == "no evidence"
+    assert auditor.audit(X[4000:], given[4000:]).flagged[(given != true)[4000:]].mean() > 0.3
+
+
 def test_new_labels_of_another_type_are_refused():
     frame, y, _ = noisy(200)
     auditor = RateReductionAuditor().fit(frame[["a", "b"]], y)

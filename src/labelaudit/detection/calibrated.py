@@ -145,7 +145,7 @@ def _judge(
     rules: FlagRules,
     evidence: NoiseEvidence,
 ) -> tuple[FlagRules, Findings, float, int]:
-    """The final rules and findings, the nats of evidence, and how many flags a review lifted."""
+    """The rules for new rows, the findings, the nats, and how many flags a review lifted."""
     target, found = problem.target, measures.assessment
     is_open = problem.inside & ~problem.trusted & (rules.checked & ~rules.too_rare)[target.codes]
     nats = evidence.nats
@@ -158,21 +158,24 @@ def _judge(
         rare /= evidence.dependence
         nats = rare if rare >= verdict.CONVINCING else nats
     corrected = problem.metadata.target.codes != target.codes
+    for_new_rows = rules
     if corrected.any():  # a person has found some, which settles it
         nats = max(nats, verdict.CONVINCING)
     else:
         odds, reach = found.log_odds[is_open], evidence.reach_if_noisy
-        rules = replace(rules, bar=verdict.warranted_bar(rules.bar, odds, nats, reach))
+        warranted = partial(verdict.warranted_bar, rules.bar, odds, nats, reach)
+        for_new_rows = replace(rules, bar=warranted(new_rows=True))
+        rules = replace(rules, bar=warranted())
     judge = partial(
         rules.apply, measures, target, problem.trusted, convinced=nats >= verdict.CONVINCING
     )
     findings = judge()
     if not (problem.reviewed and problem.trusted.any()):
-        return rules, findings, nats, 0
+        return for_new_rows, findings, nats, 0
     found.log_odds[:] = feedback.revise(problem, training, measures)
     found.alternative[corrected] = problem.metadata.target.codes[corrected]
     revised = judge()
-    return rules, revised, nats, max(int(findings.flagged.sum() - revised.flagged.sum()), 0)
+    return for_new_rows, revised, nats, max(int(findings.flagged.sum() - revised.flagged.sum()), 0)
 
 
 def _log_odds(first: Round, large: Sample) -> Array:

@@ -76,10 +76,13 @@ def flag_bar(log_odds: Array, weights: Array, evidence: NoiseEvidence) -> float:
     return float(logit(uneven_bar**fall * EVEN_BAR ** (1 - fall)))
 
 
-def warranted_bar(bar: float, log_odds: Array, nats: float, reach: float) -> float:
+def warranted_bar(
+    bar: float, log_odds: Array, nats: float, reach: float, *, new_rows: bool = False
+) -> float:
     """The `bar`, moved so that the queue is as long as the evidence warrants."""
-    # The odds count only as far as there is noise at all.
-    bar -= float(log_expit(2 * (nats - EVEN_ODDS)))
+    # The odds count only as far as there is noise at all. New rows may have some in any case.
+    if not new_rows:
+        bar -= float(log_expit(2 * (nats - EVEN_ODDS))) if nats > 0 else -np.inf
     if nats < CONVINCING and reach >= STRONG:  # with little overlap, doubts are few anyway
         bar = min(bar, float(logit(max(1 - reach, LONE_BAR))))
     # Chance evidence floods a queue only where the features reach little, so there it grows slowly.

@@ -20,6 +20,9 @@ CLASS_RATE_SPREAD = 2.0
 # errors had been seen. That must not swamp a rare class, so it shrinks with one below this weight.
 RATE_CENTRE = -1.5
 PRIOR_ERRORS, RARE_WEIGHT = 3.0, 50.0
+# The prior logit of a class's own rate rises, by at most so much, if another is over so many times
+# as large.
+MOST_HEAD_START, RARE_RATIO = 4.0, 10.0
 NO_NOISE = -20.0
 CLEAR_PLATEAU = 3.0  # nats
 # Pseudo-errors per class that pull D toward uniform; the bits choose among them.
@@ -102,6 +105,9 @@ class LabelLikelihood:
         self.steps = np.concatenate([np.ones(v), rarity, [3], 3 * rarity])
         self.prior_errors = PRIOR_ERRORS * min(1, np.sort(counts)[-2] / RARE_WEIGHT)
         self.prior_trials = self.prior_errors / expit(RATE_CENTRE)
+        # A rare class keeps the common rate low, but its own rows may well be missed.
+        rarer = np.log(counts.max() / np.maximum(counts, 1e-9) / RARE_RATIO)
+        self.head_start = np.clip(1.5 * rarer, 0, MOST_HEAD_START)
         self.precisions = np.repeat(
             [WEIGHT_PRECISION, BIAS_PRECISION, 0, CLASS_RATE_SPREAD**-2], [v, k, 1, k]
         )
@@ -194,7 +200,8 @@ class LabelLikelihood:
 
     def model_at(self, point: Array, like: FlipModel) -> FlipModel:
         v, common = self.v, self.v + self.k
-        logits = np.maximum(point[common] + point[common + 1 :], NO_NOISE)
+        offsets = point[common + 1 :] + (like.errors is not None) * self.head_start
+        logits = np.maximum(point[common] + offsets, NO_NOISE)
         return replace(
             like,
             point=point,
