@@ -205,7 +205,7 @@ def _check_audit_targets(file: Path, options: dict[str, Any]) -> None:
     from labelaudit.core.extras import require
     from labelaudit.io.atomic import check_output
     from labelaudit.io.export import check_export
-    from labelaudit.review.overwriting import protect_decisions, protect_other_than_page
+    from labelaudit.review.overwriting import protect_other_than_page, protect_other_than_results
     from labelaudit.review.sheets import check_sheet
 
     if options["top"] and not (options["sheet"] or options["report"]):
@@ -229,7 +229,10 @@ def _check_audit_targets(file: Path, options: dict[str, Any]) -> None:
         checks[name](path, inputs=inputs)
     if len({path.resolve() for path in targets.values()}) < len(targets):
         raise click.UsageError("--output, --sheet and --report need different paths.")
-    for name, protect in (("output", protect_decisions), ("report", protect_other_than_page)):
+    for name, protect in (
+        ("output", protect_other_than_results),
+        ("report", protect_other_than_page),
+    ):
         if options[name] and not options["force"]:
             protect(options[name])
 
@@ -304,6 +307,7 @@ def _next_audit(result: Any, options: dict[str, Any]) -> list[str]:
         corrected_name,
         decision_words,
         path_word,
+        reading_words,
         unused_name,
         value_word,
     )
@@ -319,7 +323,9 @@ def _next_audit(result: Any, options: dict[str, Any]) -> list[str]:
         given = context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
         if given and name not in ("file", "label", "decisions", "force", "spot_check"):
             words += option_words(option, fresh.get(name, options[name]), value_word)
-    return words + decision_words(options["decisions"])
+    table = result.table
+    detected = {k: x for k, x in table.detected_options.items() if k not in table.read_options}
+    return words + reading_words(detected) + decision_words(options["decisions"])
 
 
 def _afterword(result: Any, summary: dict[str, Any], options: dict[str, Any]) -> list[str]:
@@ -335,7 +341,7 @@ def _afterword(result: Any, summary: dict[str, Any], options: dict[str, Any]) ->
         from labelaudit.review.commands import apply_words, command_line, decision_words
 
         sheet, table = options["sheet"], result.table
-        apply = apply_words(table.path, sheet, options["decisions"], table.read_options)
+        apply = apply_words(table.path, sheet, options["decisions"], table.options_for_copy)
         checking = bool(options["spot_check"])
         how = (
             "from the top (keep, drop or a label)"

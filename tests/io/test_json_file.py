@@ -134,6 +134,14 @@ def test_an_export_is_audited_as_saved_and_comes_back_in_its_shape(tmp_path, mak
     assert fixed.read_text() == WRITERS[name](export(make, FIXED))
 
 
+@pytest.mark.parametrize("make", EXPORTS)
+def test_only_the_text_of_an_export_is_a_feature_by_default(tmp_path, make):
+    label, text = EXPORTS[make]
+    result = audit(saved(tmp_path, export(make)), label)
+    assert result.columns.query("used")["column"].tolist() == [text]
+    assert result.top(1).index.tolist() == [0]
+
+
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.Table.from_pylist])
 @pytest.mark.parametrize("make", [label_studio, doccano, argilla_flat])
 def test_a_frame_of_an_export_is_corrected_in_its_shape(library, make):

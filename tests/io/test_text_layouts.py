@@ -234,3 +234,91 @@ def test_other_formats_are_named(saved, name, content, named):
 def test_a_table_below_notes_in_another_format_is_read(saved):
     content = "---\nfields:\n- name: size\n---\n" + joined([NAMES, *ROWS])
     assert cells(open_table(saved(content), expect="label")) == ROWS
+
+
+@pytest.mark.parametrize("sep", ["\t", ","])
+@pytest.mark.parametrize("title", ["", "# made in R\n"])
+@pytest.mark.parametrize(("n_rows", "last"), [(60, ""), (60, '"seen"'), (300, '"seen"')])
+def test_row_names_beside_an_empty_last_column(saved, sep, title, n_rows, last):
+    rows = [[f'"{n + 1}"', "0.5", '"north"', f'"{KINDS[n % 3]}"', ""] for n in range(n_rows)]
+    rows[-1][-1] = last
+    content = title + joined([['"a"', '"site"', '"label"', '"note"'], *rows], sep)
+    table = open_table(saved(content), expect="label")
+    assert table.columns == ["column 1", "a", "site", "label", "note"]
+    assert cells(table) == [[cell.strip('"') for cell in row] for row in rows]
+    assert corrected(table, {0: "owl"}).decode() == content.replace("cat", "owl", 1)
+    assert "row names" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "outcome"),
+    [
+        ("a,label,site", "{n},0.5,cat,north", "cat"),
+        ("a,label,site", "{n}.5,cat,north,7", "4 cells, but the header has 3"),
+        ("id,label,site", "{n},cat,north,7", "unclear which column"),
+        ("sample,label,site", "s{n},cat,north,7", "unclear which column"),
+        ("a,label,note", "{n},0.5,cat,", "unclear which column"),
+        ('"a","label","note"', '"s{n}",0.5,"cat",', "unclear which column"),
+        ("id,label,site", "{n},cat,north,", "cat"),
+        ("a,label,site", "{n}.5,cat,north,", "cat"),
+        ("a,site,label", "{n},north,cat,", "cat"),
+        ("id, label, name", '{n}, cat, "Smith, J"', "cat"),
+        ("id,name,label", '{n}, "Smith, J", cat', "cat"),
+    ],
+)
+def test_one_more_cell_than_names_never_moves_the_label(saved, header, row, outcome):
+    path = saved("\n".join([header, *(row.format(n=n) for n in range(1, 30))]))
+    if outcome == "cat":
+        assert set(open_table(path, expect="label").take(range(29))["label"]) == {"cat"}
+    else:
+        with pytest.raises(ValueError, match=outcome):
+            cells(open_table(path, expect="label"))
+
+
+@pytest.mark.parametrize("text", ["well, yes, {}", "[{},2,3]"])
+def test_commas_in_every_text_are_no_separator(saved, text):
+    rows = [[KINDS[n % 3], text.format(n)] for n in range(30)]
+    assert cells(open_table(saved(joined(rows, "\t")), expect="column 1")) == rows
+    with pytest.raises(ValueError, match="--sep"):
+        open_table(saved(joined(rows, ";")), expect="column 1")
+
+
+def test_a_comment_that_lists_the_columns_is_no_header(grid):
+    table = open_table(grid([["# columns: size", *NAMES[1:]], NAMES, *ROWS]), expect="label")
+    assert (table.columns, cells(table)) == (NAMES, ROWS)
+    names = ["# size", *NAMES[1:]]
+    assert open_table(grid([names, *ROWS]), expect="label").columns == names
+
+
+def test_joined_exports_each_with_a_byte_order_mark(saved):
+    table = open_table(saved(joined([NAMES, *ROWS]).encode("utf-8-sig") * 2), expect="label")
+    assert (table.columns, cells(table)[:60], cells(table)[61:]) == (NAMES, ROWS, ROWS)
+
+
+def test_stray_quotes_in_a_column_of_repeated_texts(saved):
+    rows = [[KINDS[n % 3], f"{n}.5", f"{n}.25", "the same"] for n in range(60)]
+    rows[10][3], rows[11][3] = '"Great film', 'it was 12"'
+    assert cells(open_table(saved(joined([["label", *"abc"], *rows], "\t")))) == rows
+
+
+@pytest.mark.parametrize(("encoding", "label"), [("mac_roman", "été"), ("cp1254", "ılık")])
+def test_no_new_label_is_written_in_a_guessed_code_page(saved, encoding, label):
+    content = f"a,label\n1,{label}\n2,x\n".encode(encoding)
+    guessed = open_table(saved(content))
+    assert corrected(guessed, {1: cells(guessed)[0][1]}) == content.replace(b"x", content[10:-5])
+    with pytest.raises(ValueError, match="--encoding"):
+        corrected(guessed, {1: "café"})
+    named = open_table(saved(content), encoding=encoding)
+    assert corrected(named, {1: "café"}) == content.replace(b"x", "café".encode(encoding))
+
+
+def test_a_field_of_a_parquet_struct_is_refused_with_the_remedy(tmp_path):
+    pd.DataFrame({"a": [1], "meta": [{"kind": "x"}]}).to_parquet(tmp_path / "data.parquet")
+    with pytest.raises(ValueError, match=r"not supported.*read_parquet"):
+        audit(tmp_path / "data.parquet", "meta.kind")
+
+
+def test_a_spreadsheets_error_is_no_label(saved):
+    errors = [[*row[:2], ["#DIV/0!", "#REF!"][n % 2]] for n, row in enumerate(ROWS[:12])]
+    summary = audit(saved(joined([NAMES, *errors, *ROWS[12:]])), "label").summary()
+    assert summary["labelled"] == 48

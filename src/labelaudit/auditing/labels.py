@@ -16,6 +16,18 @@ from labelaudit.targets.classes.label_column import label_key
 
 # "None" and "unknown" are not here: they are classes as often as not.
 NO_LABEL = frozenset(["na", "n/a", "#n/a", "#na", "<na>", "n.a.", "nan", "null", "\\n", "?"])
+# What a spreadsheet shows where a formula failed.
+NO_LABEL |= {
+    "#div/0!",
+    "#value!",
+    "#ref!",
+    "#name?",
+    "#num!",
+    "#null!",
+    "#spill!",
+    "#calc!",
+    "#error!",
+}
 # Such a label is a class if the features explain this share of what they do for the other classes.
 RECOGNISED = 0.5
 MANY_CLASSES = 20

@@ -261,7 +261,7 @@ class Audit:
         inputs = [self.table.path, *(sheet.path for sheet in self.earlier)]
         review.check_sheet(path, inputs=inputs, force=force)
         sheet = self.review_sheet(top) if spot_check is None else self.spot_check(spot_check)
-        review.write_sheet(path, self.table, sheet, sep)
+        review.write_sheet(path, self.table, sheet, sep, force=force)
 
     def apply(
         self,

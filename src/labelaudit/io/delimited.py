@@ -4,7 +4,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -16,11 +16,13 @@ from labelaudit.core.rows import Array
 from labelaudit.core.strings import some_of
 from labelaudit.io.dialect import MAX_CELL_CHARS, CsvRow, Dialect, split_lines
 from labelaudit.io.header import HEAD_ROWS, NO_HEADER, NameTest, extent, find_header, lacks_header
+from labelaudit.io.row_names import has_row_names
 from labelaudit.io.stray_quotes import StrayQuotes
 from labelaudit.io.table import Progress, unique_names
 from labelaudit.io.text_file import BLOCK_CHARS, TextTable
 
 SEPARATORS = "\t;,|"
+MOST_ROWS = 0.9
 
 
 class DelimitedTable(TextTable):
@@ -47,7 +49,7 @@ class DelimitedTable(TextTable):
             sep = sep or hint[1]
             if not header and len(lines) > 1:
                 self._top_lines, lines = 1, lines[1:]
-        self.sep = sep or _find_separator(lines, is_expected, version)
+        self.sep = sep or _find_separator(lines, is_expected, version, self.name)
         self._lay_out(lines, is_expected, header)
 
     def _head(self) -> list[str]:
@@ -62,33 +64,43 @@ class DelimitedTable(TextTable):
 
     def _lay_out(self, lines: list[str], is_expected: NameTest, header: int | None) -> None:
         """Find the dialect, the columns and the line of the first row."""
-        as_r = Dialect(self.sep, backslashes=True)
-        row_names = self.version > 1 and header is not False
-        row_names = row_names and _has_row_names(list(as_r.rows(lines)), is_expected)
-        backslashes = row_names or (self.version > 1 and self.sep == " ")
-        unspaced = Dialect(self.sep, backslashes=backslashes)
-        is_literal = unspaced.breaks_rules if self.version == 1 else None
-        rows = list(unspaced.rows(lines, str, is_literal))
-        cells = [_unquoted(row) for row in rows]
-        at = 0 if row_names or header is not None else find_header(cells, is_expected)
+        modern = self.version > 1
+        spaced = modern and _has_spaced_quotes(lines, self.sep)
+        backslashes = modern and self.sep == " "
+        trial = Dialect(self.sep, spaced, backslashes)
+        is_literal = None if modern else trial.breaks_rules
+        rows = list(trial.rows(lines, str, is_literal))
+        cells = [row.unquoted for row in rows]
+        at = find_header(cells, is_expected, self.version) if header is None else 0
+        # Above rows with names, the header is too short to be found without the expected name.
+        start = at if any(map(is_expected, cells[at])) else 0
+        skipped = sum(len(row.lines) for row in rows[:start])
+        as_r = list(Dialect(self.sep, spaced, backslashes=True).rows(lines[skipped:]))
+        where = f"{self.name}, line {self._top_lines + skipped + 1}"
+        row_names = modern and header is not False and has_row_names(as_r, is_expected, where)
+        if row_names:
+            self.note(f"The first column of {self.name} has no heading, and was read as row names.")
+            at, backslashes = start, True
+            rows[at:], cells[at:] = as_r, [row.unquoted for row in as_r]
         self._top_lines += sum(len(row.lines) for row in rows[:at])
-        if header is None and self.version > 1 and not row_names:
+        if header is None and modern and not row_names:
             where = f"{self.name}, line {self._top_lines + 1}"
             header = False if lacks_header(cells[at:], is_expected, where) else None
         self._header = header
-        spaced = len(cells[at]) > 1 and all(cell.startswith(" ") for cell in rows[at].cells[1:])
+        spaced |= len(cells[at]) > 1 and all(cell.startswith(" ") for cell in rows[at].cells[1:])
         self.dialect = Dialect(self.sep, spaced, backslashes)
         names = self.dialect.values(next(self.dialect.rows(rows[at].lines, str, is_literal)))
         if header is False:
             names = [""] * max(map(len, cells[at:]))
             self.note(f"{self.name} was read without a header.")
+            self.detected_options = {"sep": self.sep, "header": False}
         elif not extent(names):
             raise self._error(self._top_lines + 1, "the header is empty")
         else:
             names = [""] * row_names + names
             self._top_lines += len(rows[at].lines)
         # Empty columns at the right are no part of the table.
-        width = min(len(names), max(map(extent, cells[at:])))
+        width = min(len(names), max(extent(names) * row_names, *map(extent, cells[at:])))
         self.columns = unique_names(names[:width])
         self._fields = max(width, *map(len, cells[at:] if self.version == 1 else cells[-1:]))
 
@@ -159,20 +171,17 @@ class DelimitedTable(TextTable):
 
     def _check(self, row: CsvRow, line: int) -> None:
         width = len(self.columns)
-        filled = extent(_unquoted(row)) if len(row.cells) > width else 0
+        filled = extent(row.unquoted) if len(row.cells) > width else 0
         if max(map(len, row.cells)) > MAX_CELL_CHARS:
             raise self._error(line, f"a cell is over the limit of {MAX_CELL_CHARS:,} characters")
         if row.literal and not filled <= width <= len(row.cells):
             raise self._error(line, "a quote is not closed properly")
         if filled > width:
-            remedy = f"Put quotes around cells that hold {self.sep!r}, or name the separator"
+            remedy = (
+                f"Quote cells that hold {self.sep!r}, name the separator, or complete the header"
+            )
             norm = "the first rows have" if self._header is False else "the header has"
             raise self._error(line, f"{filled} cells, but {norm} {width}. {remedy}")
-
-
-def _unquoted(row: CsvRow) -> list[str]:
-    """A row's cells, near enough to tell a header or an empty cell."""
-    return [cell.strip().strip('"') for cell in row.cells]
 
 
 def _filled_rows(columns: list[pa.ChunkedArray]) -> Array:
@@ -184,35 +193,39 @@ def _filled_rows(columns: list[pa.ChunkedArray]) -> Array:
     return np.delete(every, blank)
 
 
-def _has_row_names(rows: list[CsvRow], is_expected: NameTest) -> bool:
-    """Whether, as R's `write.table` has it, each row starts with a name that the header lacks."""
-    names = _unquoted(rows[0])
-    # The last row may have been cut short, with the head of the file.
-    body = list(filter(extent, map(_unquoted, rows[1:-1] if len(rows) > 10 else rows[1:])))
-    all_quoted = len(names) > 1 and all(cell.startswith('"') for cell in rows[0].cells)
-    return (
-        (all_quoted or any(map(is_expected, names)))
-        and not any(is_expected(cell) for row in body[:1] for cell in row)
-        and {len(row) for row in body} == {len(names) + 1}
-        and len({row[0] for row in body}) == len(body) > 1
-        and any(row[-1] for row in body)
-    )
+def _has_spaced_quotes(lines: list[str], sep: str) -> bool:
+    """Whether a space follows each separator, also before a quoted cell: `1, "Smith, J"`."""
+    if sep == " " or not any(f'{sep} "' in line for line in lines):
+        return False
+    rows = list(Dialect(sep, spaced=True).rows(lines))
+    return all(cell[:1] in " " for row in rows[len(rows) // 2 :] for cell in row.cells[1:])
 
 
-def _find_separator(lines: list[str], is_expected: NameTest, version: int) -> str:
+def _find_separator(lines: list[str], is_expected: NameTest, version: int, name: str) -> str:
     """The separator that shows the expected column, or else splits the most rows alike."""
 
+    @cache
     def merit(sep: str) -> tuple[bool, float, int]:
-        rows = list(filter(extent, map(_unquoted, Dialect(sep).rows(lines)))) or [[""]]
+        rows = [row.unquoted for row in Dialect(sep).rows(lines)]
+        rows = list(filter(extent, rows)) or [[""]]
         width, count = Counter(map(len, rows)).most_common(1)[0]
         named = any(is_expected(cell.strip()) for row in rows for cell in row)
         return named, count / len(rows) if width > 1 else 0, width
 
     best = max(SEPARATORS, key=merit)
+    if version > 1 and not merit(best)[0]:
+        # Texts and vectors can all have as many commas, but they hardly ever hold tabs.
+        if merit("\t")[1] > MOST_ROWS:
+            return "\t"
+        if best == "," and (rival := next((sep for sep in ";|" if merit(sep)[1] == 1), None)):
+            raise ValueError(
+                f"Both ',' and {rival!r} split the rows of {name} evenly. Name its separator with "
+                "sep= (--sep)."
+            )
     # Spaces, as R writes them, are tried last: any line of text has some.
     if version > 1 and not merit(best)[0] and best not in lines[0]:
         names = next(Dialect(" ").rows(lines[:1]))
         all_quoted = all(re.fullmatch('"[^"]*"', cell) for cell in names.cells)
         if len(names.cells) > 1 and (all_quoted or any(map(is_expected, names.cells))):
-            return " " if all_quoted or merit(" ")[1] > 0.9 else best
+            return " " if all_quoted or merit(" ")[1] > MOST_ROWS else best
     return best

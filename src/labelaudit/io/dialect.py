@@ -24,6 +24,11 @@ class CsvRow(NamedTuple):
     cells: list[str]
     literal: bool
 
+    @property
+    def unquoted(self) -> list[str]:
+        """The cells, near enough to tell a header or an empty cell."""
+        return [cell.strip().strip('"') for cell in self.cells]
+
 
 class Dialect:
     """How a file writes its rows.

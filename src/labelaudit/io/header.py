@@ -9,6 +9,7 @@ NameTest = Callable[[str], bool]
 
 HEAD_ROWS = 200
 TITLE_ROWS = 20
+COMMENT = ("#", "//", "%")
 NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 NO_HEADER = (
     "If it has no header, pass header=False (--no-header), and name columns by their number, as "
@@ -24,7 +25,7 @@ def check_header(header: object) -> None:
         )
 
 
-def find_header(rows: Grid, is_expected: NameTest) -> int:
+def find_header(rows: Grid, is_expected: NameTest, version: int) -> int:
     """The index of the header among the first rows of a file, below any title or notes."""
     filled = [[str(cell).strip() for cell in row if not is_blank(cell)] for row in rows]
     used = [index for index, cells in enumerate(filled) if cells]
@@ -34,6 +35,8 @@ def find_header(rows: Grid, is_expected: NameTest) -> int:
     wide = [index for index in used if 2 * len(filled[index]) > typical]
     first = next((index for index in wide if extent(rows[index]) >= typical), wide[0])
     named = [index for index in wide if any(map(is_expected, filled[index]))]
+    if version > 1 and (below := _header_below_comments(filled, named)):
+        return below
     if not named or named[0] <= first:
         return named[0] if named else first
     # Further down, a name that recurs or stands among numbers is a value and not a header.
@@ -47,8 +50,8 @@ def lacks_header(rows: Grid, is_expected: NameTest, where: str) -> bool:
     A value of that row given as the column's name is an error, since the row would be lost.
     """
     first, *others = [["" if is_blank(cell) else str(cell).strip() for cell in row] for row in rows]
-    # Files that were joined end to end repeat their header.
-    below = [row for row in others if row != first]
+    # Files that were joined end to end repeat their header, and its byte-order mark.
+    below = [row for row in others if [cell.lstrip('\ufeff"') for cell in row] != first]
     columns = [{row[at] for row in below if at < len(row)} - {""} for at in range(len(first))]
     if not _looks_like_data(first, columns):
         return False
@@ -70,6 +73,15 @@ def extent(row: Sequence[object]) -> int:
 
 def is_blank(cell: object) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
+
+
+def _header_below_comments(filled: list[list[str]], named: list[int]) -> int | None:
+    """The first row that is no comment, if it alone repeats a name that a comment has."""
+    plain = [at for at, cells in enumerate(filled) if cells and not cells[0].startswith(COMMENT)]
+    if not plain or plain[0] not in named or any(map(NUMBER.fullmatch, filled[plain[0]])):
+        return None
+    repeats = (filled[at][1:] == filled[plain[0]][1:] for at in named if at > plain[0])
+    return plain[0] if all(repeats) else None
 
 
 def _looks_like_data(row: list[str], columns: list[set[str]]) -> bool:

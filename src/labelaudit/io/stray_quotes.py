@@ -7,6 +7,7 @@ write `"Great film` in one row and `12"` in a later one.
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from operator import ge
 
 from labelaudit.io.dialect import CsvRow, Dialect
 from labelaudit.io.header import NUMBER
@@ -44,9 +45,13 @@ class StrayQuotes:
 
     def _evidence(self, row: CsvRow) -> int:
         """How many cells of the row's lines fit their columns, or 0 if too few do for rows."""
-        fits, full = list(map(self._fitting_cells, self._split(row))), len(self._usual)
+        lines, full = list(self._split(row)), len(self._usual)
+        fits = list(map(self._fitting_cells, lines))
+        # A cell with the stray quote in it cannot be expected to fit.
+        expected = [sum('"' not in cells[at] for at in self._usual) for cells in lines]
+        all_fit = min(fits) > 0 and all(map(ge, fits, expected))
         # A quoted text has one fitting cell for each column, and rows have one on every line.
-        like_rows = 2 * sum(fits) > full * (len(fits) + 1) or min(fits) == full
+        like_rows = 2 * sum(fits) > full * (len(fits) + 1) or all_fit
         return sum(fits) if like_rows else 0
 
     def _fitting_cells(self, cells: list[str]) -> int:

@@ -42,6 +42,8 @@ class Table:
         self.fingerprints: dict[str, Any] = {}  # by label column
         # The encoding, sep, sheet and header that were asked for.
         self.read_options: dict[str, Any] = {}
+        # Those that were told from the cells, and so might not be in a corrected copy.
+        self.detected_options: dict[str, Any] = {}
         # Sentences about how the table was read, which are complete after one pass.
         self.notes: list[str] = []
         self._lengths: list[int] | None = None
@@ -72,6 +74,11 @@ class Table:
     def bookkeeping(self) -> list[str]:
         """The columns in which an annotation tool keeps its ids, times, people and answers."""
         return bookkeeping_columns(self.columns)
+
+    @property
+    def options_for_copy(self) -> dict[str, Any]:
+        """The options under which a corrected copy is read as this table was."""
+        return self.detected_options | self.read_options
 
     def note(self, *sentences: str) -> None:
         self.notes += [sentence for sentence in sentences if sentence not in self.notes]

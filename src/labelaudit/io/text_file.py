@@ -14,6 +14,7 @@ from typing import BinaryIO, TextIO
 import chardet
 import numpy as np
 
+from labelaudit.core.strings import label_text
 from labelaudit.io.compression import DAMAGE, compression_of, through
 from labelaudit.io.file import FileTable
 from labelaudit.io.table import Edits, Progress
@@ -28,8 +29,8 @@ UNICODE = [
     *(f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")),
 ]
 # What Windows and spreadsheets write. Thai is left out: a lone "é" would be taken for it.
-LEGACY = ["cp932", "cp949", "gb18030", "big5", "euc-jp", "koi8-r"]
-LEGACY += [f"cp{page}" for page in range(1250, 1259)]
+SINGLE_BYTE = ["koi8-r", *(f"cp{page}" for page in range(1250, 1259))]
+LEGACY = ["cp932", "cp949", "gb18030", "big5", "euc-jp", *SINGLE_BYTE]
 # By the version of the review sheet whose keys must fit the text.
 ENCODINGS = {1: [*UNICODE, "cp1252"], 2: UNICODE + LEGACY}
 
@@ -48,11 +49,14 @@ class TextTable(FileTable):
             self.encoding = self._exact_codec(encoding or self._detect_encoding())
         except LookupError:
             raise ValueError(f"Unknown encoding {encoding!r}. Try utf-8 or cp1252.") from None
+        # Any bytes are text in these, so nothing shows a wrong guess. Version 1 made no guesses.
+        self._is_doubtful = not encoding and version > 1 and self.encoding in SINGLE_BYTE
         if self.encoding != "utf-8":
             doubt = "" if encoding else " If its letters look wrong, name its encoding."
             self.note(f"{self.name} was read as {self.encoding} text.{doubt}")
 
     def copy_to(self, draft: Path, column: str, edits: Edits) -> None:
+        self._check_new_labels(column, edits)
         # Text is not encoded again, since some encodings can spell one character in two ways.
         with (
             self.open_bytes() as source,
@@ -72,6 +76,20 @@ class TextTable(FileTable):
         """Open the bytes of the text, which are unpacked if the file is compressed."""
         with self._unpacked() as (_, file):
             yield file
+
+    def _check_new_labels(self, column: str, edits: Edits) -> None:
+        """Refuse a label whose bytes depend on a guess. One that the column has keeps its own."""
+        labels = {text for text in map(label_text, edits.values()) if not text.isascii()}
+        if not (labels and self._is_doubtful):
+            return
+        for chunk in self.chunks([column]):
+            labels -= set(map(label_text, chunk[column]))
+        if labels:
+            raise ValueError(
+                f"The new label {min(labels)!r} could come out garbled, since the encoding of "
+                f"{self.name} was only guessed. If its letters look right in the review, add "
+                f"--encoding {self.encoding} (encoding=). If not, audit again with the right one."
+            )
 
     def _pieces_of_copy(self, file: TextIO, column: str, edits: Edits) -> Iterator[tuple[str, str]]:
         """Yield the text up to the last edit, piece by piece, as it is and as it is to be."""

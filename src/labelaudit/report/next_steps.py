@@ -22,7 +22,7 @@ def next_steps(audit: AuditView, next_audit: Sequence[str]) -> dict[str, str]:
     elif len(earlier) < len(audit.earlier):  # only the result has those that were frames
         apply = f'result.apply("{download}", output={path_word(corrected_name(source))!r})'
     else:
-        apply = _shareable(apply_words(source, download, earlier, audit.table.read_options))
+        apply = _shareable(apply_words(source, download, earlier, audit.table.options_for_copy))
     again = _shareable([*next_audit, "--decisions", download]) if next_audit else ""
     outside = source is not None and Path(path_word(source)).is_absolute()
     folder = f"that holds {audit.name}" if outside else "in which you ran the audit"

@@ -23,6 +23,12 @@ def apply_words(
     for path in earlier:
         words += ["--earlier", path_word(path)]
     words += ["--output", path_word(corrected_name(source))]
+    return words + reading_words(read_options)
+
+
+def reading_words(read_options: Mapping[str, Any]) -> list[str]:
+    """The options that say how a file is read."""
+    words = []
     for name, value in read_options.items():
         option = "worksheet" if name == "sheet" else name
         words += [f"--no-{option}"] if value is False else [f"--{option}", value_word(value)]

@@ -1,5 +1,6 @@
 """Carry out decisions."""
 
+import warnings
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -105,6 +106,7 @@ def apply_decisions(
         raise ValueError(f"{table.name} lacks the label column that these decisions are about.")
     for each in {key.version for key in keys}:
         _require_same_data(table, label, [key for key in keys if key.version == each])
+    _report_unread_answers(table, sheets)
     changes = _changes(table, label, _actions(table, label, sheets, rounds))
     edits = dict(zip(changes["row"].tolist(), changes["new_label"].tolist(), strict=True))
     if output is not None and not force:
@@ -131,6 +133,19 @@ def _actions(
     verdicts = DecisionReader(table, label).verdicts(sheets, same_table=True)
     actions = {row.position: (row.action, row.label) for row in earlier}
     return actions | {key.row: (action, new) for key, action, new in verdicts}
+
+
+def _report_unread_answers(table: Table, sheets: list[Sheet]) -> None:
+    for sheet in sheets:
+        added = {name.removesuffix(" (data)") for name in sheet.answered} - set(table.columns)
+        if added:
+            warnings.warn(
+                f"{sheet.name} has answers in the column {min(added)!r}, which are not applied. "
+                "Move them to the decision column.",
+                stacklevel=3,
+            )
+        elif sheet.entries and not any(entry.decision for entry in sheet.entries):
+            warnings.warn(f"{sheet.name} holds no decisions. Was it saved?", stacklevel=3)
 
 
 def _require_same_data(table: Table, label: str, keys: list[Key]) -> None:

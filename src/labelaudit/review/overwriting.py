@@ -4,9 +4,11 @@ An existing file is replaced only if it can be read, is an output of the same ki
 decision or correction that the new one lacks. Callers skip these checks when they are forced.
 """
 
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ import pandas as pd
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import label_text
 from labelaudit.io.atomic import StrPath
+from labelaudit.io.excel import ExcelTable
 from labelaudit.io.export import as_text
 from labelaudit.io.source import Table, open_table
 from labelaudit.io.table import Edits, rows_left
@@ -27,16 +30,39 @@ LOG_COLUMNS = ["row", "decision", "old_label", "new_label"]
 
 
 def protect_decisions(path: StrPath) -> None:
-    """Allow a sheet or a table of results to replace only another, without decisions."""
+    """Allow a sheet to replace only results, or a sheet without decisions."""
+    _protect(path, lambda: _work_in(open_sheet(path)))
+
+
+def protect_edits(path: StrPath, table: Table, sheet: pd.DataFrame) -> None:
+    """Refuse to replace a sheet that has a column added, or text typed over that of `sheet`."""
 
     def loss() -> str | None:
         old = open_sheet(path)
-        names = [name for name in old.columns if name.casefold() == "decision"]
-        cells = (cell for chunk in old.chunks(names) for cell in chunk.to_numpy(object).flat)
-        if names and any(label_text(cell).strip() for cell in cells):
-            return "holds decisions, which would be erased."
-        ours = any(set(old.columns) >= columns for columns in (RESULT_COLUMNS, SHEET_COLUMNS))
-        return None if ours else "exists, and is no audit's result."
+        if "key" not in old.columns:
+            return None
+        cells = old.take(range(old.n_rows))
+        known = {*sheet.columns, *table.columns}
+        for name in old.columns:
+            if name not in known and any(label_text(cell).strip() for cell in cells[name]):
+                return f"has a column {name!r} that the new sheet lacks."
+        # A key stands for a row's cells and labels. Its reason can differ between audits.
+        rows = pd.Index(sheet["key"]).get_indexer(cells["key"])
+        for name in sheet.columns.intersection(old.columns).difference(["reason", "decision"]):
+            pairs = zip(cells[name][rows >= 0], sheet[name].iloc[rows[rows >= 0]], strict=True)
+            if any(isinstance(new, str) and _letters(x) != _letters(new) for x, new in pairs):
+                return f"was edited in its column {name!r}."
+        return None
+
+    _protect(path, loss)
+
+
+def protect_other_than_results(path: StrPath) -> None:
+    """Allow a table of results to replace only another."""
+
+    def loss() -> str | None:
+        old = open_sheet(path)
+        return _work_in(old) or ("is a review sheet." if "key" in old.columns else None)
 
     _protect(path, loss)
 
@@ -52,7 +78,7 @@ def protect_corrections(path: StrPath, table: Table, label: str, edits: Edits) -
 
     def loss() -> str | None:
         found = fingerprint(table, label)
-        existing = open_table(path, expect=label, version=table.version, **table.read_options)
+        existing = open_table(path, expect=label, version=table.version, **table.options_for_copy)
         old = fingerprint(existing, existing.column(label))
         labels = found.spellings.copy()
         labels[list(edits)] = label_hashes(edits.values())[1]
@@ -84,6 +110,27 @@ def protect_log(path: StrPath, changes: pd.DataFrame) -> None:
         return None if logged <= set(_logged(changes)) else "lists changes that the new log lacks."
 
     _protect(path, loss)
+
+
+def _work_in(old: Table) -> str | None:
+    """What shows that a file is not a sheet or a table of results as it was written."""
+    names = [name for name in old.columns if name.casefold() == "decision"]
+    cells = (cell for chunk in old.chunks(names) for cell in chunk.to_numpy(object).flat)
+    if names and any(label_text(cell).strip() for cell in cells):
+        return "holds decisions, which would be erased."
+    if not any(set(old.columns) >= columns for columns in (RESULT_COLUMNS, SHEET_COLUMNS)):
+        return "exists, and is no audit's result."
+    if isinstance(old, ExcelTable):
+        with ZipFile(old.path) as book:
+            has_comments = any("comment" in part.lower() for part in book.namelist())
+        if has_comments or len(old.sheet_names) > 1:
+            return "has added tabs or comments, which would be erased."
+    return None
+
+
+def _letters(cell: object) -> str:
+    """What is left of a text in any encoding, and whatever was escaped to write it."""
+    return re.sub(r"\\ud\w{3}|[^A-Za-z0-9]", "", label_text(cell))
 
 
 def _lies_between(before: Array, middle: Array, after: Array) -> bool:

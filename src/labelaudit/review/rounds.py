@@ -1,7 +1,8 @@
 """Find the rows of earlier decisions, in the table that was reviewed or any later state of it."""
 
+import warnings
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 from itertools import compress
 from typing import Any, NamedTuple
@@ -10,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.rows import Array
-from labelaudit.core.strings import label_text
+from labelaudit.core.strings import label_text, some_of
 from labelaudit.io.source import Table, open_table
 from labelaudit.review.decisions import DecisionReader, Verdict
 from labelaudit.review.fingerprint import Fingerprint, fingerprint, label_hashes
 from labelaudit.review.hashes import hash_text
 from labelaudit.review.keys import Key
-from labelaudit.review.sheet_reading import read_sheets
+from labelaudit.review.sheet_reading import Sheet, read_sheets
 
 
 class DecidedRow(NamedTuple):
@@ -43,9 +44,10 @@ def decided_rows(table: Table, label: str, decisions: Any) -> Decided:
         raise ValueError(f"The earlier decisions are about another label column than {label!r}.")
     reader = DecisionReader(table, label)
     verdicts = reader.verdicts(sheets)
-    located = dict(sorted(_locate(table, label, verdicts).items()))
+    located, missed = _locate(table, label, verdicts)
     if not located and any(verdict.action != "drop" for verdict in verdicts):
         raise ValueError(f"No row of the earlier decisions is in {table.name}.")
+    _report_missed(table, sheets, missed)
     result = Decided(np.zeros(table.n_rows, bool), np.zeros(table.n_rows, bool), [])
     present = table.take(list(located))[label].tolist()
     for (row, (key, action, new)), now in zip(located.items(), present, strict=True):
@@ -58,18 +60,49 @@ def decided_rows(table: Table, label: str, decisions: Any) -> Decided:
     return result
 
 
-def _locate(table: Table, label: str, verdicts: list[Verdict]) -> dict[int, Verdict]:
-    """The last verdict on each row, over all rounds."""
+def _report_missed(table: Table, sheets: list[Sheet], missed: list[Verdict]) -> None:
+    if not missed:
+        return
+    entries = {entry.key: entry for sheet in sheets for entry in sheet.entries if entry.decision}
+    listed = [f"{entries[key].decision!r} ({entries[key].where})" for key, *_ in missed]
+    warnings.warn(
+        f"These decisions have no effect, since {table.name} no longer has their rows as they were "
+        f"reviewed: {some_of(listed, 10, '; ')}. To change a decision that was already applied, "
+        "apply its sheet to the file that it was made for, with the other sheets as --earlier "
+        "(earlier=).",
+        stacklevel=5,
+    )
+
+
+def _locate(
+    table: Table, label: str, verdicts: list[Verdict]
+) -> tuple[dict[int, Verdict], list[Verdict]]:
+    """The last verdict on each row over all rounds, and the verdicts that fit no row."""
     rounds = defaultdict(list)
     for verdict in verdicts:
         rounds[verdict.key.state].append(verdict)
     readings = {version: _reading(table, label, version) for version in {s[0] for s in rounds}}
     rows: dict[Key, int] = {}
+    missed: list[Verdict] = []
     for (version, *_), made in rounds.items():
         reading, positions = readings[version]
-        found = _locate_round(fingerprint(reading, label, version), made)
+        hashes = fingerprint(reading, label, version)
+        found = _locate_round(hashes, made)
         rows |= {verdict.key: int(positions[row]) for row, verdict in found.items()}
-    return {rows[verdict.key]: verdict for verdict in verdicts if rows.get(verdict.key, -1) >= 0}
+        missed += [v for v in made if v.key not in rows and not _was_dropped(hashes, v)]
+    located = {rows[v.key]: v for v in verdicts if rows.get(v.key, -1) >= 0}
+    # Another round may be what changed the row.
+    decided = Counter(verdict.key.cells for verdict in verdicts)
+    in_round = Counter((verdict.key.state, verdict.key.cells) for verdict in verdicts)
+    missed = [v for v in missed if decided[v.key.cells] == in_round[v.key.state, v.key.cells]]
+    return dict(sorted(located.items())), missed
+
+
+def _was_dropped(found: Fingerprint, verdict: Verdict) -> bool:
+    key = verdict.key
+    if verdict.action != "drop":
+        return False
+    return not key.copies or int((found.cells == key.cells).sum()) < key.copies
 
 
 def _reading(table: Table, label: str, version: int) -> tuple[Table, Array]:

@@ -2,15 +2,18 @@
 
 import codecs
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from labelaudit.core.strings import label_text
+from labelaudit.io.excel import ExcelTable
 from labelaudit.io.source import Table, open_table
 from labelaudit.review.keys import Key
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+ANSWER = re.compile(r"(?:keep|accept|drop)$|(?:action|label)\s*:", re.IGNORECASE)
 
 
 class Entry(NamedTuple):
@@ -33,6 +36,8 @@ class Sheet(NamedTuple):
     path: Path | None
     entries: list[Entry]
     undecoded: frozenset[str]
+    # Other columns that have an action in a row without a decision.
+    answered: frozenset[str] = frozenset()
 
 
 def read_sheets(decisions: Any) -> list[Sheet]:
@@ -59,11 +64,32 @@ def _encoding(source: Any) -> str | None:
 
 def _read(source: Any) -> Sheet:
     table = open_sheet(source)
-    entries, undecoded = list(_entries(table)), set()
+    tabs = _tabs(table)
+    entries, undecoded = [entry for tab in tabs for entry in _entries(tab)], set()
+    answered = frozenset(name for tab in tabs for name in _answered_columns(tab))
     if table.read_options.get("encoding") == "latin-1":
         cells = [cell for chunk in table.chunks() for cell in chunk.to_numpy(object).flat]
         undecoded = {text for text in map(label_text, cells + table.columns) if not text.isascii()}
-    return Sheet(table.name, table.path, entries, frozenset(undecoded))
+    return Sheet(table.name, table.path, entries, frozenset(undecoded), answered)
+
+
+def _tabs(table: Table) -> list[Table]:
+    """Each worksheet that has keys and decisions, or else just the table."""
+    if not isinstance(table, ExcelTable) or len(table.expected_sheets) < 2:
+        return [table]
+    tabs = [open_table(table.path, expect="key", sheet=name) for name in table.expected_sheets]
+    for tab, name in zip(tabs, table.expected_sheets, strict=True):
+        tab.name = f"{table.name}, tab {name!r}"
+    return [tab for tab in tabs if "decision" in map(str.casefold, tab.columns)] or [table]
+
+
+def _answered_columns(sheet: Table) -> Iterator[str]:
+    decision = next(name for name in sheet.columns if name.casefold() == "decision")
+    for chunk in sheet.chunks():
+        undecided = chunk[[not label_text(cell).strip() for cell in chunk[decision]]]
+        for name in undecided.columns.difference(["given_label", "suggested_label"]):
+            if any(isinstance(x, str) and ANSWER.match(x.strip()) for x in undecided[name]):
+                yield name
 
 
 def _entries(sheet: Table) -> Iterator[Entry]:

@@ -14,7 +14,7 @@ from labelaudit.io.source import Table
 from labelaudit.io.table import unique_names
 from labelaudit.review.decisions import ACTIONS
 from labelaudit.review.keys import row_keys
-from labelaudit.review.overwriting import protect_decisions
+from labelaudit.review.overwriting import protect_decisions, protect_edits
 
 SHEET_FORMATS = (".csv", ".tsv", ".xlsx")
 # The sheet is for reading: decisions are applied to the data, never to these copies of it.
@@ -46,10 +46,14 @@ def review_sheet(
     return pd.DataFrame({**own, **dict(zip(unique_names(names), shown, strict=True)), "key": keys})
 
 
-def write_sheet(path: StrPath, table: Table, sheet: pd.DataFrame, sep: str | None = None) -> None:
+def write_sheet(
+    path: StrPath, table: Table, sheet: pd.DataFrame, sep: str | None = None, *, force: bool = False
+) -> None:
     """Write a `review_sheet` as CSV, TSV or xlsx, to a path that has passed `check_sheet`."""
     if sep not in (None, ",", ";"):
         raise ValueError(f"The separator of a CSV sheet is ',' or ';', not {sep!r}.")
+    if not force:
+        protect_edits(path, table, sheet)
     # Where data is saved with semicolons, Excel opens a file with commas as one column.
     sep = sep or (";" if getattr(table, "sep", None) == ";" else ",")
     # Without a byte-order mark, Excel does not read CSV as UTF-8.

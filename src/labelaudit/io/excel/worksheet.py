@@ -56,7 +56,7 @@ class ExcelTable(FileTable):
                 for name in ([sheet] if sheet else choices)
             }
         headers = {
-            name: find_header(rows, is_expected) if header is None else max(header - 1, 0)
+            name: find_header(rows, is_expected, version) if header is None else max(header - 1, 0)
             for name, rows in heads.items()
             if any(map(extent, rows[header - 1 : header] if header else rows))
         }
@@ -67,7 +67,8 @@ class ExcelTable(FileTable):
             for name, at in headers.items()
             if any(is_expected(str(cell).strip()) for cell in heads[name][at])
         )
-        self.sheet = next(named, next(iter(headers)))
+        self.sheet_names, self.expected_sheets = names, list(named)
+        self.sheet = next(iter(self.expected_sheets or headers))
         if sheet is None and len(names) > 1:
             kind = "hidden worksheet" if self.sheet in hidden else "worksheet"
             self.note(f"Read the {kind} {self.sheet!r}. For another, pass sheet= (--worksheet).")
@@ -84,6 +85,7 @@ class ExcelTable(FileTable):
         detect = header is None and version > 1
         if header is False or (detect and lacks_header(rows, is_expected, where)):
             self._top_rows -= 1
+            self.detected_options = {"header": False}
             self.columns = unique_names([None] * max(map(extent, rows)))
         else:
             self.columns = unique_names(rows[0][: extent(rows[0])])

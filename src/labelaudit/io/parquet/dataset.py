@@ -62,6 +62,15 @@ class ParquetTable(FileTable):
         """Yield what is in `draft` that is not this table with `edits`."""
         return parquet_differences(self.path, self._parts, draft, self._names[column], edits)
 
+    def _advice(self, wanted: str) -> str:
+        holder = next((name for name in self.columns if wanted.startswith(f"{name}.")), None)
+        if holder is None:
+            return super()._advice(wanted)
+        return (
+            f"A field inside a Parquet column, here {holder!r}, is not supported. Load the file "
+            "with pandas.read_parquet and audit the frame, or save it as JSON Lines."
+        )
+
     def _blocks(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
         """Parquet is quick to read by column, so nothing is kept between passes."""
         self.check_unchanged()

@@ -7,6 +7,9 @@ from typing import Any
 
 from labelaudit.core.strings import label_text, nearest
 
+# As in 0.3, 30.00%, 2/1/2020, 1-Feb and 12:30:00 PM.
+NUMBER_OR_DATE = re.compile(r"(?:[^\W\d]{3}-)?[-+$€£]?\d[-+\d.,:/%TE ]*(?:[^\W\d]{2,3}[-\d]*)?")
+
 
 class TypedLabels:
     """The labels of a column, commonest first, under each way in which they may be typed."""
@@ -31,6 +34,12 @@ class TypedLabels:
             choices = " or ".join(f"label:{label}" for label in same)
             raise ValueError(f"a spreadsheet may have changed {text!r}. Write {choices}.")
         label = self.by_text.get(text, self.by_case.get(folded(text), same[0] if same else None))
+        if label is None and self._may_be_rewritten(text):
+            raise ValueError(
+                f"{text!r} is not a label in the data. A spreadsheet may have made it of what was "
+                "typed, such as a percentage or a date. Type the label again with label: before "
+                f"it, as in label:{next(iter(self.by_text), 'other')}"
+            )
         if label is None:
             raise ValueError(
                 f"{text!r} is not keep, accept, drop or a label in the data. "
@@ -63,6 +72,11 @@ class TypedLabels:
         if exact and type(commonest) is int and re.fullmatch(r"0|-?[1-9][0-9]*", text.strip()):
             return int(text)  # even if a few labels are words
         return self._new(text.strip())
+
+    def _may_be_rewritten(self, text: str) -> bool:
+        """Whether this looks like a spreadsheet's number or date, and not like one more code."""
+        is_code = text.strip().isdecimal() and all(map(_is_plain_number, self.by_text))
+        return not is_code and bool(NUMBER_OR_DATE.fullmatch(text.strip()))
 
     def _unmarked(self, text: str) -> str:
         text = text if text in self.by_text else text.removeprefix("'")
