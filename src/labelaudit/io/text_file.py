@@ -56,7 +56,7 @@ class TextTable(FileTable):
             self.note(f"{self.name} was read as {self.encoding} text.{doubt}")
 
     def copy_to(self, draft: Path, column: str, edits: Edits) -> None:
-        self._check_new_labels(column, edits)
+        self.check_new_labels(edits)
         # Text is not encoded again, since some encodings can spell one character in two ways.
         with (
             self.open_bytes() as source,
@@ -77,13 +77,13 @@ class TextTable(FileTable):
         with self._unpacked() as (_, file):
             yield file
 
-    def _check_new_labels(self, column: str, edits: Edits) -> None:
-        """Refuse a label whose bytes depend on a guess. One that the column has keeps its own."""
+    def check_new_labels(self, edits: Edits) -> None:
+        """Refuse a label whose bytes depend on a guess. One that the file holds keeps its own."""
         labels = {text for text in map(label_text, edits.values()) if not text.isascii()}
         if not (labels and self._is_doubtful):
             return
-        for chunk in self.chunks([column]):
-            labels -= set(map(label_text, chunk[column]))
+        for chunk in self.chunks():
+            labels -= {cell for cell in chunk.to_numpy(object).flat if isinstance(cell, str)}
         if labels:
             raise ValueError(
                 f"The new label {min(labels)!r} could come out garbled, since the encoding of "

@@ -20,6 +20,7 @@ from labelaudit.io.compression import format_suffix
 from labelaudit.io.correcting import write_corrected
 from labelaudit.io.source import open_table
 from labelaudit.io.table import Edits, Table
+from labelaudit.io.text_file import TextTable
 from labelaudit.targets.classes.label_column import compact, label_key
 
 
@@ -34,6 +35,7 @@ class WideTable(Table):
         self.layout = (mask, *sorted(self._gaps))
         self.name, self.path, self.place_name = table.name, table.path, table.place_name
         self.read_options, self.notes = table.read_options, table.notes
+        self.detected_options = table.detected_options
         # What tells how a table was typed or saved.
         self.frame, self.sep = getattr(table, "frame", None), getattr(table, "sep", None)
 
@@ -87,8 +89,10 @@ class WideTable(Table):
     def write_corrected(self, draft: Path, edits: Edits) -> None:
         """Correct one column after another, each with the check that nothing else has changed."""
         table: Any = self.whole
+        if isinstance(table, TextTable):  # the later passes are told the encoding
+            table.check_new_labels(edits)
         *passes, last = self._passes(edits)
-        options = table.read_options | {n: getattr(table, n, None) for n in ("encoding", "sep")}
+        options = table.options_for_copy | {n: getattr(table, n, None) for n in ("encoding", "sep")}
         with TemporaryDirectory(dir=draft.parent, prefix=".") as folder:
             for number, (name, own) in enumerate(passes):
                 copy = Path(folder, f"{number}{format_suffix(table.path)}")

@@ -111,7 +111,7 @@ def apply_decisions(
         raise ValueError(f"{table.name} lacks the label column that these decisions are about.")
     for each in {key.version for key in keys}:
         _require_same_data(table, label, [key for key in keys if key.version == each])
-    _report_unread_answers(table, sheets)
+    _report_unread_answers(table.whole if isinstance(table, WideTable) else table, sheets)
     changes = _changes(table, label, _actions(table, label, sheets, rounds))
     edits = dict(zip(changes["row"].tolist(), changes["new_label"].tolist(), strict=True))
     if output is not None and not force:
