@@ -27,7 +27,7 @@ from labelaudit.targets.classes.class_target import MISSING
 # Reasons are made for so many cells of features at a time.
 _BATCH_CELLS = 4_000_000
 # Reasons cite the columns that count most, up to this many.
-_CITED_COLUMNS = 64
+_CITED_COLUMNS = 512
 _NO_ANNOTATORS = (
     "This audit has no annotators. For class labels, give annotator and item (--annotator, "
     "--item), or a label column for each annotator."
@@ -155,6 +155,10 @@ class Audit:
     @cached_property
     def answers(self) -> pd.DataFrame:
         """The result for every answer, with the `position` of its row and its `annotator`."""
+        raise AttributeError(_NO_ANNOTATORS)
+
+    def answers_with(self, positions: Any) -> pd.DataFrame:
+        """The `answers` to the items of these rows. `asked` is a place in `positions`."""
         raise AttributeError(_NO_ANNOTATORS)
 
     def ask_again(self, n: int = 100) -> pd.DataFrame:
