@@ -8,7 +8,7 @@ from scipy.special import expit, gammaincinv, log_expit, logit, logsumexp
 
 from labelaudit.core.records import Array
 from labelaudit.targets.classes.evidence import NoiseEvidence
-from labelaudit.targets.classes.plateau import Plateau, balanced
+from labelaudit.targets.classes.plateau import Plateau
 from labelaudit.targets.target import Assessment
 
 Finding = Literal["wrong labels", "no evidence", "cannot check"]
@@ -52,6 +52,7 @@ class Verdict:
     evidence: NoiseEvidence | CountBound | None = None
     n_merged: int = 0  # rows that counted as near-copies of another
     by_exceptions: bool = False  # any evidence is only that columns of few values have exceptions
+    n_excused: int = 0  # rows that lost their flag only because a review kept others like them
 
     @property
     def strength(self) -> str:
@@ -77,9 +78,8 @@ def rare_error_nats(found: Assessment, codes: Array, shares: Array, coarse: bool
     lone = logsumexp(found.preference) - np.log(len(codes) * (len(shares) - 1))
     against = found.preference - np.log(shares[found.alternative] / shares[codes])
     favoured = np.where(against > 0, found.alternative, codes)
-    plateau = Plateau.of_margins(
-        np.abs(against), favoured, against > 0, balanced(np.ones(len(codes)), codes, shares), coarse
-    )
+    weights = np.ones(len(codes))
+    plateau = Plateau.of_margins(np.abs(against), favoured, codes, weights, shares, coarse)
     return max(float(lone), plateau.nats)
 
 
@@ -91,10 +91,13 @@ def flag_bar(log_odds: Array, weights: Array, evidence: NoiseEvidence) -> float:
     return float(logit(uneven_bar**fall * EVEN_BAR ** (1 - fall)))
 
 
-def warranted_bar(bar: float, log_odds: Array, nats: float, reach: float) -> float:
+def warranted_bar(
+    bar: float, log_odds: Array, nats: float, reach: float, *, new_rows: bool = False
+) -> float:
     """The `bar`, moved so that the queue is as long as the evidence warrants."""
-    # The odds count only as far as there is noise at all.
-    bar -= float(log_expit(2 * (nats - EVEN_ODDS)))
+    # The odds count only as far as there is noise at all. New rows may have some in any case.
+    if not new_rows:
+        bar -= float(log_expit(2 * (nats - EVEN_ODDS))) if nats > 0 else -np.inf
     if nats < CONVINCING and reach >= STRONG:  # with little overlap, doubts are few anyway
         bar = min(bar, float(logit(max(1 - reach, LONE_BAR))))
     # Chance evidence floods a queue only where the features reach little, so there it grows slowly.

@@ -23,6 +23,18 @@ from labelaudit.targets.tags.tag_target import TagTarget
 KINDS = ("class", "number", "tags")
 # "None" and "unknown" are not here: they are classes as often as not.
 NO_LABEL = frozenset(["na", "n/a", "#n/a", "#na", "<na>", "n.a.", "nan", "null", "\\n", "?"])
+# What a spreadsheet shows where a formula failed.
+NO_LABEL |= {
+    "#div/0!",
+    "#value!",
+    "#ref!",
+    "#name?",
+    "#num!",
+    "#null!",
+    "#spill!",
+    "#calc!",
+    "#error!",
+}
 # Up to so many different numbers are classes, such as ratings.
 FEW_NUMBERS = 20
 # A column is of numbers if no more than this share of its filled cells are words.

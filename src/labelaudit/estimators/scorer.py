@@ -88,7 +88,8 @@ class RateReductionScorer:
                 f"{type(last).__name__} is not a clusterer, so its score needs labels: pass y."
             )
         features = _filled(as_numbers(_transformed(steps, X), "Add a step that encodes it."))
-        if is_regressor(last) or (not is_classifier(last) and _is_measurement(y)):
+        predicts = last is not None and not hasattr(last, "transform")
+        if is_regressor(last) if predicts else _is_measurement(y):
             return self._score_numbers(features, y, sample_weight)
         if self.eps is None:
             return held_out_rate_reduction(features, y, sample_weight=sample_weight)

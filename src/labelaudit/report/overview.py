@@ -21,7 +21,9 @@ class Histogram(NamedTuple):
 
 def require_classes(auditor: RateReductionAuditor, chart: str) -> None:
     if auditor.kind != "class":
-        raise ValueError(f"{chart} needs classes, and the kind of these labels is {auditor.kind!r}.")
+        raise ValueError(
+            f"{chart} needs classes, and the kind of these labels is {auditor.kind!r}."
+        )
 
 
 def levels(auditor: RateReductionAuditor) -> Array:

@@ -13,8 +13,8 @@ from sklearn.utils.extmath import randomized_svd
 from labelaudit.core.rows import Array
 from labelaudit.core.threads import serial_blas
 from labelaudit.estimators.auditor import RateReductionAuditor
-from labelaudit.report.overview import require_classes
 from labelaudit.report.audit_view import AuditView
+from labelaudit.report.overview import require_classes
 
 MAX_ROWS = 5000
 MAX_FLAGGED = 300
