@@ -102,8 +102,10 @@ def speed(n_answers=1_000_000, n_annotators=5000, k=5, d=20):
         seconds = {}
         for name, (data, options) in runs.items():
             start = np.array([time.perf_counter(), time.process_time()])
-            audit(data, "label", **options).summary()
+            result = audit(data, "label", **options)
+            result.summary()
             seconds[name] = [time.perf_counter(), time.process_time()] - start
+        print(f"AP {average_precision_score(errs, result.rows.suspicion):.4f}")
         for clock, plain, answers in zip(("wall", "processor"), *seconds.values(), strict=True):
             print(
                 f"{each} an item, {clock}: {plain:.1f} s, {answers:.1f} s, {answers / plain:.2f}x"

@@ -190,7 +190,7 @@ def find_answers(
         names = several["annotator"].mask(np.full(len(several), bool(set(named) - set(free))))
         who = join([compact(names.infer_objects())])
         if isinstance(table, WideTable) or who.n_classes > 1 or several["row"].duplicated().any():
-            items = None if item is None else _read(table, item)
+            items = _read_items(table, item)
             asked |= isinstance(table, WideTable)
             return AnswerSource(table, next(iter(named), None), item, asked, who, items, several)
 
@@ -208,7 +208,7 @@ def find_answers(
     if annotator is None and item is None:
         return None
     item = item or tools.item_column(table.columns)
-    items = None if item is None else _read(table, item)
+    items = _read_items(table, item)
     return AnswerSource(table, annotator, item, asked, who, items)
 
 
@@ -224,6 +224,17 @@ def _plainly_annotator(name: str) -> bool:
 
 def _read(table: Table, name: str) -> ClassTarget:
     return join(table.map(lambda chunk: compact(chunk[name]), columns=[name]))
+
+
+def _read_items(table: Table, name: str | None) -> ClassTarget | None:
+    """Ids are many, so they are neither sorted nor compared by spelling, as labels are."""
+    if name is None:
+        return None
+    codes, ids = compact(pd.concat(table.map(lambda chunk: chunk[name], columns=[name])))
+    if ids.dtype.kind == "O":
+        blank = np.append(ids.astype(str).str.strip() == "", True)
+        codes[blank[codes]] = MISSING
+    return ClassTarget(ids.to_numpy() if isinstance(ids.dtype, np.dtype) else ids.array, codes)
 
 
 def _agreed(answers: Answers) -> ClassTarget:

@@ -66,6 +66,10 @@ def fit_calibrated(problem: Problem) -> tuple[Model, Findings]:
     )
     rules, findings, nats = _judge(problem, training, measures, rules, evidence)
 
+    priors = (
+        item_priors(problem, training, second, trust, measures.assessment) if can_check else None
+    )
+
     # New rows are in no group, and may come without the user's probabilities.
     informed = second.detector
     if large.n_folds > 1:
@@ -92,7 +96,7 @@ def fit_calibrated(problem: Problem) -> tuple[Model, Findings]:
         importance=space.prepare.importance,
         detector=replace(informed, noise=noise),
         informed=informed,
-        priors=item_priors(problem, training, second, trust) if can_check else None,
+        priors=priors,
     )
     return model, findings
 

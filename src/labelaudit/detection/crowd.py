@@ -174,7 +174,11 @@ class Crowd:
         reach = self.profiles.reach() if self.compared.any() else found.reach
         reach = 0.0 if self.finding == "cannot check" else reach
         found = replace(found, finding=self.finding, nats=nats, reach=reach)
-        return replace(self.model, verdict=found, noise_matrix=self.fit.matrix())
+        rules = self.model.rules
+        if self.compared.any():
+            checked = self.classes_checked()
+            rules = replace(rules, checked=checked, too_rare=rules.too_rare & ~checked)
+        return replace(self.model, verdict=found, rules=rules, noise_matrix=self.fit.matrix())
 
     def classes_checked(self) -> Array:
         """Whether most answers of each class could be checked."""

@@ -12,13 +12,16 @@ from labelaudit.detection.rounds import Round
 from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.detection.training_set import TrainingSet
 from labelaudit.targets.answers.confusion import even_evidence, normalised
-from labelaudit.targets.answers.weighing import weigh_scores
+from labelaudit.targets.answers.weighing import SHARPEN, weigh_scores
+from labelaudit.targets.target import Assessment
 
-# Among many items, the quick scorers settle one if they and its answers leave less doubt than this.
-SETTLED = 0.02
+# Among many items, one is scored again only if its assessment and answers leave more doubt.
+SETTLED = 0.1
 
 
-def item_priors(problem: Problem, training: TrainingSet, last: Round, trust: Array) -> Array | None:
+def item_priors(
+    problem: Problem, training: TrainingSet, last: Round, trust: Array, found: Assessment
+) -> Array | None:
     """(items, k) logits of the true classes, if the problem's rows are items with answers."""
     if (answers := problem.answers) is None:
         return None
@@ -32,19 +35,19 @@ def item_priors(problem: Problem, training: TrainingSet, last: Round, trust: Arr
     sample = np.sort(last.sample.positions[last.sample.order[: SCORED_CELLS // k]])
     votes, known = answers.votes.of_items(sample), answers.known[sample]
     score = partial(_scores, last.detector, metadata=metadata[sample])
-    names, scores = problem.rows.on_sample(sample, score)
+    scores = problem.rows.on_sample(sample, score)
     weighed = weigh_scores(scores, votes, known)
     logits = np.zeros((answers.n_items, k), np.float32)
     wanted = examples.of_row < 0
     wanted[examples.positions] = True
     copies = np.flatnonzero(~wanted)
     if answers.n_items >= 2 * len(sample):
-        quick = replace(last.detector, ensembles=[e.quick() for e in last.detector.ensembles])
-        probe = partial(_scores, quick, metadata=metadata[sample[:1]])
-        kept = np.isin(names, problem.rows.on_sample(sample[:1], probe)[0])
-        roughly = weigh_scores(scores[kept], votes, known)
-        logits = problem.rows.collect(partial(_logits, quick, *roughly), metadata, wanted)
-        wanted &= normalised(logits + even_evidence(answers.votes)).max(axis=1) < 1 - SETTLED
+        # The fit has compared each item's label with its best rival. Take all rivals for as good.
+        target, every = problem.metadata.target, np.arange(answers.n_items)
+        logits += SHARPEN * found.preference[:, None]
+        logits[every, target.codes] = 0
+        doubt = 1 - normalised(logits + even_evidence(answers.votes))[every, target.codes]
+        wanted &= (doubt > SETTLED) | ~target.labelled
     logits[sample], wanted[sample] = np.tensordot(weighed[0], scores, 1) + weighed[1], False
     if wanted.any():
         in_full = problem.rows.collect(partial(_logits, last.detector, *weighed), metadata, wanted)
@@ -53,9 +56,9 @@ def item_priors(problem: Problem, training: TrainingSet, last: Round, trust: Arr
     return logits
 
 
-def _scores(detector: Detector, block: Block, metadata: Metadata) -> tuple[tuple[str, ...], Array]:
+def _scores(detector: Detector, block: Block, metadata: Metadata) -> Array:
     scores = score_rows(detector.space, detector.ensembles, block, metadata, every_class=True)
-    return scores.names, np.ascontiguousarray(scores.values.swapaxes(1, 2), np.float32)
+    return np.ascontiguousarray(scores.values.swapaxes(1, 2), np.float32)
 
 
 def _logits(
@@ -70,6 +73,6 @@ def _logits(
     places = np.flatnonzero(wanted)
     for start in range(0, len(places), step):
         rows = places[start : start + step]
-        scores = _scores(detector, block[rows], metadata[rows])[1]
+        scores = _scores(detector, block[rows], metadata[rows])
         found[rows] = np.tensordot(weights, scores, 1) + biases
     return found

@@ -35,7 +35,7 @@ class Key(NamedTuple):
     # These two tell whether one of several identical rows has been dropped or relabelled since.
     copies: int = 0  # the rows with these cells
     label_copies: int = 0  # those of them with this label
-    slot: int = 0  # hash of a tag or of an annotator's column; 0 for the row's whole label
+    slot: int = 0  # hash of a tag; 0 for the row's whole label
     draw: int = 0  # its place in the ranking, and in a sample: see spot_check/draw.py
     layout: tuple[int, ...] = ()  # the table's, if it has a column for each annotator
 

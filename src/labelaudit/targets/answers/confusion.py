@@ -30,7 +30,7 @@ MIX_ANSWERS = (15.0, 1000.0)  # the classes of their items, toward those of all;
 # share of each answer's log likelihood.
 HEDGE = 0.2
 # For the same reason, the final log odds are scaled down by this.
-TEMPER = 1.0
+TEMPER = 0.65
 
 
 @dataclass(frozen=True)

@@ -67,6 +67,8 @@ class Answers:
 
     def item_labels(self) -> ClassTarget:
         """The labels that the scorers learn from, on which the features have had no say."""
+        if np.count_nonzero(self.votes.sizes) < 2:
+            raise ValueError("All answers are to one item; an audit needs two or more.")
         codes = np.where(self.known == MISSING, first_consensus(self.votes), self.known)
         answered = self.votes.by_item.tocsc()
         sizes = self.given.with_codes(codes).counts()

@@ -36,6 +36,7 @@ class Profiles:
         others_mix = (fit.totals + fit.mix_answers * fit.shares) / (
             self.sizes[:, None] + fit.mix_answers
         )
+        ones = np.ones(k, np.float32)  # a product sums short rows faster than `sum`
         for span, _, _ in votes.batches:
             codes, who = votes.codes[span], votes.annotators[span]
             belief, chance = fit.belief.take(votes.items[span], axis=0), fit.likelihoods(span)[0]
@@ -46,9 +47,9 @@ class Profiles:
                 found[row, span] = np.einsum("ij,ij->i", others, weights)
             # Were they like the pool, their own mix of classes would be that of their items.
             mixed = others * (self.usage[who] + 1e-6) / (others_mix[who] + 1e-6)
-            found[4, span] = (mixed * pool.T[codes]).sum(axis=1) / mixed.sum(axis=1)
+            found[4, span] = (mixed * pool.T[codes]) @ ones / (mixed @ ones)
             best = others[np.arange(len(codes)), others.argmax(axis=1)]
-            found[5, span] = best * ((CONTRADICTS * others < best[:, None]) @ np.ones(k)) / (k - 1)
+            found[5, span] = best * ((CONTRADICTS * others < best[:, None]) @ ones) / (k - 1)
         # For each answer: the chance that it is right; the support for it; the support for a guess
         # by this annotator; and its likelihood under their noise, and under the pool's.
         self.right, self.support, self.guessed, self.own, self.pooled = found[:5]
