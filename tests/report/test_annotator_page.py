@@ -47,3 +47,11 @@ def test_one_decision_settles_an_item(visit, tmp_path, shape, key):
     page.click("#apply-dialog [data-close]")
     page.click("#to-annotators")
     expect(page.locator("#annotators-view tbody th").last).to_have_text("ann")
+
+
+def test_a_page_where_only_one_class_has_unflagged_answers(tmp_path):
+    table = wide_table().assign(ann="cat", cy="cat")
+    table = table.melt(["task", *"xyz"], var_name="who", value_name="label")
+    result = audit(table, "label", annotator="who", item="task")
+    assert set(table.label[~result.rows.flagged]) == {"cat"}
+    assert result.to_html(tmp_path / "page.html").exists()

@@ -99,7 +99,7 @@ def _whiten(Z: Array, sound: Array, members: Array) -> tuple[Array, Array]:
 
 
 def _on_plane(W: Array, centres: Array) -> Array:
-    across = _leading(centres - centres.mean(axis=0), 2)[:, : len(centres) - 1]
+    across = _leading(centres - centres.mean(axis=0), 2)[:, : max(len(centres) - 1, 1)]
     rest = W - W @ across @ across.T
     return np.hstack([W @ across, _spread(rest @ _leading(rest, 1))])[:, :2]
 
