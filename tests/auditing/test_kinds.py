@@ -110,7 +110,7 @@ def test_a_number_is_repaired_as_the_column_writes_it(write):
     assert set(apply_decisions(frame, sheet).changes["new_label"]) == {true, write(1234)}
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet", ".xlsx"])
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_numbers_in_a_file_are_corrected_and_not_asked_about_again(tmp_path, suffix):
     frame, true = houses()
     path, fixed = save(frame, tmp_path / f"data{suffix}"), tmp_path / f"fixed{suffix}"

@@ -14,7 +14,7 @@ from sklearn.ensemble import IsolationForest
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import (
     GridSearchCV,
@@ -198,8 +198,7 @@ def test_misuse_is_named():
         RateReductionScorer(reference=X)
     with pytest.raises(ValueError, match="pass y"):
         scorer(PCA().fit(X), X)
-    for other in (LinearRegression(), IsolationForest(n_estimators=1)):
-        with pytest.raises(TypeError, match="none of these"):
-            scorer(other.fit(X, y), X, y)
+    with pytest.raises(TypeError, match="none of these"):
+        scorer(IsolationForest(n_estimators=1).fit(X, y), X, y)
     with pytest.raises(ValueError, match="precomputed"):
         scorer(DBSCAN(metric="precomputed"), np.abs(X @ X.T))

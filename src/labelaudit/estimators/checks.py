@@ -13,6 +13,7 @@ from labelaudit.detection.findings import TOO_RARE
 from labelaudit.targets.answers.layout import Answers
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 from labelaudit.targets.classes.noise import pair_totals
+from labelaudit.targets.target import Target
 
 # The noise matrix has a cell for every pair of classes.
 MAX_CLASSES = 5000
@@ -75,7 +76,7 @@ def check_classes(target: ClassTarget, weights: Array, answers: Answers | None =
     return sizes <= TOO_RARE
 
 
-def as_groups(groups: Any, target: ClassTarget) -> Array | None:
+def as_groups(groups: Any, target: Target) -> Array | None:
     """Number the groups. A row with no group is a group of its own. None if every row is."""
     if groups is None:
         return None
@@ -86,7 +87,8 @@ def as_groups(groups: Any, target: ClassTarget) -> Array | None:
     )
     if codes.max() == 0:
         raise ValueError("All rows are in one group, so no row is left to check another.")
-    if pd.Series(codes).groupby(target.codes).nunique().drop(MISSING, errors="ignore").max() == 1:
+    n_groups = pd.Series(codes).groupby(target.codes).nunique().drop(MISSING, errors="ignore")
+    if target.kind == "class" and n_groups.max() == 1:
         raise ValueError("Each class is one group, so no row has others of its class to check it.")
     return None if len(np.unique(codes)) == n_rows else codes
 

@@ -47,7 +47,7 @@ class RegressedAuditor(BaseAuditor):
         checks.check_embeddings(self.embeddings, d)
         weights, seed = as_weights(sample_weight, n), self._seed()
         target = self._parse(y, n, weights)
-        groups, trusted = checks.as_groups(groups, n), checks.as_mask(trusted, n)
+        groups, trusted = checks.as_groups(groups, target), checks.as_mask(trusted, n)
         metadata = replace(Metadata.of_new_rows(target), folds=checks.as_folds(groups, n, seed))
         corrected = np.zeros(n, bool)
         if earlier_labels is not None:
