@@ -28,7 +28,13 @@ def tagged(n=600):
     return X, Y.astype(int)
 
 
-@parametrize_with_checks([MultiLabelAuditor()])
+ONE_LABEL = {
+    f"check_estimator_sparse_{form}": "it expects one prediction a row, and not one for each tag"
+    for form in ("array", "matrix")
+}
+
+
+@parametrize_with_checks([MultiLabelAuditor()], expected_failed_checks=lambda _: ONE_LABEL)
 def test_common_checks(estimator, check):
     check(estimator)
 
@@ -104,6 +110,13 @@ def test_pipelines_predict_and_score():
     model = make_pipeline(StandardScaler(), MultiLabelAuditor())
     assert cross_val_score(model, X, Y, cv=2).min() > 2
     assert (model.fit(X[:400], Y[:400]).predict(X[400:]) == Y[400:]).mean() > 0.9
+
+
+def test_sparse_features_agree_with_dense_ones():
+    X, Y = tagged()
+    auditor = MultiLabelAuditor().fit(sparse.csr_array(X), Y)
+    assert set(auditor.ranking_[:2]) == {0, 1}
+    np.testing.assert_array_equal(auditor.predict(sparse.csr_array(X)), auditor.predict(X))
 
 
 def test_dask_agrees_with_arrays():

@@ -73,7 +73,10 @@ class Trials:
         """A few columns that give the labels between them, as two dates can by their distance."""
         auditor, names = self.fit.auditor, {profile.column.name for profile in profiles}
         few = [name for name, share in self.fit.importance.items() if share > MATTERS]
-        perfect = auditor.explained_bits_ > PERFECT * auditor.label_bits_
+        if auditor.kind == "class":
+            perfect = auditor.explained_bits_ > PERFECT * auditor.label_bits_
+        else:  # their bits have no upper limit to compare with
+            perfect = auditor.reach_ > PERFECT
         enough = sum(self.fit.importance[name] for name in few) > PERFECT
         if (
             perfect

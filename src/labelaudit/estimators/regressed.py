@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
-from sklearn.utils import Bunch, Tags
+from sklearn.utils import Bunch, ClassifierTags, Tags
 
 from labelaudit.core.rows import Array
 from labelaudit.core.threads import serial_blas
@@ -217,10 +217,9 @@ class MultiLabelAuditor(RegressedAuditor):
         """(n, k) probabilities that each tag applies, in the order of `classes_`."""
         return self._predict(X)
 
-    def predict(self, X: Any) -> Any:
-        """The tags that more likely apply than not, in the form of the fitted `y`."""
-        chosen = self.predict_proba(X) > 0.5
-        return self.target_.decode(self.target_.with_matrix(chosen).encoded)
+    def predict(self, X: Any) -> Array:
+        """(n, k) indicators of the tags that more likely apply than not."""
+        return (self.predict_proba(X) > 0.5).astype(int)
 
     @property
     def classes_(self) -> Array:
@@ -237,7 +236,7 @@ class MultiLabelAuditor(RegressedAuditor):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # As a classifier it would get stratified folds, which lists of tags cannot have.
-        tags.target_tags.required = True
+        tags.target_tags.required, tags.classifier_tags = True, ClassifierTags(multi_label=True)
         return tags
 
     def _parse(self, y: Any, n_rows: int, weights: Array) -> TagTarget:

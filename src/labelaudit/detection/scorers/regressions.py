@@ -26,6 +26,8 @@ PENALTIES = {
     "tags": ((1.0, 1.0), (10.0, 10.0)),
 }
 LINE_TOLERANCE, POLYNOMIAL_TOLERANCE = 1e-3, 0.03
+# The plain columns on which the spread of numbers may depend, beside the leading components.
+SPREAD_COLUMNS = 12
 # The regression on all terms costs in proportion to the columns of Y.
 MAX_TERM_OUTPUTS = 128
 
@@ -46,8 +48,9 @@ class Regressions:
             return Fits(np.stack(views, axis=1), nothing, nothing, nothing)
         pairs = zip(self.plain, _plain_parts(features.plain), strict=True)
         line, curved = (ridge.predict([F], Y, left_out) for ridge, F in pairs)
+        leading = np.hstack([features.leading, features.plain[:, 1 : 1 + SPREAD_COLUMNS]])
         uncertainty = self.ridges[0].uncertainty(parts, left_out)
-        return Fits(np.stack([*views, line, curved], axis=1), line, uncertainty, features.leading)
+        return Fits(np.stack([*views, line, curved], axis=1), line, uncertainty, leading)
 
 
 class RegressionsFit:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 TAILS = (4.0, 6.0, 10.0, 30.0)
 # A value that is far off has a Cauchy distribution, so many spreads wide.
 WIDE = 4.0
+# Besides, this share of such values are a stand-in.
+STAND_IN_SHARE = 0.1
 # Within so many spreads, nothing speaks against a value.
 NEAR = 2.0
 # Nor against the spike, or against its absence, from this probability on.
@@ -85,7 +87,8 @@ class NumberNoise:
     @classmethod
     def fit(cls, fits: Fits, target: "NumberTarget", weights: Array, trust: Array) -> "NumberNoise":
         """On the scale that codes the labels in the fewest bits."""
-        few = slice(TRIAL_ROWS)
+        # Stand-ins are a mistake of their own, and say nothing of the other values.
+        few, weights = slice(TRIAL_ROWS), weights * ~target.scales.stands_in(target.encoded)
         tried = [
             cls._start(fits, target, weights, trust, scale)._improved(
                 fits[few], target.encoded[few], weights[few], TRIAL_STEPS
@@ -117,7 +120,8 @@ class NumberNoise:
         return NumberDoubts(
             log_odds=log_odds,
             preference=np.log(chances.marginal / chances.right),
-            explained=np.log(self._mixed(chances) / blind._mixed(unseen)),
+            explained=np.log(self._mixed(chances) / blind._mixed(unseen))
+            * (slip != slips.STAND_IN),
             confidence=np.where(labelled, expit(log_odds) * sureness, np.nan),
             trust=expit(-log_odds)
             * np.minimum(
@@ -187,8 +191,6 @@ class NumberNoise:
             self,
             self._spread_terms(fits, views @ self.stacking[:-1] + self.stacking[-1]),
         )
-        # Stand-ins are a mistake of their own, and say nothing of how often others happen.
-        counted = weights * ~slips.is_stand_in(numbers)
         for _ in range(steps):
             belief = noise._belief(fits)
             chances = noise._chances(belief, numbers)
@@ -206,7 +208,7 @@ class NumberNoise:
             for block in (slice(2, 2 + len(self.knots)), slice(2 + len(self.knots), None)):
                 size = fitted[block] @ fitted[block] + 1e-12
                 penalty[block] = np.clip(2 * determined[block].sum() / size, 3, 1e6)
-            rates = (wrong @ counted + PRIOR_WRONG) / (counted.sum() + 50)
+            rates = (wrong @ weights + PRIOR_WRONG) / (weights.sum() + 50)
             noise = replace(
                 noise,
                 stacking=_stack(views, heights, right * pull / belief.spread**2),
@@ -262,6 +264,7 @@ class NumberNoise:
         near = np.where(
             spiked, belief.spike > RARE, (low < NEAR) & (high > -NEAR) & (belief.spike < 1 - RARE)
         )
+        far += STAND_IN_SHARE * (scales.stands_in(numbers) & ~near)
         others = np.where(near, np.minimum(marginal, right), marginal)
         return _Chances(z, near, right, np.stack([others, far * ~spiked]), marginal)
 
@@ -295,7 +298,7 @@ class NumberNoise:
             repaired = self._chances(there, numbers[far] * factor)
             fitting = np.abs(repaired.z) < 1.5 * NEAR
             odds[slip, far] = 0.1 * abs(factor) * repaired.right * fitting
-        odds[slips.STAND_IN] = slips.is_stand_in(numbers) & ~chances.near
+        odds[slips.STAND_IN] = self.scales.stands_in(numbers) & ~chances.near
         slip = odds.argmax(axis=0)
         return slip, np.where(slip >= slips.FIRST_FACTOR, odds.max(axis=0) / odds.sum(axis=0), 1)
 

@@ -114,7 +114,9 @@ class NumberTarget:
         """Values far outside the bulk count for little, until the features have explained them."""
         distances = np.abs(np.nan_to_num(self.scales.forward(self.encoded, 2)) - 0.5)
         trust = np.minimum(1, np.maximum(distances, 1e-3) ** -4.0)
-        return np.where(self.encoded == self.scales.spike, 1, trust)
+        return np.where(
+            self.encoded == self.scales.spike, 1, trust * ~self.scales.stands_in(self.encoded)
+        )
 
     def fit_noise(self, fits: Fits, weights: Array, trust: Array) -> NumberNoise:
         return NumberNoise.fit(fits, self, weights, trust)

@@ -126,9 +126,6 @@ class TagTarget:
     def with_encoded(self, encoded: Array) -> Self:
         return replace(self, encoded=encoded)
 
-    def with_matrix(self, Y: Any) -> Self:
-        return self.with_encoded(_sets(Y))
-
     @property
     def names(self) -> list[str]:
         return list(map(str, self.tags))
