@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from scipy.stats import binomtest
+from sklearn.metrics import f1_score
 
 from labelaudit import audit
 from labelaudit.cli import cli
@@ -106,6 +107,14 @@ def test_a_later_audit_of_the_corrected_table_gives_the_same_estimate(result, wo
     assert later.estimate_errors(fill(later.spot_check()).head(3))["checked"] == 60
     # And a new check adds the earlier finds to its own.
     assert later.estimate_errors(fill(later.spot_check(N)))["count"] == N // 10
+
+
+def test_a_check_sets_the_cut_off_of_the_next_audit(result, world, fill):
+    check = fill(result.spot_check(150))
+    later = audit(world[0], "kind", decisions=check).rows.drop(check["row"])
+    wrong = later.index < N // 10
+    before = f1_score(wrong, result.rows["flagged"].drop(check["row"]))
+    assert f1_score(wrong, later["flagged"]) > before
 
 
 def test_a_half_finished_check_counts_up_to_its_first_gap(result, fill):

@@ -6,7 +6,7 @@ import numpy as np
 
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.records import Array
-from labelaudit.core.strings import one_line, some_of
+from labelaudit.core.strings import label_name, one_line, some_of
 
 HEADLINES = {
     "wrong labels": "There is evidence of wrong labels.",
@@ -82,10 +82,10 @@ def _unchecked(fit: TableFit) -> list[dict[str, Any]]:
 
 def _unchecked_text(entry: dict[str, Any]) -> str:
     likely = ", ".join(
-        f"{one_line(name, 30)} ({n:,})" for name, n in entry["likely_classes"].items()
+        f"{label_name(name, 30)} ({n:,})" for name, n in entry["likely_classes"].items()
     )
     return (
-        f"Nothing sets the class {one_line(str(entry['label']), 30)!r} apart, so its "
+        f"Nothing sets the class {label_name(entry['label'], 30)!r} apart, so its "
         f"{entry['rows']:,} rows were not checked. They look like {likely}."
     )
 

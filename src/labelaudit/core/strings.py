@@ -28,6 +28,12 @@ def one_line(text: str, length: int) -> str:
     return shorten(" ".join(text.split()), length)
 
 
+def label_name(label: object, length: int) -> str:
+    """A label on one line. A long one loses its middle, since labels often share their start."""
+    text, head = " ".join(str(label).split()), length // 3
+    return text if len(text) <= length else f"{text[:head]}…{text[head + 1 - length :]}"
+
+
 def is_list(cell: object) -> TypeGuard[Any]:
     return isinstance(cell, list | tuple | np.ndarray)
 

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from labelaudit.core.rows import Array, Block, Rows
 from labelaudit.core.validation import checked
-from labelaudit.detection import checkable, feedback, verdict
+from labelaudit.detection import checkable, cut_off, feedback, verdict
 from labelaudit.detection.detector import Detector
 from labelaudit.detection.exact import ExactCodes
 from labelaudit.detection.findings import Findings, FlagRules, Measures, quartiles
@@ -159,7 +159,10 @@ def _judge(
     if corrected.any():  # a person has found some, which settles it
         nats = max(nats, verdict.CONVINCING)
     if problem.reviewed and problem.trusted.any():
+        sampled = cut_off.spans_ranking(found.log_odds[problem.trusted], found.log_odds[is_open])
         found.log_odds[:] = feedback.revise(problem, training, measures)
+        if sampled:
+            rules = replace(rules, bar=max(rules.bar, cut_off.best_bar(found.log_odds[is_open])))
         found.alternative[corrected] = problem.metadata.target.codes[corrected]
     convinced = nats >= verdict.CONVINCING
     if not corrected.any():

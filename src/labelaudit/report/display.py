@@ -3,7 +3,7 @@
 from typing import Any
 
 from labelaudit.core.extras import require
-from labelaudit.core.strings import one_line
+from labelaudit.core.strings import label_name
 
 
 class Display:
@@ -23,5 +23,5 @@ class Display:
 
 def plain(label: Any) -> str:
     """A label as text that matplotlib neither reads as mathematics nor leaves out of a legend."""
-    text = one_line(str(label), 32).replace("$", r"\$")
+    text = label_name(label, 32).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text

@@ -62,12 +62,13 @@ def estimate(
     `decided` is by stratum and place. The wrong labels `found_before` the sample was drawn are in
     no stratum. Those `found_since`, under another ranking, are in strata that nobody can name.
     """
-    tallies, flagged = [], []
-    for stratum in range(sample[0].n_strata):
-        drawn = [draw for draw in sample if draw.stratum == stratum]
-        own = {place: wrong for (number, place), wrong in decided.items() if number == stratum}
-        tallies.append(Tally.of(drawn, own))
-        flagged += tallies[-1:] * drawn[0].flagged
+    strata = range(sample[0].n_strata)
+    by_place: list[dict[int, bool]] = [{} for _ in strata]
+    for (stratum, place), wrong in decided.items():
+        by_place[stratum][place] = wrong
+    drawn = [[draw for draw in sample if draw.stratum == stratum] for stratum in strata]
+    tallies = list(map(Tally.of, drawn, by_place))
+    flagged = [tallies[stratum] for stratum in strata if drawn[stratum][0].flagged]
     found = sum(decided.values()) + found_before + found_since
     remaining = max(sum(tally.remaining for tally in tallies) - found_since, 0)
     below, above = _margins([tally for tally in tallies if tally.undecided])

@@ -61,7 +61,7 @@ function advice(recent, estimate) {
     if (low > 0 && remaining > 2 * leftInFlags) {
       return "Most of what remains is not flagged: audit again with your decisions.";
     }
-    return "This is a good place to stop.";
+    return "The flags hold few more, so this is a good place to stop.";
   }
   const last = recent.length < RECENT ? "" : `Wrong in the last ${RECENT}: ${sum(recent)}. `;
   if (paying && open.length) return `${last}There are likely more.`;
