@@ -36,6 +36,12 @@ const placeOf = (position) => `${data.placeName} ${data.rows[position].place}`;
 const countRows = (items) => sum(items.map((item) => item.keys.length));
 const narrow = matchMedia("(max-width: 640px)");
 
+/** A function of one argument that works out each result once. */
+function cached(compute) {
+  const results = new Map();
+  return (value) => results.get(value) ?? results.set(value, compute(value)).get(value);
+}
+
 /** How each kind of label is shown and chosen. kinds/class.js describes an entry. */
 const KINDS = {};
 const kind = () => KINDS[data.kind];

@@ -5,10 +5,10 @@
 const STORED = `labelaudit:2:${data.id}:`;
 
 /** What a key is about, whatever it suggests: a row, and a slot of its label. */
-function subjectOf(key) {
+const subjectOf = cached((key) => {
   const numbers = key.split("-");
   return `${numbers[1]}:${numbers[12]}`;
-}
+});
 
 class Decisions extends EventTarget {
   constructor() {

@@ -11,13 +11,12 @@ function cut(text, width) {
   return `${letters.filter((letter) => (used += widthOf(letter)) <= width).join("")}…`;
 }
 
-const namesByWidth = new Map();
+const namesOfWidth = cached((width) => distinctNames(kind().labels(), width));
 
 /** A label in about `width` letters, unlike the name of any other. */
 function labelName(label, width) {
   if (!label) return "no label";
-  if (!namesByWidth.has(width)) namesByWidth.set(width, distinctNames(kind().labels(), width));
-  return namesByWidth.get(width).get(label) ?? cut(label, width);
+  return namesOfWidth(width).get(label) ?? cut(label, width);
 }
 
 function distinctNames(labels, width) {

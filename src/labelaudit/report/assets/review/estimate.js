@@ -15,20 +15,15 @@ function keysToSave(entries) {
   });
 }
 
-const draws = new Map();
-
-function drawOf(key) {
-  if (!draws.has(key)) {
-    let number = BigInt(`0x${lastNumber(key)}`);
-    const fields = data.spotCheck.bits.map(([name, bits]) => {
-      const value = Number(BigInt.asUintN(bits, number));
-      number >>= BigInt(bits);
-      return [name, value];
-    });
-    draws.set(key, Object.fromEntries(fields));
-  }
-  return draws.get(key);
-}
+const drawOf = cached((key) => {
+  let number = BigInt(`0x${lastNumber(key)}`);
+  const fields = data.spotCheck.bits.map(([name, bits]) => {
+    const value = Number(BigInt.asUintN(bits, number));
+    number >>= BigInt(bits);
+    return [name, value];
+  });
+  return Object.fromEntries(fields);
+});
 
 /** The check's rows up to the first without a decision. */
 function spotSample() {

@@ -8,7 +8,6 @@ const STATES = {
   open: (item) => !decisions.of(item),
   decided: (item) => decisions.of(item),
 };
-const searchTexts = new WeakMap();
 
 function readFilters() {
   return Object.fromEntries(["topic", ...FILTERS].map((id) => [id, byId(id).value]));
@@ -53,14 +52,11 @@ function matcher(search) {
     );
 }
 
-function searchText(item) {
-  if (!searchTexts.has(item)) {
-    const rows = item.keys.map(([position]) => data.rows[position]);
-    const cells = rows.flatMap(({ place, cells }) => [place, ...cells]);
-    searchTexts.set(item, fold([item.given, item.suggested, ...cells].join(" ")));
-  }
-  return searchTexts.get(item);
-}
+const searchText = cached((item) => {
+  const rows = item.keys.map(([position]) => data.rows[position]);
+  const cells = rows.flatMap(({ place, cells }) => [place, ...cells]);
+  return fold([item.given, item.suggested, ...cells].join(" "));
+});
 
 function startFilters(onChange) {
   const option = ([value, { items }]) =>

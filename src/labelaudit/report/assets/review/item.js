@@ -52,7 +52,8 @@ function drawLabels(item) {
   const labelled = (side, title) =>
     html("div", {}, html("h3", {}, title), chip(item[side], side, Infinity));
   const arrow = html("span", { class: "arrow" }, "→");
-  const suggestion = item.suggested !== "" && [arrow, labelled("suggested", "Suggested")];
+  const title = item.level || item.given === "" ? "Suggested" : "Next best";
+  const suggestion = item.suggested !== "" && [arrow, labelled("suggested", title)];
   return html("div", { class: "labels" }, labelled("given", "Given"), suggestion);
 }
 

@@ -43,6 +43,7 @@ function split(item) {
 /** A list's items. A set whose rows were not decided together is split, so that none is hidden. */
 function itemsOf(topic) {
   return data.topics[topic].items.flatMap((item) => {
+    if (item.keys.length === 1) return item;
     const last = decisions.of(item);
     const keys = item.keys.slice(last?.copy && dropKeepsFirst(item) ? 1 : 0);
     if (keys.some(([, key]) => decisions.ofKey(key)?.step !== last?.step)) split(item);
