@@ -7,8 +7,10 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 from labelaudit import audit
+from labelaudit.cli import cli
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -77,10 +79,13 @@ def test_review_by_keyboard_reload_download_and_apply(visit, path, result, tmp_p
     pd.testing.assert_frame_equal(fixed, expected.drop(worst[2]).reset_index(drop=True))
 
 
-def test_two_rounds_by_the_pages_own_commands_add_up(visit, make_table, tmp_path):
+def test_two_rounds_by_the_pages_own_commands_add_up(visit, make_table, tmp_path, monkeypatch):
     def run(command):
-        subprocess.run([sys.executable, "-m", *shlex.split(command)], cwd=tmp_path, check=True)
+        assert (
+            not CliRunner().invoke(cli, shlex.split(command)[1:], catch_exceptions=False).exit_code
+        )
 
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "raw data").mkdir()
     table = make_table(["ant", "bee", "cicada"])
     table.to_csv(tmp_path / "raw data" / "bugs.csv", index=False)
