@@ -27,7 +27,7 @@ from labelaudit.targets.classes.class_target import MISSING
 # Reasons are made for so many cells of features at a time.
 _BATCH_CELLS = 4_000_000
 # Reasons cite the columns that count most, up to this many.
-_CITED_COLUMNS = 64
+_CITED_COLUMNS = 512
 _NO_ANNOTATORS = (
     "This audit has no annotators. For class labels, give annotator and item (--annotator, "
     "--item), or a label column for each annotator."
@@ -290,7 +290,7 @@ class Audit:
         inputs = [self.table.path, *(sheet.path for sheet in self.earlier)]
         review.check_sheet(path, inputs=inputs, force=force)
         sheet = self.review_sheet(top) if spot_check is None else self.spot_check(spot_check)
-        review.write_sheet(path, self.table, sheet, sep)
+        review.write_sheet(path, self.table, sheet, sep, force=force)
 
     def apply(
         self,
