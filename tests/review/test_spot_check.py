@@ -27,7 +27,7 @@ def world():
     rng = np.random.default_rng(0)
     true = np.arange(N) % 3
     table = pd.DataFrame(
-        (rng.normal(size=(N, 3)) + 2.2 * np.eye(3)[true]).round(3), columns=[*"abc"]
+        (rng.normal(size=(N, 3)) + 2.6 * np.eye(3)[true]).round(3), columns=[*"abc"]
     )
     return table.assign(kind=NAMES[(true + (np.arange(N) < N // 10)) % 3]), NAMES[true]
 
@@ -135,7 +135,7 @@ def test_refusals(result, world, fill):
         result.spot_check(5)
     check, other = fill(result.spot_check()), world[0].copy()
     other.loc[50:, "a"] += 1
-    with pytest.raises(ValueError, match="Most rows of these decisions are not in"):
+    with pytest.warns(match="no effect"), pytest.raises(ValueError, match="Most rows of these"):
         audit(other, "kind").estimate_errors(check)
 
 
