@@ -93,7 +93,7 @@ def test_rows_of_one_customer_do_not_vouch_for_each_other(name):
 
 
 def test_near_copies_do_not_vouch_for_each_other_and_wait_in_the_queue():
-    frame, given, true = noisy(300, rate=0.06)
+    frame, given, true = noisy(300, shift=6, rate=0.06)
     rows = np.repeat(np.arange(300), 20)
     copies = frame.iloc[rows].reset_index(drop=True)
     copies[list("abcde")] += 0.02 * np.random.default_rng(1).normal(size=(6000, 5))

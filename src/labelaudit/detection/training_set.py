@@ -23,7 +23,7 @@ LANDMARK_ROWS = 1000
 FLOAT64_ROWS = 300
 # Sets of near-copies are merged unless so many of them hold several labels, which shows that their
 # rows were labelled one by one, or unless a class has so few that they are its own clusters.
-LABELLED_APART, LEAST_SETS = 0.25, 10
+LABELLED_APART, LEAST_SETS = 0.08, 10
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, log_expit, logit, logsumexp
+from scipy.special import expit, logit, logsumexp
 
 from labelaudit.core.records import Array
 from labelaudit.targets.classes.evidence import NoiseEvidence
@@ -15,11 +15,9 @@ Finding = Literal["wrong labels", "no evidence", "cannot check"]
 
 # Odds of 20 to 1. About 1 clean table in 50 gives so many nats by chance.
 CONVINCING = 3.0
-# The odds that there is any noise at all are even at so many nats. They move twice as fast as the
-# nats, which understate it: the noise model keeps some noise, whatever it costs.
-EVEN_ODDS = 0.5
+NO_ROOM = 0.015  # as a mean suspicion
 # Without evidence, at most this share of the rows is flagged.
-UNCONVINCED_SHARE, SLOWEST_GROWTH = 0.04, 0.2
+UNCONVINCED_SHARE, SLOWEST_GROWTH = 0.045, 0.2
 # Suspicion is a fair chance under even noise, and rows are flagged from here. Uneven noise hides
 # among the overlap and is underestimated, so there the bar falls toward half the mean suspicion.
 EVEN_BAR, LOWEST_BAR = 0.1, 0.005
@@ -80,9 +78,9 @@ def warranted_bar(
     bar: float, log_odds: Array, nats: float, reach: float, *, new_rows: bool = False
 ) -> float:
     """The `bar`, moved so that the queue is as long as the evidence warrants."""
-    # The odds count only as far as there is noise at all. New rows may have some in any case.
-    if not new_rows:
-        bar -= float(log_expit(2 * (nats - EVEN_ODDS))) if nats > 0 else -np.inf
+    # Where the labels speak against noise and leave no room for it, any flag would be chance.
+    if not new_rows and nats < 0 and len(log_odds) and expit(log_odds).mean() < NO_ROOM:
+        bar = np.inf
     if nats < CONVINCING and reach >= STRONG:  # with little overlap, doubts are few anyway
         bar = min(bar, float(logit(max(1 - reach, LONE_BAR))))
     # Chance evidence floods a queue only where the features reach little, so there it grows slowly.
