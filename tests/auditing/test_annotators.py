@@ -286,3 +286,12 @@ def test_the_command_line_writes_a_file_to_train_on(long, tmp_path, monkeypatch)
 def test_refusals(long, label, options, message):
     with pytest.raises(ValueError, match=message):
         audit(long[0], label, **options)
+
+
+def test_a_spot_check_of_columns_counts_rows_with_any_wrong_answer():
+    wide = widened(crowd(n=120)[0])
+    result = audit(wide, PEOPLE)
+    sheet = result.spot_check(120)
+    disputed = (wide[PEOPLE].nunique(axis=1) > 1).sum()
+    for decision in ("keep", sheet["given_label"]):
+        assert result.estimate_errors(sheet.assign(decision=decision))["count"] == disputed > 0

@@ -85,6 +85,8 @@ def _estimate_by(
 
 def _changes_label(reader: DecisionReader, verdict: Verdict) -> bool:
     key, action, label = verdict
+    if key.layout and not key.given:  # its annotators disagree, so one of them is wrong
+        return True
     if action in ("keep", "drop"):
         return action == "drop"
     return label_key(label) != label_key(reader.label_of(key, key.given))

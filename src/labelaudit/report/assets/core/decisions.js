@@ -104,7 +104,13 @@ const decisions = new Decisions();
 
 /** Whether a decision says if the given label was wrong. */
 const isVerdict = (entry) => !entry.unseen && !entry.copy;
-const wasWrong = (entry) => entry.decision !== "action:keep";
+const wasWrong = (entry) => entry.decision !== "action:keep" || isDisputed(entry.key);
+
+/** Whether a row with a column for each annotator has no agreed label, so that one is wrong. */
+const isDisputed = cached((key) => {
+  const numbers = key.split("-");
+  return numbers.length > 14 && numbers[3] === "0";
+});
 
 /** A decision's kind (keep, accept, relabel or drop), and how to say it. */
 function describe({ decision, label }) {
