@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from scipy.stats import binomtest
+from sklearn.metrics import f1_score
 
 from labelaudit import audit
 from labelaudit.cli import cli
@@ -26,7 +27,7 @@ def world():
     rng = np.random.default_rng(0)
     true = np.arange(N) % 3
     table = pd.DataFrame(
-        (rng.normal(size=(N, 3)) + 2.2 * np.eye(3)[true]).round(3), columns=[*"abc"]
+        (rng.normal(size=(N, 3)) + 2.6 * np.eye(3)[true]).round(3), columns=[*"abc"]
     )
     return table.assign(kind=NAMES[(true + (np.arange(N) < N // 10)) % 3]), NAMES[true]
 
@@ -108,6 +109,14 @@ def test_a_later_audit_of_the_corrected_table_gives_the_same_estimate(result, wo
     assert later.estimate_errors(fill(later.spot_check(N)))["count"] == N // 10
 
 
+def test_a_check_sets_the_cut_off_of_the_next_audit(result, world, fill):
+    check = fill(result.spot_check(150))
+    later = audit(world[0], "kind", decisions=check).rows.drop(check["row"])
+    wrong = later.index < N // 10
+    before = f1_score(wrong, result.rows["flagged"].drop(check["row"]))
+    assert f1_score(wrong, later["flagged"]) > before
+
+
 def test_a_half_finished_check_counts_up_to_its_first_gap(result, fill):
     check = fill(result.spot_check(100))
     half = result.estimate_errors(check.head(50).sample(frac=1, random_state=0))
@@ -126,7 +135,7 @@ def test_refusals(result, world, fill):
         result.spot_check(5)
     check, other = fill(result.spot_check()), world[0].copy()
     other.loc[50:, "a"] += 1
-    with pytest.raises(ValueError, match="Most rows of these decisions are not in"):
+    with pytest.warns(match="no effect"), pytest.raises(ValueError, match="Most rows of these"):
         audit(other, "kind").estimate_errors(check)
 
 

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from labelaudit.core.rows import Array, Block, Rows
 from labelaudit.core.validation import checked
-from labelaudit.detection import checkable, feedback, verdict
+from labelaudit.detection import checkable, cut_off, feedback, verdict
 from labelaudit.detection.detector import Detector
 from labelaudit.detection.exact import ExactCodes
 from labelaudit.detection.findings import Findings, FlagRules, Measures, quartiles
@@ -170,15 +170,16 @@ def _judge(
         warranted = partial(verdict.warranted_bar, rules.bar, odds, nats, reach)
         for_new_rows = replace(rules, bar=warranted(new_rows=True))
         rules = replace(rules, bar=warranted())
-    judge = partial(
-        rules.apply, measures, target, problem.trusted, convinced=nats >= verdict.CONVINCING
-    )
-    findings = judge()
+    convinced = nats >= verdict.CONVINCING
+    findings = rules.apply(measures, target, problem.trusted, convinced=convinced)
     if not (problem.reviewed and problem.trusted.any()):
         return for_new_rows, findings, nats, 0
+    sampled = cut_off.spans_ranking(found.log_odds[problem.trusted], found.log_odds[is_open])
     found.log_odds[:] = feedback.revise(problem, training, measures)
     found.alternative[corrected] = problem.metadata.target.codes[corrected]
-    revised = judge()
+    if sampled:
+        rules = replace(rules, bar=max(rules.bar, cut_off.best_bar(found.log_odds[is_open])))
+    revised = rules.apply(measures, target, problem.trusted, convinced=convinced)
     return for_new_rows, revised, nats, max(int(findings.flagged.sum() - revised.flagged.sum()), 0)
 
 

@@ -5,10 +5,10 @@
 const STORED = `labelaudit:2:${data.id}:`;
 
 /** What a key is about, whatever it suggests: a row, and the kind of its label. */
-function subjectOf(key) {
+const subjectOf = cached((key) => {
   const numbers = key.split("-");
   return `${numbers[1]}:${numbers[12]}`;
-}
+});
 
 class Decisions extends EventTarget {
   constructor() {
@@ -107,7 +107,13 @@ const decisions = new Decisions();
 
 /** Whether a decision says if the given label was wrong. */
 const isVerdict = (entry) => !entry.unseen && !entry.copy;
-const wasWrong = (entry) => entry.decision !== "action:keep";
+const wasWrong = (entry) => entry.decision !== "action:keep" || isDisputed(entry.key);
+
+/** Whether a row with a column for each annotator has no agreed label, so that one is wrong. */
+const isDisputed = cached((key) => {
+  const numbers = key.split("-");
+  return numbers.length > 14 && numbers[3] === "0";
+});
 
 /** A decision's kind (keep, accept, relabel or drop), and how to say it. */
 function describe({ decision, label }) {
