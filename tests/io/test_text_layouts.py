@@ -322,3 +322,10 @@ def test_a_spreadsheets_error_is_no_label(saved):
     errors = [[*row[:2], ["#DIV/0!", "#REF!"][n % 2]] for n, row in enumerate(ROWS[:12])]
     summary = audit(saved(joined([NAMES, *errors, *ROWS[12:]])), "label").summary()
     assert summary["labelled"] == 48
+
+
+@pytest.mark.parametrize(("header", "cell"), [("price", "£{}.50"), ("Price (£)", "{}.50")])
+def test_a_lone_pound_sign_is_western(tmp_path, header, cell):
+    rows = [f"{cell.format(i)},{['cat', 'dog'][i % 2]}" for i in range(200)]
+    (tmp_path / "t.csv").write_bytes("\n".join([f"{header},label", *rows]).encode("cp1252"))
+    assert open_table(tmp_path / "t.csv").take([3])[header].tolist() == [cell.format(3)]

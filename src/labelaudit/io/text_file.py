@@ -33,6 +33,8 @@ SINGLE_BYTE = ["koi8-r", *(f"cp{page}" for page in range(1250, 1259))]
 LEGACY = ["cp932", "cp949", "gb18030", "big5", "euc-jp", *SINGLE_BYTE]
 # By the version of the review sheet whose keys must fit the text.
 ENCODINGS = {1: [*UNICODE, "cp1252"], 2: UNICODE + LEGACY}
+# A lone £ or ² fits many code pages about equally, and this is by far the commonest.
+PRIORS: dict[str | None, float] = {"Windows-1252": 0.005}
 
 
 class TextTable(FileTable):
@@ -183,7 +185,10 @@ class TextTable(FileTable):
             if 0 not in sample:  # UTF-16 and UTF-32 cannot be cut at single bytes
                 sample = _distinct_words(sample + file.readline(MAX_LINE_CHARS))
         choices = ENCODINGS[self.version]
-        found = chardet.detect(sample, max_bytes=SAMPLE_BYTES, include_encodings=choices)
+        ranked = chardet.detect_all(
+            sample, ignore_threshold=True, max_bytes=SAMPLE_BYTES, include_encodings=choices
+        )
+        found = max(ranked, key=lambda r: r["confidence"] + PRIORS.get(r["encoding"], 0))
         if found["encoding"] is None:
             raise ValueError(f"{self.name} does not look like text. Name its encoding if it is.")
         return found["encoding"]
