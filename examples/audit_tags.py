@@ -15,5 +15,5 @@ table.loc[10, "tags"] = "even|large"
 
 result = audit(table, "tags")
 print(result, end="\n\n")
-print(result.top(2)[["given_label", "suggested_label", "missing_tags", "extra_tags"]])
+print(result.rows.loc[[10, 12], ["given_label", "suggested_label", "missing_tags", "extra_tags"]])
 print(result.classes)

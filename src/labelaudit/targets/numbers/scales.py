@@ -30,8 +30,8 @@ class Scales:
     step: float  # between neighbouring values, such as 1 for counts
     spike: float  # a value that is a case of its own, such as 0 for "bought nothing"; or NaN
     spike_share: float
-    lowest: float  # this and the next leave stand-ins aside
-    highest: float
+    lowest: float
+    usual: list[float]  # the range of all but the outermost labels
 
     @classmethod
     def fit(cls, values: Array, counts: Array) -> "Scales":
@@ -39,7 +39,8 @@ class Scales:
         total, usable = counts.sum(), (counts > 0) & ~is_stand_in(values)
         usable = usable if usable.sum() >= 2 else counts > 0
         values, counts = values[usable], counts[usable]
-        lowest, highest, spike, share = values[0], values[-1], np.nan, 0.0
+        usual = weighted_quantiles(values, counts, [0.02, 0.98])
+        lowest, spike, share = values[0], np.nan, 0.0
         second, most = np.sort(np.append(counts, 0))[-2:]
         if len(values) > 4 and most > max(SPIKE_SHARE * total, SPIKE_RATIO * second):
             spike, share = values[counts.argmax()], most / total
@@ -48,11 +49,11 @@ class Scales:
         gaps = np.diff(values, prepend=values[0], append=values[-1])
         (step,) = weighted_quantiles(np.maximum(gaps[1:], gaps[:-1]), counts, [0.4])
         unit = (high - low) or step or 1.0
-        return cls(low, unit, centre, min(step, unit), spike, share, lowest, highest)
+        return cls(low, unit, centre, min(step, unit), spike, share, lowest, usual)
 
     def stands_in(self, numbers: Array) -> Array:
-        """Whether each is a value such as 999, beyond all the other labels."""
-        return is_stand_in(numbers) & ((numbers < self.lowest) | (numbers > self.highest))
+        """Whether each is a value such as 999, beyond the usual labels."""
+        return is_stand_in(numbers) & ((numbers < self.usual[0]) | (numbers > self.usual[1]))
 
     def forward(self, numbers: Array, scale: int) -> Array:
         """The numbers on a scale. Well below the bulk it goes on straight."""
