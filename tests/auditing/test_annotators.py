@@ -295,3 +295,13 @@ def test_a_spot_check_of_columns_counts_rows_with_any_wrong_answer():
     disputed = (wide[PEOPLE].nunique(axis=1) > 1).sum()
     for decision in ("keep", sheet["given_label"]):
         assert result.estimate_errors(sheet.assign(decision=decision))["count"] == disputed > 0
+
+
+@pytest.mark.parametrize("kind", ["number", "tags"])
+def test_other_kinds_of_label_keep_the_annotator_out_and_say_so(long, kind):
+    table = long[0]
+    numbers = table.x + np.random.default_rng(0).normal(size=len(table))
+    tags = table.label + np.where(table.x > 1, "|big", "") + np.where(table.y > 1, "|tall", "")
+    result = audit(table.assign(label=numbers if kind == "number" else tags), "label", **NAMES)
+    assert result.kind == kind and "only for class labels" in result.notes[0]
+    assert result.columns.query("used")["column"].tolist() == ["x", "y", "z"]

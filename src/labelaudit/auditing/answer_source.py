@@ -17,6 +17,7 @@ from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array, Block, Rows, sample_of
 from labelaudit.encoding.encoded_table import EncodedTable
 from labelaudit.encoding.roles.role import Column, name_words
+from labelaudit.encoding.selection import Selection
 from labelaudit.estimators.answered import judge_answers, reviewed
 from labelaudit.estimators.auditor import RateReductionAuditor
 from labelaudit.io import annotation_tools as tools
@@ -36,6 +37,10 @@ _PLAINLY = re.compile(
 )
 # A column describes the answer, not the item, if it differs within this share of the items.
 VARIES, COMPARED_ITEMS, COMPARED_CELLS = 0.1, 500, 200_000
+ONLY_CLASSES = (
+    "Annotators are weighed only for class labels. Here they are just kept out of the features, "
+    "and there is no consensus."
+)
 OF_ANSWER = "differs between the answers to one item"
 
 
@@ -210,6 +215,15 @@ def find_answers(
     item = item or tools.item_column(table.columns)
     items = _read_items(table, item)
     return AnswerSource(table, annotator, item, asked, who, items)
+
+
+def set_aside(
+    table: Table, selection: Selection, annotator: Any, item: Any, groups: ClassTarget | None
+) -> ClassTarget | None:
+    """For other labels than classes: keep both columns out of the features, and give the groups."""
+    roles = {_column(table, annotator): "annotator", _column(table, item): "item"}
+    selection.reserve({name: role for name, role in roles.items() if name is not None})
+    return _read(table, table.column(item)) if groups is None and item is not None else groups
 
 
 def _column(table: Table, name: Any) -> str | None:

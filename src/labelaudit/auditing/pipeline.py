@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.auditing.answer_result import AnswerAudit
-from labelaudit.auditing.answer_source import as_wide, find_answers
+from labelaudit.auditing.answer_source import ONLY_CLASSES, as_wide, find_answers, set_aside
 from labelaudit.auditing.fitting import Job, fit_table
 from labelaudit.auditing.kinds import (
     AUDITORS,
@@ -19,6 +19,7 @@ from labelaudit.auditing.kinds import (
     reading_notes,
 )
 from labelaudit.auditing.labels import (
+    MANY_CLASSES,
     Labels,
     as_classes,
     maybe_missing,
@@ -150,9 +151,7 @@ def audit(
         raise TypeError("label must be the name of a column. Add the labels to the table first.")
     reading: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet, "header": header}
     table = open_table(table, progress=progress, expect=str(names[0]), **reading)
-    asked = asked_kind(
-        kind, auditor, {"pred_probs": pred_probs, "annotator": annotator, "item": item}
-    )
+    asked = asked_kind(kind, auditor, {"pred_probs": pred_probs})
     if len(names) > 1:
         table = as_tag_columns(table, names, asked) or as_wide(table, names, missing_labels)
     label = table.label if isinstance(table, WideTable) else table.column(names[0])
@@ -171,7 +170,14 @@ def audit(
     features = None if features is None else read_features(table, features)
     cells = LabelCells(label, written, missing_labels)
     kind = find_kind(cells, table, selection, features) if asked == "auto" else asked
-    source = None
+    source, unweighed = None, []
+    if annotator is not None or item is not None:
+        # Ratings on a short scale are classes too, and as such their annotators can be weighed.
+        if (asked, kind) == ("auto", "number") and written.n_classes <= MANY_CLASSES:
+            kind = "class"
+        if kind != "class":
+            groups = set_aside(table, selection, annotator, item, groups)
+            unweighed = [ONLY_CLASSES]
     auditor = AUDITORS[kind](random_state=random_state) if auditor is None else auditor
     if kind == "class":
         written = as_classes(cells, merge=merge_labels)
@@ -209,7 +215,7 @@ def audit(
     if kind != "class":
         given = read_target(cells, kind, table, weights, merge=merge_labels)
         fit = fit_table(job, Labels.after(given, decided, cells), None)
-        notes = [*reading_notes(cells, given, found=asked == "auto"), *table.notes]
+        notes = [*unweighed, *reading_notes(cells, given, found=asked == "auto"), *table.notes]
         result = NumberAudit if kind == "number" else TagAudit
         return result(table, label, fit, job.sampled, notes + _warn_of_dates(found), earlier)
 
