@@ -83,7 +83,8 @@ def test_clean_labels_accuse_nobody(batches):
         table["who"] = table.label + (table.task % 2).astype(str)
     result = audit(table, "label", **NAMES)
     assert result.summary()["finding"] == "no evidence"
-    assert result.rows.flagged.mean() <= 0.04
+    blind = audit(table.drop(columns=["who", "task"]), "label")
+    assert result.rows.flagged.sum() <= blind.rows.flagged.sum()
     assert (result.annotators.high == 1).all() and (result.annotators.pattern == "").all()
     assert result.consensus.label.tolist() == table.label.tolist()
 
