@@ -15,9 +15,10 @@ Finding = Literal["wrong labels", "no evidence", "cannot check"]
 
 # Odds of 20 to 1. About 1 clean table in 50 gives so many nats by chance.
 CONVINCING = 3.0
-NO_ROOM = 0.015  # as a mean suspicion
+# Labels leave no room for noise at this mean suspicion, if they are this many.
+NO_ROOM, MANY_ROWS = 0.015, 5000
 # Without evidence, at most this share of the rows is flagged.
-UNCONVINCED_SHARE, SLOWEST_GROWTH = 0.045, 0.2
+UNCONVINCED_SHARE, SLOWEST_GROWTH = 0.04, 0.2
 # Suspicion is a fair chance under even noise, and rows are flagged from here. Uneven noise hides
 # among the overlap and is underestimated, so there the bar falls toward half the mean suspicion.
 EVEN_BAR, LOWEST_BAR = 0.1, 0.005
@@ -94,7 +95,12 @@ def warranted_bar(
 ) -> float:
     """The `bar`, moved so that the queue is as long as the evidence warrants."""
     # Where the labels speak against noise and leave no room for it, any flag would be chance.
-    if not new_rows and nats < 0 and len(log_odds) and expit(log_odds).mean() < NO_ROOM:
+    if (
+        not new_rows
+        and nats < 0
+        and len(log_odds) >= MANY_ROWS
+        and expit(log_odds).mean() < NO_ROOM
+    ):
         bar = np.inf
     if nats < CONVINCING and reach >= STRONG:  # with little overlap, doubts are few anyway
         bar = min(bar, float(logit(max(1 - reach, LONE_BAR))))
