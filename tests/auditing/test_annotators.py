@@ -83,7 +83,8 @@ def test_clean_labels_accuse_nobody(batches):
         table["who"] = table.label + (table.task % 2).astype(str)
     result = audit(table, "label", **NAMES)
     assert result.summary()["finding"] == "no evidence"
-    assert result.rows.flagged.mean() <= 0.04
+    blind = audit(table.drop(columns=["who", "task"]), "label")
+    assert result.rows.flagged.sum() <= blind.rows.flagged.sum()
     assert (result.annotators.high == 1).all() and (result.annotators.pattern == "").all()
     assert result.consensus.label.tolist() == table.label.tolist()
 
@@ -295,3 +296,13 @@ def test_a_spot_check_of_columns_counts_rows_with_any_wrong_answer():
     disputed = (wide[PEOPLE].nunique(axis=1) > 1).sum()
     for decision in ("keep", sheet["given_label"]):
         assert result.estimate_errors(sheet.assign(decision=decision))["count"] == disputed > 0
+
+
+@pytest.mark.parametrize("kind", ["number", "tags"])
+def test_other_kinds_of_label_keep_the_annotator_out_and_say_so(long, kind):
+    table = long[0]
+    numbers = table.x + np.random.default_rng(0).normal(size=len(table))
+    tags = table.label + np.where(table.x > 1, "|big", "") + np.where(table.y > 1, "|tall", "")
+    result = audit(table.assign(label=numbers if kind == "number" else tags), "label", **NAMES)
+    assert result.kind == kind and "only for class labels" in result.notes[0]
+    assert result.columns.query("used")["column"].tolist() == ["x", "y", "z"]
