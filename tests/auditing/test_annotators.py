@@ -212,7 +212,8 @@ def test_one_decision_corrects_every_answer_in_a_wide_row_and_no_gap(long, tmp_p
         changes = apply_decisions(path, sheet, output=fixed).changes
 
     wanted = wide.copy()
-    for row, label in zip(sheet.row[2:], ["fox", *sheet.suggested_label[3:]], strict=True):
+    chosen = [sheet.given_label[1], "fox", *sheet.suggested_label[3:]]
+    for row, label in zip(sheet.row[1:], chosen, strict=True):
         wanted.loc[row, [p for p in PEOPLE if wide.loc[row, p] in CLASSES]] = label
     wanted = wanted.drop(sheet.row[0]).reset_index(drop=True)
     found = getattr(pd, f"read_{kind}")(fixed, **lines)
@@ -258,6 +259,8 @@ def test_an_export_with_several_annotations_in_a_task(long, tmp_path):
     for each in tasks[sheet.row[0]]["annotations"]:
         each["result"][0]["value"]["choices"] = [sheet.suggested_label[0]]
     assert json.loads((tmp_path / "fixed.json").read_text()) == tasks
+    kept = nested.apply(sheet.assign(decision="keep")).changes
+    assert kept.new_label.tolist() == sheet.given_label.tolist()
 
 
 def test_the_command_line_writes_a_file_to_train_on(long, tmp_path, monkeypatch):
@@ -295,7 +298,52 @@ def test_a_spot_check_of_columns_counts_rows_with_any_wrong_answer():
     sheet = result.spot_check(120)
     disputed = (wide[PEOPLE].nunique(axis=1) > 1).sum()
     for decision in ("keep", sheet["given_label"]):
-        assert result.estimate_errors(sheet.assign(decision=decision))["count"] == disputed > 0
+        decided = sheet.assign(decision=decision)
+        assert result.estimate_errors(decided)["count"] == disputed > 0
+        assert len(result.apply(decided).changes) == disputed
+    text = audit(wide, PEOPLE, decisions=decided).summary()["estimate_text"]
+    assert "of the rows had a wrong answer" in text
+
+
+@pytest.mark.parametrize("applied", [False, True])
+def test_keep_makes_the_answer_shown_the_consensus(applied):
+    wide = widened(crowd(n=120)[0])
+    result = audit(wide, PEOPLE)
+    sheet = result.review_sheet(top=5).assign(decision="keep")
+    table = result.apply(sheet).table if applied else wide
+    train = audit(table, PEOPLE, decisions=sheet[["key", "decision"]]).training_table()
+    assert train.label[sheet.row].tolist() == sheet.given_label.tolist()
+
+
+@pytest.mark.parametrize("shape", ["long", "wide"])
+def test_decisions_that_are_not_applied_are_counted_and_dropped_items_left_out(shape):
+    table = crowd(n=120)[0]
+    table, label, names = (
+        (table, "label", NAMES) if shape == "long" else (widened(table), PEOPLE, {})
+    )
+    result = audit(table, label, **names)
+    sheet = result.review_sheet(top=len(table))
+    tasks = sheet.task.unique()
+    sheet["decision"] = np.where(sheet.task.isin(tasks[:5]), "drop", "")
+    sheet.loc[sheet.task.isin(tasks[5:15]), "decision"] = "cat"
+    again = audit(table, label, decisions=sheet, **names)
+    assert set(again.training_table().task) == set(tasks[5:])
+    assert len(again.ask_again(120)) == 115
+    assert f"drop or relabel {len(result.apply(sheet).changes)} rows" in " ".join(again.notes)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("shape", ["long", "wide"])
+def test_a_second_round_without_features(shape, tmp_path):
+    table = crowd(n=120)[0]
+    wide, table = widened(table)[PEOPLE], table[["task", "who", "label"]]
+    table, label, names = (table, "label", NAMES) if shape == "long" else (wide, PEOPLE, {})
+    result = audit(table, label, **names)
+    sheet = result.review_sheet(top=10).assign(decision=["accept", "keep"] * 5)
+    again = audit(result.apply(sheet).table, label, decisions=sheet, **names)
+    assert again.rows.flagged.any() and not again.rows.flagged[sheet.row].any()
+    page = again.to_html(tmp_path / "page.html").read_text("utf-8")
+    assert "answers checked against each other" in page and "features supplied" not in page
 
 
 @pytest.mark.parametrize("kind", ["number", "tags"])

@@ -49,6 +49,25 @@ def test_one_decision_settles_an_item(visit, tmp_path, shape, key):
     expect(page.locator("#annotators-view tbody th").last).to_have_text("ann")
 
 
+def test_the_page_the_estimate_and_apply_agree_on_kept_rows(visit, tmp_path):
+    result = audit(wide_table(), PEOPLE, ignore=["task"])
+    page = visit(result.to_html(tmp_path / "page.html"))
+    page.keyboard.press("k")  # one in the queue, the others in the check
+    page.click("#to-overview")
+    page.get_by_text("Spot check →").click()
+    for _ in range(30):
+        page.keyboard.press("k")
+    page.click("#to-overview")
+    said = page.inner_text("#overview-view")
+    assert "of the rows have a wrong answer" in said
+    with page.expect_download() as started:
+        page.click("#download")
+    started.value.save_as(path := tmp_path / "decisions.csv")
+    found = result.estimate_errors(path)["found"]
+    assert found == len(result.apply(path).changes) > 1
+    assert f"Review has found {found}," in said
+
+
 def test_a_page_where_only_one_class_has_unflagged_answers(tmp_path):
     table = wide_table().assign(ann="cat", cy="cat")
     table = table.melt(["task", *"xyz"], var_name="who", value_name="label")

@@ -49,7 +49,8 @@ class AnswerAudit(Audit):
 
     @cached_property
     def consensus(self) -> pd.DataFrame:
-        return self._crowd.item_table()
+        remaining = np.unique(self._answers.item_of_row[~self._fit.labels.dropped])
+        return self._crowd.item_table().iloc[remaining]
 
     @cached_property
     def answers(self) -> pd.DataFrame:
@@ -108,7 +109,11 @@ class AnswerAudit(Audit):
         found = super().summary()
         return answer_summary.extended(
             found, self._source, self._crowd, self.annotators, self.consensus
-        )
+        ) | {"has_features": self._fit.has_features}
+
+    @cached_property
+    def _estimate(self) -> dict[str, Any]:
+        return self._spot_checks.summary(several=self._source.several is not None)
 
     def _results(self, positions: Array, *, explain: bool, in_full: bool = False) -> pd.DataFrame:
         found = super()._results(positions, explain=explain, in_full=in_full)

@@ -116,8 +116,7 @@ class AnswerSource:
         labels = Labels.after(given if self.several is None else _agreed(answers), decided)
         before = labels.earlier if self.several is None else None
         counted = answers.counted if before is None else before.codes[rows]
-        dropped = [row.position for row in decided.rows if row.action == "drop"] if decided else []
-        counted = np.where(np.isin(rows, dropped), MISSING, counted)
+        counted = np.where(labels.dropped[rows], MISSING, counted)
         verified = np.where(labels.trusted, labels.target.codes, MISSING)
         answers = reviewed(answers, verified, counted, job.weights)
 
@@ -129,7 +128,8 @@ class AnswerSource:
             pred_probs = pred_probs[first]
         # A review teaches by what the item's label would have been without it.
         unreviewed = replace(answers, known=self._layout.known).item_labels() if decided else None
-        item_labels = Labels(of_items, of_items, unreviewed, known, known)
+        item_labels = Labels.after(of_items, None)
+        item_labels = replace(item_labels, earlier=unreviewed, trusted=known, settled=known)
         fit = fit_table(replace(self.of_items(job), answers=answers), item_labels, pred_probs)
         judge_answers(fit.auditor, answers, labels.settled)
 

@@ -29,6 +29,8 @@ class Labels(Generic[T]):
     earlier: T | None  # as they were before those decisions
     trusted: Array
     settled: Array  # the rows that have a decision
+    dropped: Array  # those of them that are to be dropped
+    pending: Array  # those whose decision has not been applied to this table
 
     @classmethod
     def after(
@@ -37,14 +39,18 @@ class Labels(Generic[T]):
         """Numbers and tags come with the `cells` that they were read from."""
         trusted = np.zeros(len(given), bool)
         if decided is None:
-            return cls(given, given, None, trusted, trusted)
+            return cls(given, given, None, trusted, trusted, trusted, trusted)
         encode = partial(_class_codes if cells is None else cells.encode, given)
         now, before = given.encoded.copy(), given.encoded.copy()
         positions = [row.position for row in decided.rows]
         now[positions] = encode([row.label for row in decided.rows])
         before[positions] = encode([row.reviewed_label for row in decided.rows])
         target, settled = given.with_encoded(now), decided.trusted | decided.settled
-        return cls(given, target, given.with_encoded(before), settled & target.labelled, settled)
+        trusted, dropped = settled & target.labelled, np.zeros(len(given), bool)
+        dropped[positions] = [row.action == "drop" for row in decided.rows]
+        relabelled = (given.encoded != target.encoded) & (given.labelled | target.labelled)
+        earlier = given.with_encoded(before)
+        return cls(given, target, earlier, trusted, settled, dropped, dropped | relabelled)
 
 
 def _class_codes(given: ClassTarget, labels: list[Any]) -> list[int]:

@@ -43,21 +43,25 @@ class SpotChecks:
         sheets = [*(sheet for sheet in self.earlier if sheet not in new), *new]
         return outcomes.estimate_errors(self.table, self.label, sheets, self.n_labelled)
 
-    def summary(self) -> dict[str, Any]:
-        """What a spot check among the audit's own decisions says, or why it says nothing yet."""
+    def summary(self, *, several: bool = False) -> dict[str, Any]:
+        """What a spot check among the audit's own decisions says, or why it says nothing yet.
+
+        Where a row holds `several` answers, the check counts rows, and not labels.
+        """
         if not outcomes.has_spot_check(self.earlier):
             return {"estimate": None, "estimate_text": ""}
         try:
             found = self.estimate(None)
         except outcomes.NoEstimateError as error:
             return {"estimate": None, "estimate_text": f"No estimate yet. {error}"}
-        return {"estimate": found, "estimate_text": _in_words(**found)}
+        what = "rows had a wrong answer" if several else "labels were wrong"
+        return {"estimate": found, "estimate_text": _in_words(what, **found)}
 
 
-def _in_words(**found: float) -> str:
+def _in_words(what: str, **found: float) -> str:
     return (
-        "By a spot check of {checked:,} rows, {share:.1%} of the labels were wrong (95%: {low:.1%} "
+        "By a spot check of {checked:,} rows, {share:.1%} of the {what} (95%: {low:.1%} "
         "to {high:.1%}): about {count:,}, with {in_flags:,} among the flags of that audit. Review "
         "has found {found:,}, and about {remaining:,} remain ({remaining_low:,} to "
         "{remaining_high:,})."
-    ).format(**found)
+    ).format(what=what, **found)

@@ -30,7 +30,7 @@ def label_notes(fit: TableFit) -> list[str]:
         notes.append(f"{merged_rows:,} rows are near-copies of others, and do not vouch for them.")
     if excused := fit.auditor.model_.verdict.n_excused:
         notes.append(f"{excused:,} fewer rows are flagged, since the review kept rows like them.")
-    if pending := np.count_nonzero(_pending(fit)):
+    if pending := np.count_nonzero(fit.labels.pending):
         notes.append(
             f"Earlier decisions drop or relabel {pending:,} rows, but have not been applied to "
             "this table. The check takes them as done."
@@ -41,11 +41,6 @@ def label_notes(fit: TableFit) -> list[str]:
 def _merged(fit: TableFit) -> list[list[Any]]:
     spellings = fit.given.spellings if fit.given.kind == "class" else []
     return [names for names in spellings if len(names) > 1]
-
-
-def _pending(fit: TableFit) -> Array:
-    given, target = fit.given, fit.labels.target
-    return (given.encoded != target.encoded) & (given.labelled | target.labelled)
 
 
 def _odd_labels(labels: ClassTarget | TagTarget) -> list[str]:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit, log_expit
 from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import StandardScaler
 
 from labelaudit.core.records import Array, PerRow
 from labelaudit.core.rows import Block, sample_of
@@ -64,7 +64,8 @@ def revise(problem: Problem, training: TrainingSet, measures: Measures) -> Array
     near = training.near_copies
     among_others = np.log(found.confidence + 1e-12) - log_expit(found.log_odds)
     more = [found.preference, found.explained, among_others, np.log1p(np.abs(measures.cost))]
-    standard = np.clip(scale(np.nan_to_num(np.column_stack(more)).astype(float)), -4, 4)
+    measured = np.nan_to_num(np.column_stack(more)).astype(float)
+    standard = np.clip(StandardScaler().fit_transform(measured), -4, 4)
 
     def doubts(positions: Array) -> Doubts:
         points = problem.rows.on_sample(positions, partial(_points, training.space, near))
@@ -108,10 +109,15 @@ def _covariance(first: Doubts, second: Doubts, copy_radius: float) -> Array:
     for code in np.intersect1d(first.given, second.given):
         rows, columns = (np.flatnonzero(side.given == code) for side in (first, second))
         a, b = first[rows], second[columns]
-        apart = euclidean_distances(a.components, b.components, squared=True)
-        unlike = euclidean_distances(a.sketches, b.sketches, squared=True) / copy_radius**2
         shared = BY_CLASS + BY_PAIR * (a.alternative[:, None] == b.alternative)
-        shared += NEARBY * np.exp(-np.minimum(apart / WIDTH, 30))
-        shared += BY_COPY * np.exp(-np.minimum(2 * unlike, 30))
+        shared += NEARBY * _closeness(a.components, b.components, WIDTH)
+        shared += BY_COPY * _closeness(a.sketches, b.sketches, copy_radius**2 / 2)
         K[np.ix_(rows, columns)] += shared + BY_ODDS_IN_CLASS * odds[np.ix_(rows, columns)]
     return K
+
+
+def _closeness(first: Array, second: Array, width: float) -> Array:
+    """A Gaussian kernel. Without features, no row is near another."""
+    if not first.shape[1]:
+        return np.zeros((len(first), len(second)))
+    return np.exp(-np.minimum(euclidean_distances(first, second, squared=True) / width, 30))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.strings import label_text, shorten
-from labelaudit.report.audit_view import AuditView
+from labelaudit.report.audit_view import AuditView, Topic
 from labelaudit.review.keys import row_keys
 
 MAX_ANNOTATORS = 1000
@@ -23,11 +23,13 @@ def annotator_data(audit: AuditView, summary: dict[str, Any]) -> dict[str, Any]:
     return {"annotators": {"rows": rows, "total": len(audit.annotators), "facts": facts}}
 
 
-def item_answers(audit: AuditView, positions: list[int], suggested: list[Any]) -> Iterator[list]:
+def item_answers(
+    audit: AuditView, positions: list[int], suggested: list[Any], queue: Topic
+) -> Iterator[list]:
     """For each row, all answers to its item: [annotator, label, suspicion, row, the row's key]."""
     found = audit.answers_with(positions)
     asked, rows = found["asked"].to_numpy(), found["position"].to_numpy()
-    keys = row_keys(audit.table, audit.label, rows, [suggested[at] for at in asked])
+    keys = queue.stamp(row_keys(audit.table, audit.label, rows, [suggested[at] for at in asked]))
     labels = map(label_text, found["given_label"].tolist())
     suspicions = found["suspicion"].round(2).tolist()
     answers = list(

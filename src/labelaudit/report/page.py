@@ -128,6 +128,7 @@ def _common_data(audit: AuditView, summary: dict[str, Any]) -> dict[str, Any]:
             "bits": list(BITS.items()),
             "fewest": FEWEST,
             "labelled": summary["labelled"],
+            "several": summary.get("annotation", {}).get("several_a_row", False),
         },
         "histogram": histogram.counts.tolist(),
     }

@@ -135,11 +135,9 @@ class Queue:
         about = {entry["position"]: entry for entry in self._about(results)}
         suggested = results["alternative_label"].loc[firsts]
         positions = np.concatenate([rows for _, rows in sets])
-        keys = iter(
-            row_keys(
-                audit.table, audit.label, positions, suggested.repeat(sizes).tolist(), audit.kind
-            )
-        )
+        given = results["given_label"].loc[firsts].repeat(sizes).tolist()
+        accepted = suggested.repeat(sizes).tolist()
+        keys = iter(row_keys(audit.table, audit.label, positions, accepted, audit.kind, given))
         stamped = {
             topic.name: iter(topic.stamp([next(keys) for rows in topic.sets for _ in rows]))
             for topic in topics
@@ -153,7 +151,7 @@ class Queue:
                 item["rivals"] = list(zip(rivals, labels, strict=True))
             items.append((topic.name, item))
         if getattr(audit.auditor, "crowd_", None) is not None:
-            answers = item_answers(audit, firsts, suggested.tolist())
+            answers = item_answers(audit, firsts, suggested.tolist(), topics[0])
             for (name, item), (_, rows), found in zip(items, sets, answers, strict=True):
                 if name != "spot" and set(rows) <= {answer[3] for answer in found}:
                     item["answers"] = found

@@ -94,9 +94,19 @@ class DecisionReader:
                 raise ValueError("this is about an unknown kind of label; upgrade labelaudit.")
             if asked not in self._answers:
                 self._answers[asked] = self._interpret(entry)
-            return self._answers[asked]
+            action, label = self._answers[asked]
+            if action == "keep" and entry.key.shown:
+                return "relabel", self._shown(entry.key)
+            return action, label
         except ValueError as error:
             raise ValueError(f"{entry.where}: {error}") from None
+
+    def _shown(self, key: Key) -> Any:
+        """The answer that was shown as given. To keep it is to correct the row's other answers."""
+        for code in divmod(key.shown, 1 << 32):
+            if labels := self._by_hash.get((key.version, code)):  # they differ in outer spaces
+                return min(labels, key=lambda label: len(label_text(label)))
+        raise ValueError(f"the label that was kept is no longer in {self.table.name}.")
 
     def _interpret(self, entry: Entry) -> tuple[str, Any]:
         prefixed = PREFIXED.fullmatch(entry.decision.lstrip())

@@ -38,11 +38,12 @@ class Key(NamedTuple):
     label_copies: int = 0  # those of them with this label
     kind: int = 0  # of the label: its place in `KINDS`
     draw: int = 0  # its place in the ranking, and in a sample: see spot_check/draw.py
+    shown: int = 0  # if its answers differ: both hashes of the one that "keep" stands for
     layout: tuple[int, ...] = ()  # the table's, if it has a column for each annotator
 
     def __str__(self) -> str:
         *numbers, last = self[1 : 1 + LENGTHS[self.version]]
-        numbers += [*self.layout, last]
+        numbers += [self.shown, *self.layout, last] if self.shown or self.layout else [last]
         return f"la{self.version}" + "".join(f"-{number:x}" for number in numbers)
 
     @property
@@ -57,21 +58,34 @@ class Key(NamedTuple):
         if version > VERSION:
             raise ValueError(f"the sheet has format version {version}; upgrade labelaudit")
         parts = [int(part, 16) for part in found[2].split("-")[1:]] if found else []
-        layout = tuple(parts[LENGTHS[2] - 1 : -1])
+        shown, *layout = parts[LENGTHS[2] - 1 : -1] or [0]
         del parts[LENGTHS[2] - 1 : -1]
         whole = len(parts) == LENGTHS.get(version) and not max(parts[:12]) >> 64
         if not (whole and parts[0] < parts[6] < 1 << 40):
             raise ValueError("the key is missing or damaged; leave that column as it was written")
-        return cls._make([version, *parts, layout]) if layout else cls(version, *parts)  # type: ignore[arg-type]
+        return cls(version, *parts)._replace(shown=shown, layout=tuple(layout))  # type: ignore[arg-type]
 
 
 def row_keys(
-    table: Table, label: str, positions: Any, suggested: Iterable[Any], kind: str = "class"
+    table: Table,
+    label: str,
+    positions: Any,
+    suggested: Iterable[Any],
+    kind: str = "class",
+    given: Iterable[Any] | None = None,
 ) -> list[str]:
-    """The keys of the rows at `positions`, for which "accept" means the `suggested` labels."""
+    """The keys of the rows at `positions`, for which "accept" means the `suggested` labels.
+
+    A row whose answers differ has no label in the table. There, "keep" means the `given` one.
+    """
     found = fingerprint(table, label)
     rows, labels, n_rows = np.asarray(positions, np.int64), list(suggested), len(found.cells)
     values = label_hashes(labels)[0].tolist()
+    shown = {}
+    if given is not None and kind == "class":
+        by_value, by_spelling = (codes.tolist() for codes in label_hashes(given))
+        for row, value, spelling in zip(rows.tolist(), by_value, by_spelling, strict=True):
+            shown[row] = 0 if found.spellings[row] else spelling << 32 | value
     copies, label_copies = _counts(found.cells, rows), _counts(found.cells ^ found.labels, rows)
     keys = (
         Key(
@@ -88,6 +102,7 @@ def row_keys(
             copies=copies[row],
             label_copies=label_copies[row],
             kind=KINDS.index(kind),
+            shown=shown.get(row, 0),
             layout=table.layout,
         )
         for row, new, value in zip(rows.tolist(), labels, values, strict=True)

@@ -46,7 +46,8 @@ def review_sheet(
     reserved = {*own, "key"}
     names = [f"{name} (data)" if name.casefold() in reserved else name for name in data.columns]
     shown = [_shown(cells) for _, cells in data.items()]
-    keys = row_keys(table, label, positions, results["suggested_label"].tolist(), kind)
+    given, suggested = results["given_label"].tolist(), results["suggested_label"].tolist()
+    keys = row_keys(table, label, positions, suggested, kind, given)
     return pd.DataFrame({**own, **dict(zip(unique_names(names), shown, strict=True)), "key": keys})
 
 

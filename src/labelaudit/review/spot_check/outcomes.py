@@ -85,7 +85,7 @@ def _estimate_by(
 
 def _changes_label(reader: DecisionReader, verdict: Verdict) -> bool:
     key, action, label = verdict
-    if key.layout and not key.given:  # its annotators disagree, so one of them is wrong
+    if key.shown:  # its annotators disagree, so one of them is wrong
         return True
     if action in ("keep", "drop"):
         return action == "drop"

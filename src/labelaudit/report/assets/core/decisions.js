@@ -109,10 +109,10 @@ const decisions = new Decisions();
 const isVerdict = (entry) => !entry.unseen && !entry.copy;
 const wasWrong = (entry) => entry.decision !== "action:keep" || isDisputed(entry.key);
 
-/** Whether a row with a column for each annotator has no agreed label, so that one is wrong. */
+/** Whether a row's answers differ, so that keeping one corrects another. */
 const isDisputed = cached((key) => {
   const numbers = key.split("-");
-  return numbers.length > 14 && numbers[3] === "0";
+  return numbers.length > 14 && numbers[13] !== "0";
 });
 
 /** A decision's kind (keep, accept, relabel or drop), and how to say it. */

@@ -2,6 +2,7 @@
 // which explains each step, and a test holds the two together.
 
 const [Z, CONTINUITY, NO_VERDICT] = [1.96, 0.25, "1"];
+const WRONG = data.spotCheck.several ? "rows have a wrong answer" : "labels are wrong";
 const spotItems = data.topics.spot?.items ?? [];
 const spotKeys = new Map(spotItems.map(({ keys: [[, key]] }) => [subjectOf(key), key]));
 const lastNumber = (key) => key.slice(key.lastIndexOf("-") + 1);
@@ -99,7 +100,7 @@ function estimateText(estimate) {
   const { checked, found, remaining, low, high, inFlags } = estimate;
   const [share, from, to] = [remaining, low, high].map((n) => percent(wrongShare(estimate, n)));
   return (
-    `By a spot check of ${plural(checked, "row")}, ${share} of the labels are wrong ` +
+    `By a spot check of ${plural(checked, "row")}, ${share} of the ${WRONG} ` +
     `(95%: ${from} to ${to}): about ${commas(found + Math.round(remaining))}, ` +
     `with ${commas(inFlags)} among the flags.`
   );
