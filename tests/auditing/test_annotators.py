@@ -329,6 +329,7 @@ def test_decisions_that_are_not_applied_are_counted_and_dropped_items_left_out(s
     again = audit(table, label, decisions=sheet, **names)
     assert set(again.training_table().task) == set(tasks[5:])
     assert len(again.ask_again(120)) == 115
+    assert again.training_table().index.equals(again.consensus.index)
     assert f"drop or relabel {len(result.apply(sheet).changes)} rows" in " ".join(again.notes)
 
 

@@ -84,7 +84,7 @@ class AnswerAudit(Audit):
         roles = self.columns.set_index("column")
         of_answers = roles.index[roles["why"] == OF_ANSWER]
         left_out = {self.label, self._source.annotator, *of_answers, *self.ignored}
-        data = self.table.take(items["position"]).reset_index(drop=True)
+        data = self.table.take(items["position"]).set_axis(items.index)
         data = data[[name for name in data if name not in left_out]]
         wide = isinstance(self.table, WideTable)
         for name, wanted in (("label", "label" if wide else self.label), ("confidence",) * 2):
