@@ -1,7 +1,7 @@
 """Find rows that are all but identical, such as frames of one video or edits of one text.
 
 They share their label, right or wrong, so they must not vouch for each other. What marks them is a
-gap: a few rows lie very close, and then nothing for a long way. Labels have no say here.
+gap: a few rows lie very close, and then nothing for a long way.
 """
 
 from dataclasses import dataclass, replace
@@ -28,6 +28,8 @@ PROBES, MOST_COPIES = 100, 64
 GAP, CHANCE = 1.8, 0.005
 # All rows are searched if this share of the probes have such a gap.
 COMMON = 0.15
+# If so many sets hold several labels, their rows were labelled one by one, and may vouch.
+LABELLED_APART = 0.08
 # From so many dimensions on, chance does not bring rows `NEAR` each other even without a gap.
 ROOMY = 6
 # The search lays this many random grids, each along so many directions.
@@ -44,8 +46,8 @@ class NearCopies:
     common: bool
 
     @classmethod
-    def fit(cls, prepare: Preprocessor, sample: Block) -> "NearCopies":
-        """Look for gaps around the first rows of a sample of distinct rows."""
+    def fit(cls, prepare: Preprocessor, sample: Block, codes: Array) -> "NearCopies":
+        """Look for gaps around the first rows of a sample of distinct rows, with these labels."""
         parts = _parts(prepare, sample)
         spreads = np.sqrt([square_lengths(part - part.mean(axis=0)).mean() for part in parts])
         scales = 1 / np.maximum(spreads, 1e-12)
@@ -68,7 +70,12 @@ class NearCopies:
         if len(found) < COMMON * len(nearest):
             return near
         reaches = inner[found, (ratios * gaps)[found].argmax(axis=1)]
-        return replace(near, radius=min(farthest, 1.5 * np.quantile(reaches, 0.75)), common=True)
+        # If the probes show already that copies were labelled one by one, no search is needed.
+        mixed = ((distances[found] <= reaches[:, None]) & (codes != codes[found, None])).any(axis=1)
+        apart = mixed.sum() >= max(3, 1.5 * LABELLED_APART * len(found))
+        return replace(
+            near, radius=min(farthest, 1.5 * np.quantile(reaches, 0.75)), common=not apart
+        )
 
     def sketch(self, block: Block) -> Array:
         """A few columns in which distances are about those between the unweighted features."""
@@ -112,10 +119,10 @@ class NearCopies:
 
 def _parts(prepare: Preprocessor, block: Block) -> list[Array]:
     """The table and each block. Components would blur texts, so their terms stand for them."""
-    parts, terms = prepare.parts(block, SKETCH_COLUMNS)
-    places = [i + 1 for i, (_, r) in enumerate(prepare.reducers) if isinstance(r, TermPCA)]
-    for place, counts in zip(places, terms, strict=True):
-        parts[place] = _folded(counts)
+    of_terms = [isinstance(reducer, TermPCA) for _, reducer in prepare.reducers]
+    parts, terms = prepare.parts(block, 1 if all(of_terms) else SKETCH_COLUMNS)
+    for place, counts in zip(np.flatnonzero(of_terms), terms, strict=True):
+        parts[1 + place] = _folded(counts)
     return parts
 
 

@@ -11,7 +11,7 @@ from labelaudit.core.validation import checked
 from labelaudit.detection.features.preprocessing import Preprocessor
 from labelaudit.detection.features.space import FeatureSpace
 from labelaudit.detection.model import Problem
-from labelaudit.detection.near_copies import NearCopies
+from labelaudit.detection.near_copies import LABELLED_APART, NearCopies
 from labelaudit.detection.sampling import Examples, Sample
 
 # Sample sizes in examples: a fixed number, or so many for each class if that is more.
@@ -21,9 +21,8 @@ STATISTICS_ROWS, STATISTICS_PER_CLASS = 1 << 15, 200
 LANDMARK_ROWS = 1000
 # Up to this many examples, float64 costs nothing that can be felt.
 FLOAT64_ROWS = 300
-# Sets of near-copies are merged unless so many of them hold several labels, which shows that their
-# rows were labelled one by one, or unless a class has so few that they are its own clusters.
-LABELLED_APART, LEAST_SETS = 0.08, 10
+# With fewer sets of near-copies than this for each class, they are its own clusters.
+LEAST_SETS = 10
 
 
 @dataclass(frozen=True)
@@ -64,14 +63,18 @@ def _sample(
     dtype = np.float64 if len(large.positions) <= FLOAT64_ROWS else np.float32
     target, weights = small.metadata.taught[first], small.weights[first]
     fit = partial(
-        _fit_to_sample, partial(Preprocessor.fit, target, weights, problem.embeddings, dtype)
+        _fit_to_sample,
+        partial(Preprocessor.fit, target, weights, problem.embeddings, dtype),
+        small.metadata.target[first].codes,
     )
     return large, small, *small.rows.on_sample(first, fit)
 
 
-def _fit_to_sample(fit: "partial[Preprocessor]", sample: Block) -> tuple[Preprocessor, NearCopies]:
+def _fit_to_sample(
+    fit: "partial[Preprocessor]", codes: Array, sample: Block
+) -> tuple[Preprocessor, NearCopies]:
     prepare = fit(sample)
-    return prepare, NearCopies.fit(prepare, sample)
+    return prepare, NearCopies.fit(prepare, sample, codes)
 
 
 def _merge(problem: Problem, near: NearCopies, keys: Array) -> Examples | None:

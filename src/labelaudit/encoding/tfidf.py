@@ -106,7 +106,10 @@ class Vocabulary:
         self.pieces = None
         if pieces and len(tokens.words):
             every = _cutter(None)
-            common = _common(tokens.word_counts() @ every.fit_transform(tokens.words))
+            cut = every.fit_transform(tokens.words)
+            common = _common(tokens.word_counts() @ cut)
+            # Cutting is slow, so the pieces of these words are kept.
+            self.seen, self.cut = pd.Index(tokens.words, dtype=object), cut[:, common]
             self.pieces = _cutter(every.get_feature_names_out()[common]) if len(common) else None
         kinds = self._term_counts(tokens)
         self.weights = [TfidfTransformer(sublinear_tf=True).fit(counts) for counts in kinds]
@@ -129,7 +132,12 @@ class Vocabulary:
         width = len(self.words) + len(self.pairs)
         kinds = [tokens.count(np.append(tokens.owners, owners), terms, width)] if width else []
         if self.pieces:
-            kinds.append(tokens.word_counts() @ self.pieces.transform(tokens.words))
+            places, counts = self.seen.get_indexer(tokens.words), tokens.word_counts()
+            new = places < 0
+            cut = [self.cut[places[~new]], self.pieces.transform(tokens.words[new])]
+            kinds.append(
+                counts @ sparse.vstack(cut, "csr")[np.argsort(np.argsort(new, kind="stable"))]
+            )
         return kinds
 
     def terms(self) -> list[str]:

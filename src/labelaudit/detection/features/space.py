@@ -22,7 +22,7 @@ KERNEL_TABLE_SHARE = 0.1
 TERM_CELLS = 1 << 23
 # The constant column that lets an ellipsoid through the origin see a class's mean.
 CONSTANT = 0.5
-CENTRES = 128
+CENTRES = 64
 
 
 @dataclass(frozen=True)

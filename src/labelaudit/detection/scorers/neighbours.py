@@ -18,6 +18,7 @@ NAME = "neighbours"
 NEIGHBOURS = 16
 COLUMNS = 64
 CELL_ROWS = 256
+HUBS_FROM = 16  # columns
 # A subgroup that the first round doubted as a whole must still be heard.
 LEAST_VOTE = 0.25
 # Added to a class's share of the votes, so that no class is ruled out.
@@ -79,6 +80,8 @@ class NeighbourFit:
     def solve(self) -> NeighbourScorer:
         Z, codes, weights = map(np.concatenate, zip(*self.blocks, strict=True))
         centres, cells = self.centres[: max(1, len(Z) // CELL_ROWS)], {}
+        if Z.shape[1] > HUBS_FROM:  # or the shortest centre would be the nearest to most rows
+            centres = centres / np.sqrt(square_lengths(centres) + 1e-12)[:, None]
         for number, rows in _by_cell(Z, centres):
             classes, places = np.unique(codes[rows], return_inverse=True)
             votes = np.zeros((len(rows), len(classes)), Z.dtype)

@@ -1,6 +1,7 @@
 """The role "text"."""
 
 import re
+import string
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from labelaudit.encoding.witness import MIN_EVIDENCE, ClassProfile, short
 MAX_CHARACTERS = 10_000_000
 # The words that a reason quotes.
 WORDS = 3
+_SIGN = re.compile(f"[{re.escape(string.punctuation)}\\x00-\\x1f\\x7f]")
 
 
 class TextEncoder(ColumnEncoder):
@@ -84,7 +86,7 @@ class WordWitness:
     def __init__(self, encoder: TextEncoder, sample: Block, classes: ClassProfile) -> None:
         self.name, self.names = short(encoder.name), classes.names
         terms = encoder.vocabulary.terms()
-        self.kept = np.flatnonzero([not any(map(str.isascii, _signs(term))) for term in terms])
+        self.kept = np.flatnonzero([not _SIGN.search(term) for term in terms])
         self.terms = np.array(terms, dtype=object)[self.kept]
         counts = dense(classes.members @ (sample[:, self.kept] != 0), np.float32)
         self.logs = classes.log_shares(counts).astype(np.float32)
@@ -118,7 +120,3 @@ class WordWitness:
         rows = rows[order]
         first = np.arange(len(rows)) - np.searchsorted(rows, rows) < WORDS
         return rows[first], terms[order][first], evidence[order][first]
-
-
-def _signs(term: str) -> list[str]:
-    return [char for char in term if not char.isalnum() and char != " "]

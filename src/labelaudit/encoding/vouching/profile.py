@@ -37,7 +37,9 @@ class Profile:
             places, values = pd.factorize(numbers, use_na_sentinel=False)
             return cls(column, codes, places, values, numbers, ranks)
         places, texts = distinct_texts(cells)
-        places, values = pd.factorize(fold_all(texts)[places])
+        # Folding is slow, and would find few repeats among cells that mostly differ.
+        spelt = fold_all(texts) if len(texts) <= len(places) / 2 + 1 else np.array(texts, object)
+        places, values = pd.factorize(spelt[places])
         return cls(column, codes, places, values, None, ranks)
 
     @property
