@@ -81,6 +81,50 @@ def test_ratings_and_names_with_separators_stay_classes(names):
     assert audit(frame.assign(label=labels), "label").kind == "class"
 
 
+def routes(values):
+    """Rows with one value share a place, and their time rises with the value's rank."""
+    rng = np.random.default_rng(0)
+    ranks = np.arange(10 * len(values)) % len(values)
+    places = 3 * rng.normal(size=(len(values), 4))[ranks] + rng.normal(size=(len(ranks), 4))
+    frame = pd.DataFrame(places).assign(time=ranks + rng.normal(size=len(ranks)))
+    return frame.assign(label=np.array(values)[ranks])
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        (np.arange(10, 40) ** 2, "number"),
+        (np.arange(20, 100, 5), "number"),
+        (np.arange(1980, 2010), "number"),
+        ([f"{size:.1f}" for size in np.arange(1.6, 4, 0.2)], "number"),
+        (np.arange(30), "class"),
+        (np.arange(1, 13), "class"),
+        ([100 * group + n for group in range(1, 5) for n in range(6)], "class"),
+        (np.random.default_rng(0).permutation(np.arange(100, 900, 30)), "class"),
+    ],
+)
+def test_measurements_are_told_from_ids_and_codes(values, kind):
+    result = audit(routes(values), "label")
+    assert result.kind == kind
+    assert "--kind" in str(result)
+
+
+def test_no_number_is_a_typo_for_another():
+    frame = routes([1001, 1002, 1003])
+    frame.loc[0, "label"] = 1004
+    (note,) = audit(frame, "label").notes
+    assert "'1004'" in note
+    assert "typo" not in note
+
+
+def test_no_suggestion_is_empty_if_every_row_has_a_tag():
+    frame = places(lambda tags: "|".join(tags) or "east")
+    frame.loc[1, "label"] = None
+    result = audit(frame, "label")
+    assert all(result.alternatives)
+    assert all(result.suggested)
+
+
 def test_labels_that_fit_no_kind_are_refused():
     frame = features(60).assign(
         id=range(60), words=[f"w{n}x" for n in range(60)], few=list("ab") * 30
@@ -107,7 +151,7 @@ def test_a_number_is_repaired_as_the_column_writes_it(write):
     assert (row.position, row.suggested_label, row.slip) == (3, true, "10 times too large")
     assert row.reason.startswith("expected ")
     sheet = result.review_sheet(2).assign(decision=["accept", "1234"])
-    assert set(apply_decisions(frame, sheet).changes["new_label"]) == {true, write(1234)}
+    assert set(apply_decisions(frame, sheet).changes["new_label"]) == {true, write(1234.0)}
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
@@ -130,6 +174,9 @@ def test_numbers_in_a_file_are_corrected_and_not_asked_about_again(tmp_path, suf
         (".csv", "|".join),
         (".csv", ", ".join),
         (".csv", repr),
+        (".csv", lambda tags: str(np.array(tags, object))),
+        (".csv", lambda tags: repr(tuple(tags))),
+        (".csv", lambda tags: f"{{{repr(tags)[1:-1]}}}" if tags else "set()"),
         (".xlsx", ";".join),
         (".jsonl", list),
         (".parquet", list),
@@ -209,15 +256,15 @@ def test_the_command_line(tmp_path):
     assert pd.read_csv(tmp_path / "rows.csv")["suggested_label"][0] == "east|north"
 
 
-@pytest.mark.parametrize(
-    ("off", "on", "kind"), [(0, 1, "auto"), ("no", "yes", "auto"), ("", "x", "tags")]
-)
-def test_a_column_for_each_tag(tmp_path, off, on, kind):
+@pytest.mark.parametrize(("off", "on"), [(0, 1), ("no", "yes"), ("", "x")])
+def test_a_column_for_each_tag(tmp_path, off, on):
     frame = places(list)
     tags = frame.pop("label")
     frame = frame.assign(**{name: [on if name in row else off for row in tags] for name in NAMES})
     path, fixed = save(frame, tmp_path / "data.csv"), tmp_path / "fixed.csv"
-    result = audit(path, NAMES.tolist(), kind=kind)
+    result = audit(path, NAMES.tolist())
+    assert str(result).startswith("Audit of 'east', 'north' and 1 more in")
+    assert "<q>east</q>, <q>north</q> and 1 more" in result.to_html(tmp_path / "a.html").read_text()
     assert result.rows["suggested_label"][:2].tolist() == [["east", "north"], []]
     apply_decisions(path, result.review_sheet(2).assign(decision="accept"), output=fixed)
     frame.loc[0, "north"], frame.loc[1, "east"] = on, off

@@ -122,7 +122,8 @@ def _how_far(fit: TableFit, working: list[str], strength: str, hidden: float | N
     mostly = f", {'resting on' if fit.rests_on else 'relying most on'} {names}" if working else ""
     said = f"A {strength} check{mostly}: it would catch {verdict.reach:.0%} of random mistakes."
     if hidden is None:
-        return said if strength == "strong" else f"{said} Many flagged rows may be right."
+        doubtful = strength != "strong" and fit.auditor.flagged_.any()
+        return f"{said} Many flagged rows may be right." if doubtful else said
     share = f"Up to {hidden:.1%}" if hidden < 0.4 else "Any share"
     return f"{said} {share} of the labels could still be wrong at random."
 

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import stats
 from sklearn.preprocessing import scale
 
 from labelaudit.core.rows import Array, Block, dense
@@ -30,6 +31,8 @@ ORDER_ROWS = 3000
 # Numbers are ordered if neighbouring ones keep this share of the likeness of equal ones.
 ORDERED = 0.7
 SIGNIFICANCE = 3.0
+# How often the features may show a trend along codes that were given out at random.
+FALSE_TRENDS = 0.002
 
 
 def asked_kind(kind: str, auditor: Any, class_options: dict[str, Any]) -> str:
@@ -89,8 +92,11 @@ def reading_notes(cells: LabelCells, target: NumberTarget | TagTarget, *, found:
     return notes
 
 
-def _is_ordered(table: Table, selection: Selection, features: Any, numbers: Array) -> bool | None:
-    """Whether rows with neighbouring numbers are as alike as those with equal ones.
+def _is_ordered(
+    table: Table, selection: Selection, features: Any, numbers: Array, *, trend_counts: bool
+) -> bool | None:
+    """Whether rows with neighbouring numbers are as alike as those with equal ones, or, if a
+    trend counts, whether some feature rises or falls with the numbers.
 
     That holds for ages, and not for class ids. None if the features cannot tell.
     """
@@ -114,6 +120,8 @@ def _is_ordered(table: Table, selection: Selection, features: Any, numbers: Arra
     if not Z.size:
         return None
     sums, sizes = classes.matrix().T @ Z, classes.counts()
+    if trend_counts and _has_trend(sums / sizes[:, None]):
+        return True
     # The mean product of two different rows' features: with equal numbers, and with neighbouring.
     n_equal, n_next = max(float(sizes @ (sizes - 1)) / 2, 1), max(float(sizes[1:] @ sizes[:-1]), 1)
     equal = (np.square(sums).sum(axis=0) - np.square(Z).sum(axis=0)) / 2 / n_equal
@@ -122,6 +130,17 @@ def _is_ordered(table: Table, selection: Selection, features: Any, numbers: Arra
     if not telling.any():
         return None
     return bool(neighbouring[telling].sum() > ORDERED * equal[telling].sum())
+
+
+def _has_trend(means: Array) -> bool:
+    """Whether a feature's mean follows the numbers' order. Each number is one observation."""
+    means = means[:, np.ptp(means, axis=0) > 1e-9]
+    if len(means) < 4 or not means.size:
+        return False
+    ranks = scale(stats.rankdata(means, axis=0))
+    best = np.abs(scale(np.arange(len(means))) @ ranks / len(means)).max()
+    t = best * np.sqrt((len(means) - 2) / max(1 - best**2, 1e-12))
+    return bool(2 * stats.t.sf(t, len(means) - 2) * means.shape[1] < FALSE_TRENDS)
 
 
 def _components(classes: ClassTarget, blocks: Any, sample: Block) -> Array:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ from labelaudit.detection.findings import TOO_RARE
 from labelaudit.encoding.date_style import DateStyle
 from labelaudit.encoding.label_reading import LabelCells
 from labelaudit.encoding.roles.role import Column
-from labelaudit.encoding.selection import Selection, draw_sample
+from labelaudit.encoding.selection import Selection, decimal_beside, draw_sample
 from labelaudit.io.source import Progress, open_table
 from labelaudit.io.wide import WideTable
 from labelaudit.review.rounds import decided_rows
@@ -168,7 +169,7 @@ def audit(
     )
     written, groups, weights = read_columns(table, label, groups, weights)
     features = None if features is None else read_features(table, features)
-    cells = LabelCells(label, written, missing_labels)
+    cells = LabelCells(label, written, missing_labels, partial(decimal_beside, table, label))
     kind = find_kind(cells, table, selection, features) if asked == "auto" else asked
     source, unweighed = None, []
     if annotator is not None or item is not None:

@@ -19,6 +19,7 @@ from labelaudit.core.rows import Array
 from labelaudit.encoding.reasons import Explanations, Reasons
 from labelaudit.io.atomic import StrPath
 from labelaudit.io.table import Table
+from labelaudit.io.wide import WideTable
 from labelaudit.review import sheets as review
 from labelaudit.review.corrections import Corrected, apply_decisions
 from labelaudit.review.sheet_reading import Sheet
@@ -248,7 +249,8 @@ class Audit:
         """The overall results, as plain values that `json.dumps` takes."""
         conflicting = identical_conflicts(self._fit.encoded.keys, self._fit.compared)
         tables = {"classes": self.classes, "columns": self.columns, "pairs": self.pairs}
-        about = {"name": self.name, "label": self.label, **self._estimate}
+        named = self.table.annotators if isinstance(self.table, WideTable) else [self.label]
+        about = {"name": self.name, "label": self.label, "label_columns": named, **self._estimate}
         return summary.overview(self._fit, about, tables, int(conflicting.sum()), self.notes)
 
     def could_exceed(self, n_rows: float) -> bool:

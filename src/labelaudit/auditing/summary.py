@@ -10,8 +10,10 @@ import pandas as pd
 from labelaudit.auditing.finding import describe
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array
-from labelaudit.core.strings import some_of
+from labelaudit.core.strings import fold, some_of
 from labelaudit.detection.findings import TOO_RARE
+from labelaudit.encoding.label_reading import RATINGS
+from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.tags.tag_target import TagTarget
 
@@ -24,7 +26,8 @@ CONFUSED_SHARE, CONFUSED_ROWS = 0.1, 5
 
 def label_notes(fit: TableFit) -> list[str]:
     merged = [" = ".join(map(repr, names)) for names in _merged(fit)]
-    notes = [f"Merged label spellings: {some_of(merged, 3, '; ')}."] if merged else []
+    notes = _numbers_as_classes(fit.given) if fit.given.kind == "class" else []
+    notes += [f"Merged label spellings: {some_of(merged, 3, '; ')}."] if merged else []
     notes += [] if fit.given.kind == "number" else _odd_labels(fit.given)
     if merged_rows := fit.auditor.model_.verdict.n_merged:
         notes.append(f"{merged_rows:,} rows are near-copies of others, and do not vouch for them.")
@@ -36,6 +39,21 @@ def label_notes(fit: TableFit) -> list[str]:
             "this table. The check takes them as done."
         )
     return notes
+
+
+def _numbers_as_classes(labels: ClassTarget) -> list[str]:
+    n_numbers = len(_numbers_among(labels.names))
+    if n_numbers <= max(RATINGS, labels.n_classes / 2):
+        return []
+    return [
+        f"The {n_numbers:,} different numbers were taken as classes. If they measure something, "
+        "set kind='number' (--kind number)."
+    ]
+
+
+def _numbers_among(names: list[str]) -> set[str]:
+    style = NumberStyle.of(list(map(fold, names)))
+    return {name for name in names if np.isfinite(style.read_cell(name))}
 
 
 def _merged(fit: TableFit) -> list[list[Any]]:
@@ -54,11 +72,11 @@ def _odd_labels(labels: ClassTarget | TagTarget) -> list[str]:
     common = [name for name, size in zip(labels.names, sizes, strict=True) if size > TOO_RARE]
     rare = [name for name, size in zip(labels.names, sizes, strict=True) if size <= TOO_RARE]
     count = sizes[sizes <= TOO_RARE].sum()
-    rare[:3] = [
-        repr(name)
-        + "".join(f" (a typo for {like!r}?)" for like in get_close_matches(name, common, 1, 0.75))
-        for name in rare[:3]
-    ]
+    numbers = _numbers_among(labels.names)
+    words = [name for name in common if name not in numbers]
+    for at, name in enumerate(rare[:3]):
+        alike = get_close_matches(name, words if name in numbers else common, 1, 0.75)
+        rare[at] = repr(name) + "".join(f" (a typo for {like!r}?)" for like in alike)
     return (
         [f"Too rare to check, so never flagged ({count:,} rows): {some_of(rare, 3, ', ')}."]
         if rare

@@ -54,8 +54,9 @@ def _worst_cells(worst: pd.DataFrame) -> list[tuple[str, ...]]:
 def _title(summary: dict[str, Any]) -> str:
     k = len(summary["classes"])
     labels = {"class": f"{k:,} classes", "tags": f"{k:,} tags", "number": "a number each"}
+    named = some_of(list(map(repr, summary["label_columns"])), 2, ", ")
     return (
-        f"Audit of {summary['label']!r} in {summary['name']}: {summary['rows']:,} rows, "
+        f"Audit of {named} in {summary['name']}: {summary['rows']:,} rows, "
         f"{labels[summary['kind']]}"
     )
 

@@ -36,6 +36,8 @@ NO_LABEL |= {
     "#error!",
 }
 # Up to so many different numbers are classes, such as ratings.
+RATINGS = 10
+# Up to so many are classes unless the other columns show that they measure something.
 FEW_NUMBERS = 20
 # A column is of numbers if no more than this share of its filled cells are words.
 WORDS = 0.1
@@ -49,6 +51,8 @@ class LabelCells:
     name: str
     written: ClassTarget
     missing_labels: Sequence[Any] | None = None
+    # Asks which decimal mark the table's other columns show, if any.
+    decimal_beside: Callable[[], str | None] = lambda: None
 
     @cached_property
     def cells(self) -> list[Any]:
@@ -74,8 +78,17 @@ class LabelCells:
 
     @cached_property
     def style(self) -> NumberStyle:
+        style = NumberStyle.of(self._probe)
+        return NumberStyle.of(self._probe, self._usual_mark or ".") if style.either else style
+
+    @cached_property
+    def _probe(self) -> list[str]:
         probe = self.cells[:: 1 + len(self.cells) // PROBE]
-        return NumberStyle.of([fold(cell) for cell in probe if isinstance(cell, str)])
+        return [fold(cell) for cell in probe if isinstance(cell, str)]
+
+    @cached_property
+    def _usual_mark(self) -> str | None:
+        return self.decimal_beside()
 
     @cached_property
     def values(self) -> Array:
@@ -96,7 +109,7 @@ class LabelCells:
     def _holds_numbers(self) -> bool:
         return holds_numbers(pd.Series(self.written.classes[:0]))
 
-    def kind(self, is_ordered: Callable[[Array], bool | None]) -> str:
+    def kind(self, is_ordered: Callable[..., bool | None]) -> str:
         """`is_ordered` asks the features whether rows with neighbouring numbers are alike."""
         if any(map(is_list, self.cells)):
             return "tags"
@@ -114,6 +127,7 @@ class LabelCells:
                 f"The label column {self.name!r} does not hold numbers: {n_words:,} cells are "
                 f"like {commonest!r:.60}. Name those that mean no label in missing_labels."
             )
+        self._require_clear_points()
         numbers = np.append(self.values, np.nan)[self.written.codes]
         if len(np.unique(self.values[known])) < 2:
             raise ValueError(f"The label column {self.name!r} needs two or more different numbers.")
@@ -141,10 +155,24 @@ class LabelCells:
         found = [self.style.read_cell(t) if t else x for t, x in zip(texts, labels, strict=True)]
         return np.array([x if label_text(x) else np.nan for x in found], float)
 
+    def _require_clear_points(self) -> None:
+        """Beside 926, the point in 8.683 decides which of the two is the larger."""
+        if not self.style.either or self._usual_mark:
+            return
+        numbers = [text for text in self._probe if abs(self.style.read_cell(text)) > 0]
+        pointed = [text for text in numbers if "." in text]
+        bare = [text for text in numbers if "." not in text]
+        if pointed and bare:
+            raise ValueError(
+                f"The label column {self.name!r} has {pointed[0]!r} beside {bare[0]!r}, and no "
+                "other column shows whether the point marks thousands or decimals. Save the "
+                "labels without thousands marks, or all with decimals."
+            )
+
     def _has_no_text(self) -> bool:
         return not any(isinstance(cell, str) for cell in self.cells)
 
-    def _are_numbers(self, is_ordered: Callable[[Array], bool | None]) -> bool:
+    def _are_numbers(self, is_ordered: Callable[..., bool | None]) -> bool:
         known = ~np.isnan(self.values)
         values, n_rows = np.unique(self.values[known]), self.counts[known].sum()
         if not n_rows or self.counts[self.words].sum() > WORDS * n_rows:
@@ -153,14 +181,18 @@ class LabelCells:
             return False  # leading zeros mark codes
         whole = not (values % 1).any()
         consecutive = whole and values[-1] - values[0] < 1.25 * len(values)
-        if len(values) > max(n_rows / 2, FEW_NUMBERS / 2):
+        if len(values) > max(n_rows / 2, RATINGS):
             return not (consecutive and len(values) == n_rows)  # row numbers are no label at all
-        if len(values) <= FEW_NUMBERS:
+        few, like_ids = len(values) <= FEW_NUMBERS, consecutive and values[0] in (0, 1)
+        if len(values) <= RATINGS or (few and like_ids):
             return False
-        if not whole and len(values) > n_rows / FEW_NUMBERS and self._holds_numbers:
+        if not (whole or few) and len(values) > n_rows / FEW_NUMBERS and self._holds_numbers:
             return True
-        ordered = is_ordered(np.append(self.values, np.nan)[self.written.codes])
-        return not (consecutive and values[0] in (0, 1)) if ordered is None else ordered
+        # Ids and codes are often sorted by topic, so a trend along them proves nothing.
+        trend_counts = not (like_ids or (whole and _come_in_blocks(values)))
+        numbers = np.append(self.values, np.nan)[self.written.codes]
+        ordered = is_ordered(numbers, trend_counts=trend_counts)
+        return not (few or like_ids) if ordered is None else ordered
 
     def _are_joined(self) -> bool:
         """Tags recombine freely. The parts of a name such as "Paris, France" keep their places."""
@@ -169,9 +201,10 @@ class LabelCells:
             self.cells[at]: self.counts[at] for at in common if isinstance(self.cells[at], str)
         }
         form = TagForm.of(list(texts))
-        if form.quote:
+        split = {text: tuple(fold(str(tag)) for tag in form.split(text)) for text in texts}
+        # Tuples of one length may be names too, as ("Paris", "France") is.
+        if form.quote and (form.brackets != "()" or len(set(map(len, split.values()))) > 1):
             return True
-        split = {text: tuple(map(fold, form.split(text))) for text in texts}
         uses: Counter[str] = Counter()
         places = defaultdict(set)
         for parts in set(split.values()):
@@ -182,3 +215,10 @@ class LabelCells:
         recurring = sum(texts[t] for t, parts in joined.items() if min(uses[p] for p in parts) > 1)
         moves = any(len(found) > 1 for found in places.values())
         return moves and 2 * recurring > sum(texts[text] for text in joined)
+
+
+def _come_in_blocks(values: Array) -> bool:
+    """Whether these sorted numbers are runs with wide gaps between, as 101, 102, 201, 202 are."""
+    steps = np.diff(values)
+    middle = steps[len(steps) // 10 : len(steps) * 3 // 4]  # a measurement thins out at its ends
+    return bool(np.median(steps) == 1 and middle.mean() > 3)

@@ -39,6 +39,7 @@ class NumberStyle:
     decimal: str = "."
     units: tuple[tuple[str, float], ...] = ()  # those that it reads, each with its factor
     either: bool = False  # the cells would do with either mark
+    marked: bool = False  # some cell has a point or a comma
 
     @classmethod
     def of(cls, texts: list[str], usual: str = ".") -> "NumberStyle":
@@ -52,7 +53,7 @@ class NumberStyle:
         either = marked and fits["."] == fits[","]
         decimal = usual if either else max(fits, key=fits.__getitem__)
         units = sorted({match["unit"] for match in found if match["unit"]})
-        as_written = cls(decimal, tuple((unit, 1.0) for unit in units), either)
+        as_written = cls(decimal, tuple((unit, 1.0) for unit in units), either, marked)
         sizes = pd.Series([abs(as_written.read_cell(match[0])) for match in found], dtype=float)
         typical = sizes[sizes > 0].groupby(pd.Series([m["unit"] or "" for m in found])).median()
         return replace(as_written, units=_factors(units, typical.to_dict()))

@@ -24,6 +24,18 @@ def draw_sample(table: Table) -> pd.DataFrame:
     return table.take(np.sort(chosen))
 
 
+def decimal_beside(table: Table, label: str) -> str | None:
+    """The decimal mark that the table's other columns show, if any does."""
+    sample = draw_sample(table)
+    found = (find_role(sample[name], None, None, ".") for name in table.columns if name != label)
+    return _shown_mark(c.style for c in found if isinstance(c.style, NumberStyle))
+
+
+def _shown_mark(styles: Iterable[NumberStyle]) -> str | None:
+    marks = {style.decimal for style in styles if style.marked and not style.either}
+    return "," if "," in marks else next(iter(marks), None)
+
+
 class Selection:
     """The caller's choices, checked against the table's columns before any row is read.
 
@@ -79,7 +91,7 @@ class Selection:
         found = {name: find(name) for name in self.names if name not in self.settled}
         # Beside a column of 12,5, a column of 2.668 is in thousands.
         styles = {name: c.style for name, c in found.items() if isinstance(c.style, NumberStyle)}
-        if any(style.decimal == "," for style in styles.values()):
+        if _shown_mark(styles.values()) == ",":
             found |= {name: find(name, ",") for name, style in styles.items() if style.either}
         for name in self.declared & found.keys() - self.asked.keys():
             if found[name].role == "number":

@@ -1,6 +1,7 @@
 """Arrow types, as far as reading, editing and comparing tables needs them changed."""
 
 from collections.abc import Callable
+from decimal import Decimal
 
 import pyarrow as pa
 from pyarrow import types
@@ -40,8 +41,10 @@ def stored_label(label: object, field: pa.Field) -> pa.Array:
     kind = without_views(pa.schema([field]))[0].type
     plain = kind.value_type if types.is_dictionary(kind) else kind
     exact = plain if types.is_integer(plain) and type(label) is int else None
+    # From a float, Arrow would round to the column's decimals without a word.
+    value = Decimal(str(label)) if types.is_decimal(plain) and isinstance(label, float) else label
     try:
-        return pa.array([label], exact).cast(plain)
+        return pa.array([value], exact).cast(plain)
     except (pa.ArrowException, OverflowError):
         raise ValueError(
             f"The column {field.name!r} is of type {plain}, which cannot hold the label {label!r}."

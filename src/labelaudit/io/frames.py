@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import some_of
 from labelaudit.io.arrow import edit_arrow, edit_column, pandas_column, plain_table, typed_column
+from labelaudit.io.arrow_types import stored_label
 from labelaudit.io.nested import nested_advice
 from labelaudit.io.table import (
     Edits,
@@ -137,6 +138,9 @@ def _edit_frame(frame: nw.DataFrame[Any], column: int, edits: Edits) -> Any:
     new = {row: label for row, label in edits.items() if label is not None}
     if isinstance(labels.dtype, nw.Enum) and set(new.values()) - set(labels.dtype.categories):
         raise ValueError(f"A new label is not among the categories of {labels.name!r}.")
+    if isinstance(labels.dtype, nw.Decimal):  # polars would round without a word
+        field = pa.field(labels.name, _arrow_column(labels.head(0)).type)
+        new = {row: stored_label(label, field)[0].as_py() for row, label in new.items()}
     values = [new.get(row, label) for row, label in enumerate(labels.to_list())]
     kind = None if labels.dtype == nw.Unknown else labels.dtype  # a column of nulls has no type
     labels = nw.new_series(labels.name, values, kind, backend=frame.implementation)

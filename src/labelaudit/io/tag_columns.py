@@ -33,11 +33,13 @@ class TagColumns(WideTable):
         self.tags = self.annotators
 
     def look_like_tags(self) -> bool:
-        """Whether the columns are 0 and 1 throughout, and cannot be answers to one question."""
+        """Whether the columns are on and off throughout, and cannot be answers to one question."""
         probe = self.whole.take(
             np.arange(0, self.whole.n_rows, 1 + self.whole.n_rows // PROBE_ROWS)
         )
         states = self._states(probe)
+        if set(np.unique(states).tolist()) == {ON, BLANK}:
+            return True  # as answers, marks and blanks would all be one class
         if not len(states) or (states < OFF).any():
             return False
         correlations = pd.DataFrame(states).corr().to_numpy()[np.triu_indices(len(self.tags), 1)]

@@ -3,10 +3,12 @@
 import re
 import warnings
 from collections import defaultdict
+from functools import partial
 from typing import Any, NamedTuple
 
 from labelaudit.core.strings import label_text, nearest, some_of
 from labelaudit.encoding.label_reading import KINDS, LabelCells
+from labelaudit.encoding.selection import decimal_beside
 from labelaudit.io.source import Table
 from labelaudit.review.code_pages import SAVE_AGAIN, decoded_entries
 from labelaudit.review.fingerprint import HASHES, label_hashes
@@ -128,7 +130,8 @@ class DecisionReader:
 
     def _typed(self, key: Key) -> TypedNumbers | TypedTags:
         if key.kind not in self._values:
-            cells = LabelCells(self._column, join(self._pieces, blanks=True))
+            beside = partial(decimal_beside, self.table, self._column)
+            cells = LabelCells(self._column, join(self._pieces, blanks=True), None, beside)
             self._values[key.kind] = (TypedNumbers if KINDS[key.kind] == "number" else TypedTags)(
                 cells
             )

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,11 @@ from typing import Any
 from labelaudit.core.strings import is_list
 
 SEPARATORS = "|#;,"
+_BRACKETS = ("[]", "()", "{}")
+# A quoted or bare item, and the space that stands for a comma in numpy's ['a' 'b'].
+_ITEM = re.compile(
+    r"""np\.\w+(?=\()|('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.]+)(\s+(?=['"\w-]))?"""
+)
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,7 @@ class TagForm:
     joiner: str = ""  # the separator, with the spaces that usually go with it
     opening: str = ""  # what most cells start with, as in "#a #b"
     quote: str = ""  # for lists that were saved as text, as in "['a', 'b']"
+    brackets: str = "[]"  # of those, or of tuples or sets
 
     @classmethod
     def of(cls, cells: Sequence[Any]) -> "TagForm":
@@ -27,8 +34,9 @@ class TagForm:
         if any(map(is_collection, cells)):
             return cls()
         texts = [text for cell in cells if (text := str(cell).strip())]
-        if texts and all(_as_list(text) is not None for text in texts):
-            return cls(",", quote="'" if any(text.startswith("['") for text in texts) else '"')
+        listed = [text for text in texts if _as_list(text) is not None]
+        if 2 * len(listed) > len(texts):
+            return cls._of_listed(listed)
         # Tags may hold a comma themselves, so it is the separator only if no other one recurs.
         uses = {mark: sum(len(cls(mark).split(text)) > 1 for text in texts) for mark in SEPARATORS}
         most = max(uses.values())
@@ -37,6 +45,14 @@ class TagForm:
         used = Counter(next(w for w in ways if w in text) for text in texts if mark in text[1:])
         opens = 2 * sum(text.startswith(mark) for text in texts) > len(texts)
         return cls(mark, used.most_common(1)[0][0] if used else mark, mark * opens)
+
+    @classmethod
+    def _of_listed(cls, texts: list[str]) -> "TagForm":
+        ends = Counter("{}" if text == "set()" else text[0] + text[-1] for text in texts)
+        brackets = ends.most_common(1)[0][0]
+        spaced = any(space for text in texts for _, space in _ITEM.findall(text))
+        is_json = brackets == "[]" and not any(re.match(r"\[(np\.\w+\()?'", text) for text in texts)
+        return cls(",", " " if spaced else ", ", "", '"' if is_json else "'", brackets)
 
     def split(self, cell: Any) -> list[Any]:
         """The tags of a cell. Beside lists, a single value is one tag."""
@@ -57,8 +73,15 @@ class TagForm:
         if not self.separator:
             return tags
         if self.quote:
-            return repr(tags) if self.quote == "'" else json.dumps(tags, ensure_ascii=False)
+            return self._listed(tags)
         return self.opening * bool(tags) + self.joiner.join(map(str, tags))
+
+    def _listed(self, tags: list[Any]) -> str:
+        if self.brackets == "{}" and not tags:
+            return "set()"
+        items = [repr(t) if self.quote == "'" else json.dumps(t, ensure_ascii=False) for t in tags]
+        comma = "," * (self.brackets == "()" and len(tags) == 1)
+        return self.brackets[0] + self.joiner.join(items) + comma + self.brackets[1]
 
 
 def is_collection(cell: object) -> bool:
@@ -73,10 +96,13 @@ def as_tuple(cell: Any) -> Any:
 
 
 def _as_list(text: str) -> list[Any] | None:
-    if not (text.startswith("[") and text.endswith("]")):
+    """The items of a list, tuple, set or numpy array that was saved as text."""
+    if text in ("set()", "{}"):
+        return []
+    if text[:1] + text[-1:] not in _BRACKETS:
         return None
     try:
-        found = ast.literal_eval(text)
+        found = ast.literal_eval(_ITEM.sub(lambda m: (m[1] or "") + "," * bool(m[2]), text))
     except (ValueError, SyntaxError, RecursionError, TypeError):
         return None
-    return found if isinstance(found, list) else None
+    return list(as_tuple(found)) if is_collection(found) else None

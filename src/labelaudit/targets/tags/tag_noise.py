@@ -54,6 +54,7 @@ class TagNoise:
     variances: Array  # of each tag's residuals
     judged: Array  # for each tag: it is not too rare
     width: int  # of the shortlist
+    needs_tag: bool  # every row has one, so no suggestion may be empty
     company: Company
     own: _Own
     model: CellModel  # with the other tags as evidence
@@ -70,6 +71,7 @@ class TagNoise:
             variances=shares @ np.square(residuals) + 1 / weights.sum(),
             judged=Y.sum(axis=0) > TOO_RARE,
             width=min(Y.shape[1], int(Y.sum(axis=1).max()) + SHORTLIST),
+            needs_tag=bool(Y[target.labelled].any(axis=1).all()),
             company=Company.fit(Y, residuals, own.weights),
             own=own,
             model=CellModel.blank(N_FREE),
@@ -140,12 +142,18 @@ class TagNoise:
         for step in range(MOST_CHANGES):
             odds, logits = self._odds(cells)[0], self.model.logits(cells.terms)
             odds[(cells.tags[:, :, None] == found.changes[rows, None, :step]).any(axis=2)] = -np.inf
+            n_tags = Y[rows].sum(axis=1)
+            if self.needs_tag:  # the last tag can go only if another can take its place
+                last = ~(np.isfinite(odds) & ~cells.given).any(axis=1) | (step == MOST_CHANGES - 1)
+                odds[cells.given & (last & (n_tags == 1))[:, None]] = -np.inf
             worst = np.arange(len(rows)), odds.argmax(axis=1)
-            taken = odds[worst] > (0 if step else -np.inf)
+            forced = (step == 0) | (self.needs_tag & (n_tags == 0))
+            taken = odds[worst] > np.where(forced, -np.inf, 0)
             found.changes[rows[taken], step] = cells.tags[worst][taken]
             found.chances[rows[taken], step] = expit(logits[worst][taken])
             Y[rows, cells.tags[worst]] ^= True
-            rows = rows[taken & (found.log_odds[rows] > self.bar)]
+            emptied = self.needs_tag & ~Y[rows].any(axis=1)
+            rows = rows[taken & (emptied | (found.log_odds[rows] > self.bar))]
             if not len(rows):
                 break
             cells = self._cells(fits[rows], Y[rows], own and _Own(own.Y[rows], own.weights[rows]))
@@ -156,7 +164,9 @@ class TagNoise:
         best = np.argsort(-chances, axis=1, kind="stable")[:, : found.changes.shape[1]]
         likeliest = np.take_along_axis(chances, best, axis=1)
         found.changes[rows], found.chances[rows] = -1, 0
-        found.changes[rows, : best.shape[1]] = np.where(likeliest > 0.5, best, -1)
+        chosen = likeliest > 0.5
+        chosen[:, 0] |= self.needs_tag
+        found.changes[rows, : best.shape[1]] = np.where(chosen, best, -1)
         found.chances[rows, : best.shape[1]] = likeliest[:, :MOST_CHANGES]
         found.confidence[rows] = np.maximum(chances, 1 - chances).prod(axis=1)
 
