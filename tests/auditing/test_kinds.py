@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from labelaudit import apply_decisions, audit
+from labelaudit.auditing.finding import _how_far
 
 N = 400
 NAMES = np.array(["east", "north", "up"])
@@ -112,9 +113,17 @@ def test_measurements_are_told_from_ids_and_codes(values, kind):
 def test_no_number_is_a_typo_for_another():
     frame = routes([1001, 1002, 1003])
     frame.loc[0, "label"] = 1004
-    (note,) = audit(frame, "label").notes
+    with pytest.warns(UserWarning, match="cannot be checked"):
+        (note,) = audit(frame, "label").notes
     assert "'1004'" in note
     assert "typo" not in note
+
+
+def test_nothing_is_said_of_flagged_rows_if_there_are_none():
+    frame = features()
+    fit = audit(frame.assign(label=frame["x"] + frame["y"]).drop(columns="y"), "label")._fit
+    assert not fit.auditor.flagged_.any()
+    assert "flagged rows" not in _how_far(fit, [], "weak", None)
 
 
 def test_no_suggestion_is_empty_if_every_row_has_a_tag():

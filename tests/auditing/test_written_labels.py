@@ -79,7 +79,7 @@ def test_a_decimal_column_refuses_what_it_would_round(tmp_path, library):
     elif library == "polars":
         path = pytest.importorskip("polars").read_parquet(path)
     result, output = audit(path, "y"), fixed if library == "file" else None
-    with pytest.raises(ValueError, match="cannot hold|does not fit"):
+    with pytest.raises(ValueError, match=r"cannot hold|does not fit"):
         decide(result, "12.55", output=output)
     table, changes = decide(result, "accept", output=output)
     stored = pd.read_parquet(table) if output else table.to_pandas()
