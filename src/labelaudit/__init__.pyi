@@ -4,9 +4,9 @@ from .estimators.auditor import RateReductionAuditor as RateReductionAuditor
 from .estimators.clean_classifier import CleanClassifier as CleanClassifier
 from .estimators.clean_regressor import CleanRegressor as CleanRegressor
 from .estimators.cleaning import LabelCleaner as LabelCleaner
-from .estimators.regressed import MultiLabelAuditor as MultiLabelAuditor
-from .estimators.regressed import RegressionAuditor as RegressionAuditor
 from .estimators.scorer import RateReductionScorer as RateReductionScorer
+from .estimators.value_auditors import MultiLabelAuditor as MultiLabelAuditor
+from .estimators.value_auditors import RegressionAuditor as RegressionAuditor
 from .metrics.clustering.net_rate import net_rate_clusters as net_rate_clusters
 from .metrics.clustering.net_rate import net_rate_reduction as net_rate_reduction
 from .metrics.clustering.net_rate import net_rate_samples as net_rate_samples

@@ -13,10 +13,10 @@ import pytest
 
 from labelaudit import apply_decisions
 from labelaudit.io.source import open_table
+from labelaudit.review.earlier import decided_rows
 from labelaudit.review.fingerprint import Fingerprint
 from labelaudit.review.hashes import hash_column
 from labelaudit.review.keys import Key, row_keys
-from labelaudit.review.rounds import decided_rows
 
 STORED = Path(__file__).parent / "stored"
 MOMENT = dt.datetime(2020, 1, 2, 3, 4, 5, 600)

@@ -12,8 +12,8 @@ from labelaudit import apply_decisions
 from labelaudit.io.atomic import atomic_path
 from labelaudit.io.export import write_frame
 from labelaudit.io.source import open_table
+from labelaudit.review.earlier import decided_rows
 from labelaudit.review.keys import row_keys
-from labelaudit.review.rounds import decided_rows
 from labelaudit.review.sheets import check_sheet, review_sheet, write_sheet
 
 LABELS = ["01", "1", "NA", "Big Cat", "=1+1"]

@@ -24,8 +24,8 @@ from labelaudit.io import annotation_tools as tools
 from labelaudit.io.subset import SubsetTable
 from labelaudit.io.table import Table
 from labelaudit.io.wide import WideTable
+from labelaudit.review.earlier import Decided
 from labelaudit.review.hashes import hash_cells
-from labelaudit.review.rounds import Decided
 from labelaudit.targets.answers.layout import MAX_CELLS, Answers
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 from labelaudit.targets.classes.label_column import compact, join, merge_spellings

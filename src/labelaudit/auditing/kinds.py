@@ -17,7 +17,7 @@ from labelaudit.encoding.roles.role import Context
 from labelaudit.encoding.selection import Selection, draw_sample
 from labelaudit.encoding.table_encoder import TableEncoder
 from labelaudit.estimators.auditor import RateReductionAuditor
-from labelaudit.estimators.regressed import MultiLabelAuditor, RegressionAuditor
+from labelaudit.estimators.value_auditors import MultiLabelAuditor, RegressionAuditor
 from labelaudit.io.excel import ExcelTable
 from labelaudit.io.table import Table
 from labelaudit.io.tag_columns import TagColumns

@@ -13,7 +13,7 @@ from labelaudit.core.strings import is_list, label_text
 from labelaudit.detection.scorers.protocol import T
 from labelaudit.encoding.label_reading import NO_LABEL, LabelCells
 from labelaudit.estimators.auditor import RateReductionAuditor
-from labelaudit.review.rounds import Decided
+from labelaudit.review.earlier import Decided
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 from labelaudit.targets.classes.label_column import label_key, merge_spellings, without_blanks
 

@@ -41,7 +41,7 @@ from labelaudit.encoding.roles.role import Column
 from labelaudit.encoding.selection import Selection, decimal_beside, draw_sample
 from labelaudit.io.source import Progress, open_table
 from labelaudit.io.wide import WideTable
-from labelaudit.review.rounds import decided_rows
+from labelaudit.review.earlier import decided_rows
 from labelaudit.review.sheet_reading import read_sheets
 from labelaudit.targets.classes.label_column import without_classes
 

@@ -40,7 +40,7 @@ BATCH_ROWS = 2000
 
 
 @dataclass(frozen=True)
-class Doubts(PerRow):
+class Suspects(PerRow):
     """Rows as the process sees them."""
 
     log_odds: Array
@@ -67,10 +67,10 @@ def revise(problem: Problem, training: TrainingSet, measures: Measures) -> Array
     measured = np.nan_to_num(np.column_stack(more)).astype(float)
     standard = np.clip(StandardScaler().fit_transform(measured), -4, 4)
 
-    def doubts(positions: Array) -> Doubts:
+    def doubts(positions: Array) -> Suspects:
         points = problem.rows.on_sample(positions, partial(_points, training.space, near))
         classes = before[positions], found.alternative[positions]
-        return Doubts(found.log_odds[positions], standard[positions], *classes, *points)
+        return Suspects(found.log_odds[positions], standard[positions], *classes, *points)
 
     wrong = before[decided] != problem.target.codes[decided]
     shifts = _corrections(doubts(decided), wrong, doubts(top), near.radius)
@@ -88,7 +88,7 @@ def _points(space: FeatureSpace, near: NearCopies, block: Block) -> tuple[Array,
     return space.components(block), near.sketch(block)
 
 
-def _corrections(decided: Doubts, wrong: Array, others: Doubts, copy_radius: float) -> Array:
+def _corrections(decided: Suspects, wrong: Array, others: Suspects, copy_radius: float) -> Array:
     """What to add to the log odds of `others`, given which `decided` rows were `wrong`."""
     K = _covariance(decided, decided, copy_radius).astype(np.float64)
     start, shift = np.clip(decided.log_odds, -SURE, SURE), np.zeros(len(K))
@@ -103,7 +103,7 @@ def _corrections(decided: Doubts, wrong: Array, others: Doubts, copy_radius: flo
     return np.concatenate([_covariance(batch, decided, copy_radius) @ pull for batch in batches])
 
 
-def _covariance(first: Doubts, second: Doubts, copy_radius: float) -> Array:
+def _covariance(first: Suspects, second: Suspects, copy_radius: float) -> Array:
     odds = np.outer(*(np.clip(rows.log_odds, -SURE, SURE) for rows in (first, second)))
     K = OVERALL + BY_ODDS * odds + BY_MEASURE * first.measures @ second.measures.T
     for code in np.intersect1d(first.given, second.given):

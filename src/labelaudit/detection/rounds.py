@@ -10,7 +10,7 @@ from labelaudit.core.threads import parallel_map
 from labelaudit.detection.detector import Detector, Shortcut, score_rows
 from labelaudit.detection.features.space import FeatureSpace
 from labelaudit.detection.sampling import Sample
-from labelaudit.detection.scorers import neighbours
+from labelaudit.detection.scorers import local_votes
 from labelaudit.detection.scorers.ellipsoids import ellipsoid_name
 from labelaudit.detection.scorers.ensemble import Ensemble, EnsembleFit, Penalties
 from labelaudit.targets.classes.calibration import recalibrate
@@ -94,12 +94,12 @@ def fit_round(
     fit_noise, coarse = metadata.target[order].fit_noise, space.prepare.is_coarse
     calibrate = partial(fit_noise, weights=weights, checked=checked, coarse=coarse)
     # Neighbours can mimic noise as well as classes, so they count only if they clearly add.
-    smooth = scores.only(name for name in scores.names if name != neighbours.NAME)
+    smooth = scores.only(name for name in scores.names if name != local_votes.NAME)
     noise, assessment = calibrate(smooth)
-    if smooth is not scores and noise.would_gain(scores, neighbours.NAME, weights) > CLEARLY:
+    if smooth is not scores and noise.would_gain(scores, local_votes.NAME, weights) > CLEARLY:
         noise, assessment = calibrate(scores)
     else:
-        ensembles = [ensemble.without(neighbours.NeighbourScorer) for ensemble in ensembles]
+        ensembles = [ensemble.without(local_votes.NeighbourScorer) for ensemble in ensembles]
     detector = Detector(space, ensembles, noise)
     return Round(detector, penalties, calibrated, scores.only(noise.names), assessment)
 

@@ -3,7 +3,7 @@
 from sklearn.base import RegressorMixin
 
 from labelaudit.estimators.clean_estimator import CleanEstimator
-from labelaudit.estimators.regressed import RegressionAuditor
+from labelaudit.estimators.value_auditors import RegressionAuditor
 
 
 class CleanRegressor(RegressorMixin, CleanEstimator):

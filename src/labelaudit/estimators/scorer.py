@@ -13,7 +13,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from labelaudit.core.rows import is_dask
 from labelaudit.core.validation import as_rows, as_weights
 from labelaudit.estimators.pipeline_input import as_numbers, take_rows
-from labelaudit.estimators.regressed import RegressionAuditor
+from labelaudit.estimators.value_auditors import RegressionAuditor
 from labelaudit.metrics.clustering.net_rate import net_rate_reduction, net_rate_samples
 from labelaudit.metrics.held_out import held_out_rate_reduction, require_two_classes
 from labelaudit.metrics.rates import measure_rates, tolerance

@@ -20,11 +20,11 @@ from labelaudit.io.table import Edits
 from labelaudit.io.tag_columns import TagColumns
 from labelaudit.io.wide import WideTable
 from labelaudit.review.decisions import DecisionReader
+from labelaudit.review.earlier import decided_rows
 from labelaudit.review.fingerprint import VERSION, fingerprint
 from labelaudit.review.hashes import hash_text
 from labelaudit.review.keys import Key
 from labelaudit.review.overwriting import protect_corrections, protect_log
-from labelaudit.review.rounds import decided_rows
 from labelaudit.review.sheet_reading import Sheet, read_sheets
 
 

@@ -25,7 +25,7 @@ PREFIXED = re.compile(r"(action|label)\s*:(.*)", re.IGNORECASE | re.DOTALL)
 PLAIN_WORDS = re.compile(r"(?!true$|false$)[a-z][a-z_ -]*")
 
 
-class Verdict(NamedTuple):
+class Ruling(NamedTuple):
     key: Key
     action: str  # keep, accept, relabel or drop
     label: Any  # None for keep and drop
@@ -50,17 +50,17 @@ class DecisionReader:
                     self._by_hash[version, int(code)].append(label)
         self._answers: dict[tuple[str, str, int, int], tuple[str, Any]] = {}
 
-    def verdicts(self, sheets: list[Sheet], *, same_table: bool = False) -> list[Verdict]:
+    def verdicts(self, sheets: list[Sheet], *, same_table: bool = False) -> list[Ruling]:
         """The last decision on each row. A warning names those that overrule another sheet's.
 
         With `same_table`, all keys are known to be of this table, whatever their version.
         """
-        final: dict[tuple[Any, int], tuple[Verdict, Entry, Sheet]] = {}
+        final: dict[tuple[Any, int], tuple[Ruling, Entry, Sheet]] = {}
         disputes = []
         for sheet in sheets:
             entries = decoded_entries(sheet, self.table, self.labels.by_text)
             for entry in (entry for entry in entries if entry.decision):
-                key, verdict = entry.key, Verdict(entry.key, *self._resolve(entry))
+                key, verdict = entry.key, Ruling(entry.key, *self._resolve(entry))
                 row = (None if same_table else key.state, key.row)
                 old, said, source = final.pop(row, (verdict, entry, sheet))
                 final[row] = verdict, entry, sheet
@@ -82,7 +82,7 @@ class DecisionReader:
         labels = self._by_hash.get((key.version, code), [])
         return labels[0] if len(labels) == 1 else None
 
-    def _outcome(self, verdict: Verdict) -> str | None:
+    def _outcome(self, verdict: Ruling) -> str | None:
         """The label that the row is left with."""
         key, action, label = verdict
         if action == "drop":

@@ -7,8 +7,8 @@ import numpy as np
 from labelaudit.core.rows import Array, Block
 from labelaudit.detection.features.space import Features, FeatureSpace
 from labelaudit.detection.scorers.ellipsoids import EllipsoidFit
+from labelaudit.detection.scorers.local_votes import NeighbourFit
 from labelaudit.detection.scorers.naive_bayes import NaiveBayesFit
-from labelaudit.detection.scorers.neighbours import NeighbourFit
 from labelaudit.detection.scorers.protocol import Metadata, Opinion, Scorer, ScorerFit, pick
 from labelaudit.detection.scorers.ridge import RidgeFit
 from labelaudit.detection.scorers.term_ridge import MAX_OUTPUTS, TermRidgeFit

@@ -13,7 +13,7 @@ from labelaudit.io.file import FileTable
 from labelaudit.io.parquet.part_check import parquet_differences
 from labelaudit.io.parquet.parts import (
     SUFFIXES,
-    Part,
+    PartFile,
     find_parts,
     list_files,
     read_batches,
@@ -91,7 +91,7 @@ class ParquetTable(FileTable):
                 self._report(done / total)
                 yield pa.table(cells, wanted)
 
-    def _batches(self, part: Part, stored: list[str]) -> Iterator[pa.Table]:
+    def _batches(self, part: PartFile, stored: list[str]) -> Iterator[pa.Table]:
         if stored:
             return read_batches(part.path, stored, self._int96_unit)
         return iter([pa.table({"": pa.nulls(part.n_rows)})])  # Arrow forgets rows without columns
@@ -100,7 +100,7 @@ class ParquetTable(FileTable):
         return list_files(self.path)
 
 
-def _data_columns(part: Part) -> list[str]:
+def _data_columns(part: PartFile) -> list[str]:
     names = part.schema.names
     if len(set(names)) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)

@@ -16,7 +16,7 @@ from labelaudit.core.rows import Array
 from labelaudit.core.strings import one_line
 from labelaudit.io.arrow_types import map_leaves, stored_label
 from labelaudit.io.parquet.parts import (
-    Part,
+    PartFile,
     find_parts,
     int96_columns,
     list_files,
@@ -32,7 +32,7 @@ UNSIGNED = {16: pa.uint16(), 32: pa.uint32(), 64: pa.uint64()}
 
 
 def parquet_differences(
-    root: Path, parts: list[Part], draft: Path, column: str, edits: Edits
+    root: Path, parts: list[PartFile], draft: Path, column: str, edits: Edits
 ) -> Iterator[str]:
     """Yield what is in `draft` that is not the input with `edits`."""
     plans = list(plan_parts(parts, column, edits))
@@ -48,7 +48,7 @@ def parquet_differences(
         yield from _part_differences(plan, written)
 
 
-def _part_differences(plan: PartPlan, written: dict[Path, Part]) -> Iterator[str]:
+def _part_differences(plan: PartPlan, written: dict[Path, PartFile]) -> Iterator[str]:
     part, moved = plan.part, defaultdict(list)
     for row, name in plan.moves.items():
         moved[name].append(row)
@@ -66,7 +66,7 @@ def _part_differences(plan: PartPlan, written: dict[Path, Part]) -> Iterator[str
             yield f"{cell}, in the nanoseconds of an INT96 time"
 
 
-def _layout_differences(plan: PartPlan, copy: Part, n_rows: int) -> Iterator[str]:
+def _layout_differences(plan: PartPlan, copy: PartFile, n_rows: int) -> Iterator[str]:
     if copy.n_rows != n_rows:
         yield f"{copy.path.name} would have {copy.n_rows:,} rows, not {n_rows:,}"
     if copy.schema.names != plan.schema.names:
@@ -98,7 +98,7 @@ def _storage(leaf: pq.ColumnSchema) -> str:
 
 
 def _cell_differences(
-    plan: PartPlan, copies: list[tuple[Part, Array]], columns: list[str] | None, unit: str
+    plan: PartPlan, copies: list[tuple[PartFile, Array]], columns: list[str] | None, unit: str
 ) -> Iterator[str]:
     """Read the part once, beside the `copies` that share out its rows."""
     part = plan.part

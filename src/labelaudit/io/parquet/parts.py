@@ -26,7 +26,7 @@ TABLE_LOGS = {
 }
 
 
-class Part(NamedTuple):
+class PartFile(NamedTuple):
     """One Parquet file."""
 
     path: Path
@@ -46,7 +46,7 @@ def list_files(root: Path) -> list[Path]:
     return sorted(found, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.as_posix()))
 
 
-def find_parts(root: Path, *, by_suffix: bool = False) -> list[Part]:
+def find_parts(root: Path, *, by_suffix: bool = False) -> list[PartFile]:
     """The Parquet files at `root`. Unless `by_suffix`, their first bytes identify them too."""
     paths = [
         path
@@ -65,7 +65,7 @@ def find_parts(root: Path, *, by_suffix: bool = False) -> list[Part]:
         folders = {key: values.get(key) for key in hive.schema.names}
         with open_part(path) as file:
             parts.append(
-                Part(path, name, start, file.metadata.num_rows, file.schema_arrow, folders)
+                PartFile(path, name, start, file.metadata.num_rows, file.schema_arrow, folders)
             )
         start += parts[-1].n_rows
     return parts

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from labelaudit.io.arrow_types import stored_label
-from labelaudit.io.parquet.parts import Part, in_folder, open_part
+from labelaudit.io.parquet.parts import PartFile, in_folder, open_part
 from labelaudit.io.table import Edits
 
 ARROW_SCHEMA, PANDAS = b"ARROW:schema", b"pandas"
@@ -25,7 +25,7 @@ ARROW_SCHEMA, PANDAS = b"ARROW:schema", b"pandas"
 class PartPlan(NamedTuple):
     """How one part is rewritten. Rows count from the start of the part."""
 
-    part: Part
+    part: PartFile
     column: str
     edits: Edits
     moves: dict[int, Path]  # if folders are named for the label, each relabelled row's new file
@@ -38,7 +38,7 @@ class PartPlan(NamedTuple):
         return sorted(row for row, new in self.edits.items() if new is None or row in self.moves)
 
 
-def plan_parts(parts: list[Part], column: str, edits: Edits) -> Iterator[PartPlan]:
+def plan_parts(parts: list[PartFile], column: str, edits: Edits) -> Iterator[PartPlan]:
     """Yield a plan for each part that cannot simply be copied."""
     shares: list[dict[int, object]] = [{} for _ in parts]
     for row, label in sorted(edits.items()):
@@ -65,14 +65,16 @@ def plan_parts(parts: list[Part], column: str, edits: Edits) -> Iterator[PartPla
         yield PartPlan(part, column, own, moves, schema, footer, ids)
 
 
-def folder_text(part: Part, column: str, label: object) -> str:
+def folder_text(part: PartFile, column: str, label: object) -> str:
     """A label as it is spelt in the name of a folder."""
     if column not in part.schema.names or isinstance(label, str | float):
         return str(label)
     return stored_label(label, part.schema.field(column)).cast(pa.string())[0].as_py()
 
 
-def _typed_label(parts: list[Part], part: Part, column: str, labels: Edits) -> pa.Field | None:
+def _typed_label(
+    parts: list[PartFile], part: PartFile, column: str, labels: Edits
+) -> pa.Field | None:
     """The label's new field, if it gets its first values in this part."""
     if not labels or column not in part.schema.names or part.schema.field(column).type != pa.null():
         return None
@@ -82,7 +84,7 @@ def _typed_label(parts: list[Part], part: Part, column: str, labels: Edits) -> p
 
 
 def _layout(
-    part: Part, typed: pa.Field | None, *, with_ids: bool
+    part: PartFile, typed: pa.Field | None, *, with_ids: bool
 ) -> tuple[pa.Schema, dict[bytes, bytes]]:
     with open_part(part.path) as file:
         footer = dict(file.metadata.metadata or {})
@@ -106,7 +108,7 @@ def _layout(
     return changed(part.schema), footer
 
 
-def _range_ids(parts: list[Part], part: Part) -> range | None:
+def _range_ids(parts: list[PartFile], part: PartFile) -> range | None:
     """The ids that the footer gives a part's rows, if they say more than the rows' positions."""
     levels = (part.schema.pandas_metadata or {}).get("index_columns", [])
     if len(levels) != 1 or not isinstance(levels[0], dict):

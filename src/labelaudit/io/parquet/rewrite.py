@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from labelaudit.io.arrow_types import stored_label, without_views
 from labelaudit.io.parquet.parts import (
-    Part,
+    PartFile,
     int96_columns,
     list_files,
     open_part,
@@ -27,7 +27,7 @@ CODECS = ("SNAPPY", "GZIP", "BROTLI", "LZ4", "ZSTD")
 WRITER_OPTIONS = inspect.signature(pq.ParquetWriter).parameters
 
 
-def copy_parquet(root: Path, parts: list[Part], draft: Path, column: str, edits: Edits) -> None:
+def copy_parquet(root: Path, parts: list[PartFile], draft: Path, column: str, edits: Edits) -> None:
     """Write the parts that change, and copy every other file as it is."""
     plans = {plan.part.path: plan for plan in plan_parts(parts, column, edits)}
     for path in list_files(root):
@@ -113,7 +113,7 @@ def _relabelled(old: pa.ChunkedArray, labels: pa.Array, sources: Edits, column: 
         ) from None
 
 
-def _int96_unit(part: Part) -> str:
+def _int96_unit(part: PartFile) -> str:
     """Microseconds reach every date. Nanoseconds are used only if some time needs them."""
     if columns := int96_columns(part.path):
         readings = (read_batches(part.path, columns, unit) for unit in ("us", "ns"))

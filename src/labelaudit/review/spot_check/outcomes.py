@@ -4,9 +4,9 @@ import warnings
 from itertools import count, takewhile
 
 from labelaudit.io.source import Table
-from labelaudit.review.decisions import DecisionReader, Verdict
+from labelaudit.review.decisions import DecisionReader, Ruling
+from labelaudit.review.earlier import decided_rows
 from labelaudit.review.keys import Key
-from labelaudit.review.rounds import decided_rows
 from labelaudit.review.sheet_reading import Entry, Sheet
 from labelaudit.review.spot_check.draw import NO_VERDICT, Draw
 from labelaudit.review.spot_check.estimator import estimate
@@ -83,7 +83,7 @@ def _estimate_by(
     return estimate(sample, decided, n_labelled, before, max(len(elsewhere) - before, 0))
 
 
-def _changes_label(reader: DecisionReader, verdict: Verdict) -> bool:
+def _changes_label(reader: DecisionReader, verdict: Ruling) -> bool:
     key, action, label = verdict
     if key.shown:  # its annotators disagree, so one of them is wrong
         return True

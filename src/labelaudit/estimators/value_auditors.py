@@ -12,7 +12,7 @@ from labelaudit.core.rows import Array
 from labelaudit.core.threads import serial_blas
 from labelaudit.core.validation import as_weights, checked
 from labelaudit.detection.model import Problem
-from labelaudit.detection.regressed import RegressedFindings, fit_regressed
+from labelaudit.detection.regressed_fit import RegressedFindings, fit_regressed
 from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.estimators import checks
 from labelaudit.estimators.base import BaseAuditor

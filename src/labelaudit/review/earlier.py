@@ -13,7 +13,7 @@ import pandas as pd
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import label_text, some_of
 from labelaudit.io.source import Table, open_table
-from labelaudit.review.decisions import DecisionReader, Verdict
+from labelaudit.review.decisions import DecisionReader, Ruling
 from labelaudit.review.fingerprint import Fingerprint, fingerprint, label_hashes
 from labelaudit.review.hashes import hash_text
 from labelaudit.review.keys import Key
@@ -60,7 +60,7 @@ def decided_rows(table: Table, label: str, decisions: Any) -> Decided:
     return result
 
 
-def _report_missed(table: Table, sheets: list[Sheet], missed: list[Verdict]) -> None:
+def _report_missed(table: Table, sheets: list[Sheet], missed: list[Ruling]) -> None:
     if not missed:
         return
     entries = {entry.key: entry for sheet in sheets for entry in sheet.entries if entry.decision}
@@ -75,15 +75,15 @@ def _report_missed(table: Table, sheets: list[Sheet], missed: list[Verdict]) -> 
 
 
 def _locate(
-    table: Table, label: str, verdicts: list[Verdict]
-) -> tuple[dict[int, Verdict], list[Verdict]]:
+    table: Table, label: str, verdicts: list[Ruling]
+) -> tuple[dict[int, Ruling], list[Ruling]]:
     """The last verdict on each row over all rounds, and the verdicts that fit no row."""
     rounds = defaultdict(list)
     for verdict in verdicts:
         rounds[verdict.key.state].append(verdict)
     readings = {version: _reading(table, label, version) for version in {s[0] for s in rounds}}
     rows: dict[Key, int] = {}
-    missed: list[Verdict] = []
+    missed: list[Ruling] = []
     for (version, *_), made in rounds.items():
         reading, positions = readings[version]
         hashes = fingerprint(reading, label, version)
@@ -98,7 +98,7 @@ def _locate(
     return dict(sorted(located.items())), missed
 
 
-def _was_dropped(found: Fingerprint, verdict: Verdict) -> bool:
+def _was_dropped(found: Fingerprint, verdict: Ruling) -> bool:
     key = verdict.key
     if verdict.action != "drop":
         return False
@@ -117,7 +117,7 @@ def _reading(table: Table, label: str, version: int) -> tuple[Table, Array]:
     return table, every
 
 
-def _locate_round(found: Fingerprint, verdicts: list[Verdict]) -> dict[int, Verdict]:
+def _locate_round(found: Fingerprint, verdicts: list[Ruling]) -> dict[int, Ruling]:
     """The rows that still have their cells, and their old or their decided label."""
     first, n_rows = verdicts[0].key, len(found.cells)
     if found.checksum(first.n_rows) == first.whole and n_rows == first.n_rows:
