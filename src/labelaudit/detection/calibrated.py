@@ -14,6 +14,7 @@ from labelaudit.detection.exact import ExactCodes
 from labelaudit.detection.findings import Findings, FlagRules, Measures, quartiles
 from labelaudit.detection.item_priors import item_priors
 from labelaudit.detection.model import Model, Problem
+from labelaudit.detection.near_copies import NEAR
 from labelaudit.detection.rounds import Round, fit_ensemble, fit_round
 from labelaudit.detection.sampling import Sample
 from labelaudit.detection.scorers.ensemble import PRED_PROBS, Penalties
@@ -53,7 +54,7 @@ def fit_calibrated(problem: Problem) -> tuple[Model, Findings]:
     second = fit_round(space, first.better_penalties(), large, trust, small, offered)
 
     # The evidence for noise sets the bar for flags.
-    evidence = _weigh(problem, second)
+    evidence = _weigh(problem, training, second)
     bar = verdict.flag_bar(second.assessment.log_odds, second.weights, evidence)
 
     # Every row gets its exact gain in ΔR, and an assessment.
@@ -134,12 +135,15 @@ class CalibratedModel(Model):
         return space.components(block) if full else space.leading(block)
 
 
-def _weigh(problem: Problem, last: Round) -> NoiseEvidence:
+def _weigh(problem: Problem, training: TrainingSet, last: Round) -> NoiseEvidence:
     together = 1.0
     if problem.groups is not None:
         groups = problem.groups[last.sample.positions[last.sample.order]]
         together = dependence(last.assessment.log_odds, groups)
-    return NoiseEvidence.weigh(last.detector.noise, last.scores, last.weights, together)
+    # Loose sets of near-copies may be subgroups, which other subgroups confuse in uneven ways.
+    loose = training.n_merged > 0 and training.near_copies.radius > NEAR
+    noise = last.detector.noise
+    return NoiseEvidence.weigh(noise, last.scores, last.weights, together, only_even=loose)
 
 
 def _judge(

@@ -38,7 +38,13 @@ class NoiseEvidence:
 
     @classmethod
     def weigh(
-        cls, noise: ClassNoise, scores: Scores, weights: Array, dependence: float = 1.0
+        cls,
+        noise: ClassNoise,
+        scores: Scores,
+        weights: Array,
+        dependence: float = 1.0,
+        *,
+        only_even: bool = False,
     ) -> "NoiseEvidence":
         """`dependence` is above 1 where rows go wrong together, as those of a group may."""
         # With no noise the scores may be scaled, but not weighed afresh: bounded ones could then
@@ -49,6 +55,7 @@ class NoiseEvidence:
         clean_even, clean_uneven = (float(weights @ np.log(c.likelihood)) for c in cleans)
         even = (noise.fits[0] - clean_even) / dependence
         uneven = (noise.fits[1] - max(clean_even, clean_uneven)) / dependence - noise.fits[2]
+        uneven = even if only_even else uneven
         likelihood_nats = max(even, uneven)
         if noise.plateau > 0:
             even = max(even, noise.plateau / dependence)
