@@ -20,7 +20,7 @@ def number_data(audit: AuditView) -> dict[str, Any]:
     return {
         "kind": "number",
         "whole": auditor.target_.form.whole,
-        "decimal": auditor.target_.form.decimal,
+        "decimal": auditor.target_.form.notation.decimal,
         "slips": slips,
         "nFlagged": len(flagged),
         "scatter": {
