@@ -16,7 +16,7 @@ from labelaudit.targets.classes.class_target import ClassTarget
 
 NAME = "neighbours"
 NEIGHBOURS = 16
-COLUMNS = 64
+COLUMNS = 32
 CELL_ROWS = 256
 HUBS_FROM = 16  # columns
 # A subgroup that the first round doubted as a whole must still be heard.
@@ -79,6 +79,7 @@ class NeighbourFit:
 
     def solve(self) -> NeighbourScorer:
         Z, codes, weights = map(np.concatenate, zip(*self.blocks, strict=True))
+        self.blocks.clear()  # or the rows would be held three times over
         centres, cells = self.centres[: max(1, len(Z) // CELL_ROWS)], {}
         if Z.shape[1] > HUBS_FROM:  # or the shortest centre would be the nearest to most rows
             centres = centres / np.sqrt(square_lengths(centres) + 1e-12)[:, None]
