@@ -16,7 +16,7 @@ from labelaudit.detection.item_priors import item_priors
 from labelaudit.detection.model import Model, Problem
 from labelaudit.detection.near_copies import NEAR
 from labelaudit.detection.rounds import Round, fit_ensemble, fit_round
-from labelaudit.detection.sampling import Sample
+from labelaudit.detection.sampling import LEAST_TRUST, Sample
 from labelaudit.detection.scorers.ensemble import PRED_PROBS, Penalties
 from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.detection.training_set import TrainingSet
@@ -27,8 +27,6 @@ from labelaudit.targets.target import Assessment
 
 # The first round tries both; the second takes their mean, weighted as the calibration did.
 TOLERANCES = (0.3, 3.0)
-# A weight of 0 would mean that the row is not in the statistics at all.
-LEAST_TRUST = 1e-6
 
 
 def fit_calibrated(problem: Problem) -> tuple[Model, Findings]:
@@ -208,18 +206,15 @@ def _measure_fitted(
 ) -> Measures:
     """Measure the rows of the fit. Copies, and rows that calibrated it, are not assessed again."""
     examples, large = training.examples, training.large
-    wanted = examples.of_row < 0
-    wanted[examples.positions] = True
-    copies = np.flatnonzero(~wanted)
     calibrated = last.sample.positions[last.sample.order]
-    wanted[calibrated] = False
+    wanted = examples.unassessed(calibrated)
     left_out = np.zeros(len(wanted), np.float32)
     left_out[large.positions] = large.left_out(trust)
     measure = partial(_measure, detector, exact)
     metadata = replace(problem.metadata, left_out=left_out)
     measures = problem.rows.collect(measure, metadata, problem.inside, wanted)
     measures.assessment[calibrated] = last.assessment
-    measures.assessment[copies] = measures.assessment[examples.positions[examples.of_row[copies]]]
+    examples.share_with_copies(measures.assessment)
     return measures
 
 

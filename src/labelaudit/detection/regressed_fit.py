@@ -15,7 +15,7 @@ from labelaudit.detection.features.space import FeatureSpace
 from labelaudit.detection.findings import LIKELY_WRONG, RowFindings
 from labelaudit.detection.model import Problem
 from labelaudit.detection.near_copies import NearCopies
-from labelaudit.detection.sampling import Sample
+from labelaudit.detection.sampling import LEAST_TRUST, Sample
 from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.detection.scorers.regressions import Regressions, RegressionsFit
 from labelaudit.detection.training_set import TrainingSet
@@ -23,8 +23,6 @@ from labelaudit.detection.verdict import Verdict
 from labelaudit.targets.classes.evidence import CONTRADICTS, dependence
 from labelaudit.targets.regressed import Doubts, Fits, Noise, RegressedTarget
 
-# A weight of 0 would mean that the row is not in the statistics at all.
-LEAST_TRUST = 1e-6
 # Without evidence of wrong labels, at most this share of the rows is flagged.
 UNCONVINCED_SHARE = 0.02
 # The features can check the labels if they explain so many nats a row.
@@ -148,15 +146,15 @@ def fit_regressed(
 
 
 def _fit_assessor(space: FeatureSpace, sample: Sample, trust: Array) -> Assessor:
-    folds = [None] if sample.n_folds == 1 else list(range(sample.n_folds))
-    return Assessor(space, parallel_map(partial(_fit_regressions, space, sample, trust), folds))
+    fit = partial(_fit_regressions, space, sample, trust)
+    return Assessor(space, parallel_map(fit, sample.held_out))
 
 
 def _fit_regressions(
     space: FeatureSpace, sample: Sample, trust: Array, without: int | None
 ) -> Regressions:
     target = sample.metadata.taught
-    weights = sample.weights * trust * (sample.metadata.folds != without)
+    weights = sample.weights_without(without, trust)
     start = partial(
         RegressionsFit, space, target.kind, target.n_outputs, grouped=without is not None
     )
@@ -176,17 +174,14 @@ def _assess_fitted(
     calibrated = small.positions[small.order]
     found = allocate(own, len(problem.weights))
     found[calibrated] = own
-    wanted = examples.of_row < 0
-    wanted[examples.positions] = True
-    copies = np.flatnonzero(~wanted)
-    wanted[calibrated] = False
+    wanted = examples.unassessed(calibrated)
     if wanted.any():
         weights = np.zeros(len(wanted), np.float32)
         weights[training.large.positions] = left_out
         metadata = replace(problem.metadata, left_out=weights)
         assess = partial(_assess_wanted, partial(assessor.assess, noise), own[:1])
         found[wanted] = problem.rows.collect(assess, metadata, wanted)[wanted]
-    found[copies] = found[examples.positions[examples.of_row[copies]]]
+    examples.share_with_copies(found)
     return found
 
 

@@ -83,8 +83,9 @@ def fit_round(
     checked: Array | None = None,
 ) -> Round:
     """Fit the scorers to one sample, with weights times `trust`, and calibrate on a part of it."""
-    folds = [None] if fitted.n_folds == 1 else list(range(fitted.n_folds))
-    ensembles = parallel_map(partial(fit_ensemble, space, penalties, fitted, trust), folds)
+    ensembles = parallel_map(
+        partial(fit_ensemble, space, penalties, fitted, trust), fitted.held_out
+    )
     left_out = fitted.left_out(trust)[fitted.places(calibrated.positions)]
     metadata = replace(calibrated.metadata, left_out=left_out)
     pieces = calibrated.rows.map(partial(score_rows, space, ensembles), metadata)
@@ -109,6 +110,6 @@ def fit_ensemble(
 ) -> Ensemble:
     """The scorers, fitted to the sample `without` one fold."""
     target = sample.metadata.taught
-    weights = sample.weights * trust * (sample.metadata.folds != without)
+    weights = sample.weights_without(without, trust)
     start = partial(EnsembleFit, space, target.n_classes, penalties, grouped=without is not None)
     return sample.rows.accumulate(start, target, weights).solve()

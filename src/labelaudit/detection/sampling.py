@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from labelaudit.core.records import PerRow
 from labelaudit.core.rows import Array, Rows
 from labelaudit.detection.scorers.protocol import Metadata
 
@@ -17,6 +18,8 @@ COARSE_SHARE = 0.05
 COARSE_ROWS = 3
 # A sample holds this many examples of even the rarest class, if it has them.
 CLASS_FLOOR = 40
+# A weight of 0 would mean that the row is not in the statistics at all.
+LEAST_TRUST = 1e-6
 # A row and its copies weigh at most this many typical rows, or as much as the heaviest 1% do.
 HEAVIEST = 20
 
@@ -37,6 +40,15 @@ class Sample:
     def order(self) -> Array:
         """The order of the examples' hashes, in which the order of the rows has no say."""
         return np.argsort(self.examples)
+
+    @property
+    def held_out(self) -> list[int | None]:
+        """The fold that each fit leaves out. Without groups there is one fit, of all the rows."""
+        return [None] if self.n_folds == 1 else list(range(self.n_folds))
+
+    def weights_without(self, fold: int | None, trust: Array) -> Array:
+        """What each example weighs in the fit that leaves out this fold."""
+        return self.weights * trust * (self.metadata.folds != fold)
 
     def places(self, positions: Array) -> Array:
         """Where the rows at these positions are in the sample."""
@@ -110,6 +122,19 @@ class Examples:
             metadata=self.metadata[positions],
             n_folds=int(self.metadata.folds.max()) + 1,
         )
+
+    def unassessed(self, assessed: Array) -> Array:
+        """Which rows still need a look of their own: no copy does, nor an `assessed` position."""
+        wanted = self.of_row < 0
+        wanted[self.positions] = True
+        wanted[assessed] = False
+        return wanted
+
+    def share_with_copies(self, found: PerRow) -> None:
+        """Give every copy what was found for the row that stands for it."""
+        is_copy = self.of_row >= 0
+        is_copy[self.positions] = False
+        found[is_copy] = found[self.positions[self.of_row[is_copy]]]
 
     def _stratified(self, size: int) -> tuple[Array, Array]:
         """The first examples of each class, and weights that undo `CLASS_FLOOR`."""
