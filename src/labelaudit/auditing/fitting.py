@@ -46,51 +46,76 @@ class Job:
     def sampled(self) -> Array:
         return self.sample.index.to_numpy()
 
+    @property
+    def is_plain(self) -> bool:
+        return getattr(self.auditor, "method", "") == "plain"
+
+    @property
+    def can_group(self) -> bool:
+        """Whether a column may be taken for the groups."""
+        return self.groups is None and not self.is_plain
+
 
 def fit_table(job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
+    """Leave out the columns that plainly vouch for the labels, fit, and try the doubtful ones."""
     # A corrected row is no longer the label that a column may have been made from.
     compared = job.sample[(labels.target.labelled & ~labels.settled)[job.sampled]]
-    positions = compared.index.to_numpy()
-    classes, plain = labels.target.as_classes(), getattr(job.auditor, "method", "") == "plain"
-    codes = pd.factorize(classes.codes[positions], sort=True)[0]
-    ranks = labels.target.codes[positions] if labels.target.kind == "number" else None
-    profiles = (
-        [
-            Profile.of(column, compared[column.name], codes, ranks)
-            for column in job.columns
-            if column.name in job.free
-            and column.role != "embedding"
-            and (column.used or column.role == "id")
-        ]
-        if len(positions)
-        else []
-    )
-    columns = {column.name: column for column in job.columns}
-    columns |= {p.column.name: plain_cases.review(p, job.label, classes.names) for p in profiles}
-
-    # An id, or a key without exceptions, needs no trial.
-    can_group = job.groups is None and not plain
+    profiles = _profiles(job, labels, compared)
     keys = plain_cases.keys(profiles)
-    sure = [name for name in keys if keys[name] == 0 or plain_cases.is_id(columns[name])]
-    key = next(iter(sure), None) if can_group else None
-    columns |= {name: _left_out(columns[name], key) for name in sure}
+    columns, key = _without_plain_cases(job, labels, profiles, keys)
     fit = _fit(job, labels, pred_probs, columns, key)
-    if plain:
+    if job.is_plain:
         return fit
 
-    used = {column.name for column in fit.columns if column.used}
-    profiles = [profile for profile in profiles if profile.column.name in used]
-    keys = {name: keys[name] for name in keys if name in used and name != key}
-    tried = sample_of(np.arange(len(positions)), TRIAL_ROWS)
-    leaks, rests_on = Trials(fit, positions, tried, profiles, keys).run()
+    keys = {name: impurity for name, impurity in keys.items() if name != key}
+    leaks, rests_on = _try_columns(fit, compared.index.to_numpy(), profiles, keys)
     if not leaks:
         return replace(fit, rests_on=rests_on)
-    key = key or next((name for name in leaks if name in keys and can_group), None)
+    key = key or next((name for name in leaks if name in keys and job.can_group), None)
     why = "it could hide wrong labels, which the other columns check without it"
     columns |= {
         name: Column(name, "groups" if name == key else plain_cases.COPY, why) for name in leaks
     }
     return _fit(job, labels, pred_probs, columns, key)
+
+
+def _profiles(job: Job, labels: Labels, compared: pd.DataFrame) -> list[Profile]:
+    """How each column that could vouch for the labels goes with them, in the `compared` rows."""
+    if not len(compared):
+        return []
+    positions = compared.index.to_numpy()
+    codes = pd.factorize(labels.target.as_classes().codes[positions], sort=True)[0]
+    ranks = labels.target.codes[positions] if labels.target.kind == "number" else None
+    return [
+        Profile.of(column, compared[column.name], codes, ranks)
+        for column in job.columns
+        if column.name in job.free
+        and column.role != "embedding"
+        and (column.used or column.role == "id")
+    ]
+
+
+def _without_plain_cases(
+    job: Job, labels: Labels, profiles: list[Profile], keys: dict[str, float]
+) -> tuple[dict[str, Column], str | None]:
+    """Every column by name, and the one that groups the rows, if any does."""
+    names = labels.target.as_classes().names
+    columns = {column.name: column for column in job.columns}
+    columns |= {p.column.name: plain_cases.review(p, job.label, names) for p in profiles}
+    # An id, or a key without exceptions, needs no trial.
+    sure = [name for name in keys if keys[name] == 0 or plain_cases.is_id(columns[name])]
+    key = next(iter(sure), None) if job.can_group else None
+    return columns | {name: _left_out(columns[name], key) for name in sure}, key
+
+
+def _try_columns(
+    fit: TableFit, positions: Array, profiles: list[Profile], keys: dict[str, float]
+) -> tuple[list[str], tuple[str, ...]]:
+    used = {column.name for column in fit.columns if column.used}
+    profiles = [profile for profile in profiles if profile.column.name in used]
+    keys = {name: impurity for name, impurity in keys.items() if name in used}
+    tried = sample_of(np.arange(len(positions)), TRIAL_ROWS)
+    return Trials(fit, positions, tried, profiles, keys).run()
 
 
 def _left_out(column: Column, key: str | None) -> Column:
