@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.auditing import finding, summary
+from labelaudit.auditing.copies import Copies
 from labelaudit.auditing.neighbours import find_conflicts, identical_conflicts
 from labelaudit.auditing.reviewing import Reviewing
 from labelaudit.auditing.self_check import self_check
@@ -93,6 +94,13 @@ class Audit(Reviewing):
         found = find_conflicts(self._fit)
         group, match = found["group"].to_numpy(), found["match"].to_numpy()
         return self._with_data(found.index.to_numpy(), explain=False, group=group, match=match)
+
+    @cached_property
+    def duplicates(self) -> Any:
+        """x"""
+        found = Copies.find(self._fit.encoded).table()
+        more = {name: found[name].array for name in found}
+        return self._with_data(found.index.to_numpy(), explain=False, **more)
 
     @cached_property
     def classes(self) -> pd.DataFrame:

@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from sklearn.metrics.pairwise import euclidean_distances
 
-from labelaudit.core.hashing import matrix_keys
+from labelaudit.core.neighbour_search import linked_sets, nearest, tree_orders
 from labelaudit.core.rows import Array, Block, dense, square_lengths
 from labelaudit.detection.features.pca import TermPCA
 from labelaudit.detection.features.preprocessing import Preprocessor
@@ -32,8 +31,8 @@ COMMON = 0.15
 LABELLED_APART = 0.08
 # From so many dimensions on, chance does not bring rows `NEAR` each other even without a gap.
 ROOMY = 6
-# The search lays this many random grids, each along so many directions.
-GRIDS, GRID_DIRECTIONS = 6, 6
+# Each row is linked to so many neighbours at most, which so many trees find.
+LINKS, TREES = 6, 4
 
 
 @dataclass(frozen=True)
@@ -60,14 +59,14 @@ class NearCopies:
         if most < 2 or not Z.size:
             return near
         distances = euclidean_distances(Z[:PROBES], Z)
-        nearest = np.sort(np.partition(distances, most, axis=1)[:, : most + 1])[:, 1:] + 1e-6
-        inner, ratios = nearest[:, :-1], nearest[:, 1:] / nearest[:, :-1]
+        closest = np.sort(np.partition(distances, most, axis=1)[:, : most + 1])[:, 1:] + 1e-6
+        inner, ratios = closest[:, :-1], closest[:, 1:] / closest[:, :-1]
         # In d dimensions, the m nearest rows are all r times closer than the next once in r^(dm).
         surprise = np.log(ratios) * dimensions * np.arange(1, most)
         farthest = NEAR if TERM_SCALE in scales else NEAR_WITH_GAP
         gaps = (inner < farthest) & (ratios > GAP) & (surprise > -np.log(CHANCE))
         found = np.flatnonzero(gaps.any(axis=1))
-        if len(found) < COMMON * len(nearest):
+        if len(found) < COMMON * len(closest):
             return near
         reaches = inner[found, (ratios * gaps)[found].argmax(axis=1)]
         # If the probes show already that copies were labelled one by one, no search is needed.
@@ -83,18 +82,9 @@ class NearCopies:
 
     def link(self, Z: Array) -> Array:
         """Number the sets of near-copies among any number of sketches, in n log n time."""
-        rng, (n, d), links = np.random.default_rng(0), Z.shape, []
-        for _ in range(GRIDS):
-            along = Z @ rng.standard_normal((d, GRID_DIRECTIONS + 1), np.float32)
-            cells = np.floor(along[:, 1:] / (8 * self.radius) + rng.random(GRID_DIRECTIONS))
-            # Near-copies mostly share a cell, and follow each other along one more direction.
-            order = np.lexsort((along[:, 0], matrix_keys(cells)))
-            for step in (1, 2):
-                close = square_lengths(Z[order[step:]] - Z[order[:-step]]) < self.radius**2
-                links.append(np.stack([order[step:][close], order[:-step][close]]))
-        ends = np.hstack(links)
-        graph = sparse.coo_matrix((np.ones(ends.shape[1], bool), tuple(ends)), (n, n))
-        return connected_components(graph, directed=False)[1]
+        distances, found = nearest(Z, min(LINKS, len(Z) - 1), tree_orders(Z, TREES))
+        rows, places = np.nonzero(distances < self.radius)
+        return linked_sets(len(Z), rows, found[rows, places])
 
     def sets(self, Z: Array, kinds: Array) -> list[Array]:
         """Split a few thousand sketches into sets of one kind, each near its first member."""
@@ -114,7 +104,7 @@ class NearCopies:
 
     def _joined(self, parts: list[Array]) -> Array:
         scaled = [part * np.float32(scale) for part, scale in zip(parts, self.scales, strict=True)]
-        return _folded(np.hstack(scaled)).astype(np.float32, copy=False)
+        return folded(np.hstack(scaled)).astype(np.float32, copy=False)
 
 
 def _parts(prepare: Preprocessor, block: Block) -> list[Array]:
@@ -122,15 +112,15 @@ def _parts(prepare: Preprocessor, block: Block) -> list[Array]:
     of_terms = [isinstance(reducer, TermPCA) for _, reducer in prepare.reducers]
     parts, terms = prepare.parts(block, 1 if all(of_terms) else SKETCH_COLUMNS)
     for place, counts in zip(np.flatnonzero(of_terms), terms, strict=True):
-        parts[1 + place] = _folded(counts)
+        parts[1 + place] = folded(counts)
     return parts
 
 
-def _folded(Z: Block) -> Array:
+def folded(Z: Block, width: int = SKETCH_COLUMNS) -> Array:
     """A count sketch: each column is added, with a random sign, to one of a few."""
     d = Z.shape[1]
-    if d <= SKETCH_COLUMNS:
+    if d <= width:
         return dense(Z, None)
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), d)
-    fold = sparse.csr_array((signs, np.arange(d) % SKETCH_COLUMNS, np.arange(d + 1)))
+    fold = sparse.csr_array((signs, np.arange(d) % width, np.arange(d + 1)))
     return dense(Z @ fold, None)

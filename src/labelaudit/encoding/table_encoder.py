@@ -90,6 +90,13 @@ class TableEncoder:
         )
         return "auto" if plain and self.blocks in ([], [slice(0, self.width)]) else self.blocks
 
+    def learnt_from_labels(self) -> Array:
+        """Whether each feature is target encoded."""
+        learnt = np.zeros(self.width, bool)
+        for part in self.parts:
+            learnt[part.span.start + part.encoder.width : part.span.stop] = True
+        return learnt
+
     def encode(self, chunk: pd.DataFrame, *extra: Block) -> tuple[Block, Array]:
         """A chunk's features, and a hash of each row's values."""
         read = [part.encoder.read(chunk[part.encoder.source]) for part in self.parts]

@@ -62,7 +62,7 @@ class Preprocessor:
         Each block starts with the same total variance as all other columns together; the labels
         then say how much each block, and each other column, should count.
         """
-        blocks = _find_blocks(sample) if isinstance(embeddings, str) else list(embeddings)
+        blocks = find_blocks(sample) if isinstance(embeddings, str) else list(embeddings)
         in_table = np.ones(sample.shape[1], bool)
         for block in blocks:
             in_table[block] = False
@@ -140,13 +140,18 @@ def _join(parts: list[Array]) -> Array:
     return filled[0] if len(filled) == 1 else np.hstack(filled)
 
 
+def holds_terms(sample: Block) -> bool:
+    """Whether a block is sparse, as the terms of texts are."""
+    return sparse.issparse(sample) and sample.nnz < 0.25 * sample.shape[0] * sample.shape[1]
+
+
 def _reducer(sample: Block, dtype: DTypeLike) -> DensePCA | TermPCA:
-    if sparse.issparse(sample) and sample.nnz < 0.25 * sample.shape[0] * sample.shape[1]:
+    if holds_terms(sample):
         return TermPCA(sample, SPARSE_COMPONENTS, dtype)
     return DensePCA(dense(sample, None), COMPONENTS, dtype)
 
 
-def _find_blocks(sample: Block) -> list[Index]:
+def find_blocks(sample: Block) -> list[Index]:
     """All columns as one block if they look alike; in a wide sparse matrix, the sparse ones."""
     n, d = sample.shape
     if sparse.issparse(sample) and d > NARROW:

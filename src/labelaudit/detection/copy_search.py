@@ -1,0 +1,111 @@
+"""Decide which rows are near-copies: those that are close, and closer than chance would bring them.
+
+Among rows that are spread at random, the log volume from one neighbour to the next is exponential.
+Its scale is read off each row's further neighbours, so crowded regions, few dimensions and columns
+that move together raise the bar by themselves.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelaudit.core.neighbour_search import hash_orders, linked_sets, nearest, tree_orders
+from labelaudit.core.rows import Array, square_lengths
+from labelaudit.detection.copy_sketch import CopySketch, Sketches
+
+NEIGHBOURS = 12
+# Sets up to this size show as a gap among a row's neighbours. The rest give the scale.
+SMALL_SET = 6
+TREES, TREES_BESIDE_HASHES = 12, 4
+# Other rows are at least so many times as far away as a near-copy. Texts are never very close.
+GAP, TERM_GAP = 1.8, 1.3
+# Texts are edits of each other within this distance, if a word makes less than that.
+EDITED, LONG_TEXT = 0.72, 0.6
+# Chance may pair off one row in so many, and no more than so many rows in all.
+CHANCE, FALSE_ROWS = 1 / 3000, 10
+# A row's own scale comes from a few neighbours, so only this share of it is believed.
+BELIEVED = 0.75
+# A set with more than this share of the rows, or wider than this, is a cluster of the data.
+LARGEST_SET, WIDEST_SET = 0.05, 0.7
+
+
+@dataclass(frozen=True)
+class CopySearch:
+    """Among the sketches of distinct rows."""
+
+    sketch: CopySketch
+    rows: Sketches
+
+    def sets(self) -> Array:
+        """Number the sets of near-copies. Most have one row."""
+        n = len(self.rows)
+        if n <= NEIGHBOURS or not self.rows.points.size:
+            return np.arange(n)
+        distances, found = _nearest(self.rows, NEIGHBOURS)
+        volumes = self.sketch.log_volume(distances, self.rows.blur)
+        scales = _scales(volumes)
+        most = int(np.clip(LARGEST_SET * n, 2, SMALL_SET))
+        inner, outer = slice(most - 1), slice(1, most)
+        gaps = (distances[:, inner] <= 1) & self._set_off(
+            distances[:, inner],
+            distances[:, outer],
+            (volumes[:, outer] - volumes[:, inner]) / scales[:, inner],
+        )
+        # A row is linked to all its neighbours up to its last gap.
+        linked = self._edited(distances, found)
+        linked[:, inner] |= np.logical_or.accumulate(gaps[:, ::-1], axis=1)[:, ::-1]
+        rows, places = np.nonzero(linked)
+        members, leaders = self._large_sets(distances, found, scales[:, 0])
+        return linked_sets(n, np.append(rows, members), np.append(found[rows, places], leaders))
+
+    def _edited(self, distances: Array, found: Array) -> Array:
+        """The neighbours that differ in nothing but a few of many terms. They need no gap."""
+        if not len(self.sketch.terms):
+            return np.zeros(found.shape, bool)
+        rest, long = self.rows.rest, self.rows.blur < LONG_TEXT
+        return (distances < EDITED) & (rest[found] == rest[:, None]) & long[found] & long[:, None]
+
+    def _set_off(self, inner: Array, outer: Array, surprise: Array) -> Array:
+        gap = TERM_GAP if len(self.sketch.terms) else GAP
+        chance = min(CHANCE, FALSE_ROWS / len(self.rows))
+        return (outer > gap * inner) & (surprise > -np.log(chance))
+
+    def _large_sets(self, distances: Array, found: Array, scales: Array) -> tuple[Array, Array]:
+        """The members of sets that fill their own lists of neighbours, each with its set's first."""
+        n, points = len(self.rows), self.rows.points
+        rows, places = np.nonzero(distances <= WIDEST_SET)
+        sets = linked_sets(n, rows, found[rows, places])
+        _, firsts, sizes = np.unique(sets, return_index=True, return_counts=True)
+        members = np.flatnonzero(((sizes > SMALL_SET) & (sizes <= LARGEST_SET * n))[sets])
+        widths = np.zeros(len(sizes))
+        to_first = np.sqrt(square_lengths(points[members] - points[firsts[sets[members]]]))
+        np.maximum.at(widths, sets[members], to_first)
+        members = members[widths[sets[members]] <= 1]
+        tried = np.unique(sets[members])
+        if not len(tried):
+            return members, members
+        # With one row for each such set, its nearest row is outside it.
+        others = np.union1d(np.setdiff1d(np.arange(n), members), firsts[tried])
+        outside = _nearest(self.rows[others], 1, np.searchsorted(others, firsts[tried]))[0][:, 0]
+        ends = np.column_stack([widths[tried], outside])
+        volumes = self.sketch.log_volume(ends, self.rows.blur[firsts[tried]])
+        surprise = (volumes[:, 1] - volumes[:, 0]) / np.median(scales)
+        members = members[np.isin(sets[members], tried[self._set_off(*ends.T, surprise)])]
+        return members, firsts[sets[members]]
+
+
+def _nearest(rows: Sketches, k: int, asked: Array | None = None) -> tuple[Array, Array]:
+    by_hashes = hash_orders(rows.hashes)
+    by_trees = tree_orders(rows.points, TREES_BESIDE_HASHES if by_hashes else TREES)
+    return nearest(rows.points, k, by_hashes + by_trees, asked)
+
+
+def _scales(volumes: Array) -> Array:
+    """For each gap, the scale of chance: by the neighbours beyond it, or as is usual if more.
+
+    This is Hill's estimator. It is 1 if the columns are independent, and never less.
+    """
+    spacings = np.diff(volumes) * np.arange(1, volumes.shape[1])
+    beyond = np.cumsum(spacings[:, :0:-1], axis=1) / np.arange(1, spacings.shape[1])
+    beyond = beyond[:, ::-1]
+    return np.maximum(BELIEVED * beyond, max(np.median(beyond[:, SMALL_SET - 2]), 1))

@@ -1,0 +1,113 @@
+"""A few columns in which rows are as far apart as their cells are. The labels have no say."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from labelaudit.core.hashing import combined_keys, matrix_keys
+from labelaudit.core.records import Index, PerRow
+from labelaudit.core.rows import Array, Block, dense, square_lengths
+from labelaudit.detection.features.pca import column_means
+from labelaudit.detection.features.preprocessing import EMBEDDING_COLUMNS, Blocks, find_blocks, holds_terms
+from labelaudit.detection.features.scaling import ColumnScaler
+from labelaudit.detection.near_copies import folded
+
+COLUMNS = 128
+MINHASHES = 20
+# How far a near-copy may be, where unrelated rows are 1.4 apart. Each part is divided by its limit.
+TABLE_LIMIT, BLOCK_LIMIT, TERM_LIMIT = 0.2, 0.55, 0.8
+# Distances below this are rounding.
+FINEST = 1e-3
+
+
+@dataclass(frozen=True)
+class Sketches(PerRow):
+    points: Array  # no near-copy is further than 1 from its twin
+    hashes: Array  # (n, MINHASHES) of the terms, or (n, 0)
+    blur: Array  # the distance that a word makes in the row's texts
+    rest: Array  # a hash of all but its terms
+
+
+@dataclass(frozen=True)
+class CopySketch:
+    """Single columns are scaled one by one, and dense blocks whole. Terms count once each."""
+
+    table: Array
+    scaler: ColumnScaler
+    table_scale: float
+    steps: Array  # for each single column, the distance within which its values are tied
+    blocks: list[tuple[Index, Array, float]]  # with their centres and scales
+    terms: Array
+
+    @classmethod
+    def fit(cls, embeddings: Blocks, used: Array, sample: Block) -> "CopySketch":
+        """`used` marks the columns that count."""
+        in_table, in_terms, blocks = used.copy(), np.zeros_like(used), []
+        for block in find_blocks(sample) if isinstance(embeddings, str) else embeddings:
+            in_table[block] = False
+            if holds_terms(sample[:, block]):
+                in_terms[block] = True
+                continue
+            cells = dense(sample[:, block], np.float32)
+            centre = column_means(cells).astype(np.float32)
+            blocks.append((block, centre, _scale(np.nan_to_num(cells - centre)) / BLOCK_LIMIT))
+        table = np.flatnonzero(in_table)
+        cells = dense(sample[:, table])
+        scaler = ColumnScaler(cells)
+        scaled = scaler.transform(cells, np.float32)
+        wide = len(scaler.numbers) >= EMBEDDING_COLUMNS
+        scale = _scale(scaled) / (BLOCK_LIMIT if wide else TABLE_LIMIT)
+        steps = scale * np.array([_step(column) for column in scaled.T])
+        return cls(table, scaler, scale, steps, blocks, np.flatnonzero(in_terms))
+
+    def __call__(self, block: Block) -> Sketches:
+        n_rows = block.shape[0]
+        table = self.scaler.transform(dense(block[:, self.table], None), np.float32)
+        parts = [table * np.float32(self.table_scale)]
+        for columns, centre, scale in self.blocks:
+            centred = np.nan_to_num(dense(block[:, columns], np.float32) - centre, copy=False)
+            parts.append(centred * np.float32(scale))
+        hashes, blur = np.empty((n_rows, 0), np.uint16), np.zeros(n_rows, np.float32)
+        rest = np.zeros(n_rows, np.uint64)
+        if len(self.terms):
+            rest = combined_keys(map(matrix_keys, parts), n_rows)
+            present = sparse.csr_array(block[:, self.terms] != 0)
+            sizes = np.maximum(np.diff(present.indptr), 1)
+            hashes, blur = _minhashes(present), (np.sqrt(2 / sizes) / TERM_LIMIT).astype(np.float32)
+            lengths = (np.sqrt(sizes) * TERM_LIMIT).astype(np.float32)
+            parts.append(folded(present.astype(np.float32), COLUMNS) / lengths[:, None])
+        return Sketches(folded(np.hstack(parts), COLUMNS), hashes, blur, rest)
+
+    def log_volume(self, distances: Array, blur: Array) -> Array:
+        """How many rows chance would put within these distances, as a log and up to a constant.
+
+        A column adds a dimension only at distances that its values can tell apart.
+        """
+        logs = np.log(np.maximum(distances, FINEST))
+        steps = np.sort(np.log(np.maximum(self.steps, FINEST)))
+        n_finer = np.searchsorted(steps, logs)
+        volume = n_finer * logs + np.append(np.cumsum(steps[::-1])[::-1], 0)[n_finer]
+        volume += sum(min(len(centre), COLUMNS) for _, centre, _ in self.blocks) * logs
+        if len(self.terms):
+            volume += COLUMNS * np.log(np.maximum(distances, blur[:, None]))
+        return volume
+
+
+def _scale(centred: Array) -> float:
+    return float(1 / max(np.sqrt(square_lengths(centred).mean()), 1e-30))
+
+
+def _step(column: Array) -> float:
+    """The width that a typical value's ties would take up, if the column were spread evenly."""
+    counts = np.unique(column, return_counts=True)[1]
+    return float(np.sqrt(12) * (counts @ (counts - 1)) / len(column) ** 2)
+
+
+def _minhashes(present: Block) -> Array:
+    ranks = np.random.default_rng(0).integers(1 << 16, size=(MINHASHES, present.shape[1]))
+    filled = np.flatnonzero(np.diff(present.indptr))
+    found = np.zeros((present.shape[0], MINHASHES), np.uint16)
+    for at, rank in enumerate(ranks.astype(np.uint16) if len(filled) else ()):
+        found[filled, at] = np.minimum.reduceat(rank.take(present.indices), present.indptr[filled])
+    return found
