@@ -82,11 +82,11 @@ def main():
         for kind, wrong, auditor, prepared in cases(parser.parse_args().folder):
             last = rounds[id(auditor.model_.informed.noise)]
             rounds.clear()
-            rows = last.sample.positions[last.sample.order]
+            rows = last.positions
             gains = move_gains(prepared, auditor.target_.codes, eps=auditor.eps_)[rows] * len(rows)
-            errors = {}
+            errors, weights = {}, last.sample.weights[last.sample.order]
             for name, scores in [("default", last.scores), *variants(last.scores, gains)]:
-                odds = auditor.target_[rows].fit_noise(scores, last.weights)[1].log_odds
+                odds = auditor.target_[rows].fit_noise(scores, weights)[1].log_odds
                 errors[name] = np.log(1.005 - average_precision_score(wrong[rows], odds))
             results.append({"noise": kind, **{n: errors["default"] - e for n, e in errors.items()}})
     show(np.exp(pd.DataFrame(results).groupby("noise").mean()).T.drop("default"), 2)

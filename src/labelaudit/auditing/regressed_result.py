@@ -89,7 +89,7 @@ class TagAudit(RegressedAudit):
             "rows": given.counts(),
             "missing": (changes > 0).sum(axis=0),
             "extra": (changes < 0).sum(axis=0),
-            "checked": self.auditor.model_.noise.judged & self.auditor.checkable_,
+            "checked": self.auditor.model_.detector.noise.judged & self.auditor.checkable_,
         }
         return pd.DataFrame(found)
 

@@ -4,6 +4,8 @@ The evidence is the nats of each label that the features explain in the first ro
 own label cannot have reached its score.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import entr
 
@@ -19,31 +21,27 @@ SIGNIFICANCE = 2.0
 UNRECOGNISED = 0.15
 
 
+@dataclass(frozen=True)
+class Check:
+    bits: float  # of each label that the features explain
+    possible: bool  # that is enough to check the labels
+    classes: Array  # for each class: its labels can be checked
+    recognition: Array  # and the share of their bits that the features explain
+
+
 def entropy_bits(shares: Array) -> float:
     return float(entr(shares).sum() / np.log(2))
 
 
-def explained_bits(explained: Array, weights: Array, shares: Array) -> tuple[float, bool]:
-    """Label bits per row that the features explain, and whether that is enough to check them."""
-    (mean,), (error,) = _means(explained, np.zeros(len(weights), int), weights, 1)
-    label_bits = entropy_bits(shares)
-    bits = float(np.clip(mean / np.log(2), 0, label_bits))
-    return bits, bool(bits > LEAST_EXPLAINED * label_bits and mean > SIGNIFICANCE * error)
+def check_values(found: Assessment, weights: Array) -> Check:
+    """The entropy of numbers and tags is no yardstick, so one nat stands in for it."""
+    nats, possible = _explained(found, weights, LEAST_EXPLAINED)
+    return Check(nats / np.log(2), possible, np.empty(0, bool), np.empty(0))
 
 
-def explained_nats(explained: Array, weights: Array, least: float) -> tuple[float, bool]:
-    """The same in nats, for labels whose own entropy is no yardstick."""
-    (mean,), (error,) = _means(explained, np.zeros(len(weights), int), weights, 1)
-    return max(float(mean), 0.0), bool(mean > max(least, SIGNIFICANCE * error))
-
-
-def check_classes(
-    found: Assessment, target: ClassTarget, weights: Array, shares: Array
-) -> tuple[Array, Array]:
-    """Which classes can be checked, and the share of each label's bits that the features explain.
-
-    A class that nothing sets apart, such as "other", would be flagged wholesale or not at all.
-    """
+def check_classes(found: Assessment, target: ClassTarget, weights: Array, shares: Array) -> Check:
+    """A class that nothing sets apart, such as "other", would be flagged wholesale or never."""
+    nats, possible = _explained(found, weights, LEAST_EXPLAINED * entr(shares).sum())
     means, errors = _means(found.explained, target.codes, weights, target.n_classes)
     surprises = np.maximum(-np.log(shares), 1e-9)
     recognition = means / surprises
@@ -54,7 +52,12 @@ def check_classes(
     checked = ~(
         (unseen & doubted) | (stands_out & (target.counts() > TOO_RARE) & (target.n_classes > 2))
     )
-    return checked, recognition
+    return Check(min(float(nats / np.log(2)), entropy_bits(shares)), possible, checked, recognition)
+
+
+def _explained(found: Assessment, weights: Array, least: float) -> tuple[float, bool]:
+    (mean,), (error,) = _means(found.explained, np.zeros(len(weights), int), weights, 1)
+    return max(float(mean), 0.0), bool(mean > max(least, SIGNIFICANCE * error))
 
 
 def _means(values: Array, codes: Array, weights: Array, n_classes: int) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from scipy.special import entr, expit
 from labelaudit.core.records import Array
 from labelaudit.detection import verdict
 from labelaudit.detection.findings import LIKELY_WRONG, Findings
-from labelaudit.detection.model import Model
+from labelaudit.detection.model import ClassModel
 from labelaudit.targets.answers.confusion import Confusions, fit_confusions
 from labelaudit.targets.answers.layout import Answers
 from labelaudit.targets.answers.profiles import Profiles
@@ -27,12 +27,14 @@ ANNOTATORS_DIFFER = 10.0
 class Crowd:
     answers: Answers
     fit: Confusions
-    model: Model  # of the items
+    model: ClassModel  # of the items
     of_items: Findings
     open: Array  # for each row: whether its answers may be flagged
 
     @classmethod
-    def weigh(cls, answers: Answers, model: Model, of_items: Findings, trusted: Array) -> "Crowd":
+    def weigh(
+        cls, answers: Answers, model: ClassModel, of_items: Findings, trusted: Array
+    ) -> "Crowd":
         fit = fit_confusions(answers.votes, model.priors, answers.known)
         return cls(answers, fit, replace(model, priors=None), of_items, ~trusted)
 
@@ -167,7 +169,7 @@ class Crowd:
             outliers=self.of_items.outliers[items],
         )
 
-    def model_of_answers(self) -> Model:
+    def model_of_answers(self) -> ClassModel:
         """The items' model, with the verdict and the noise of their answers."""
         found = self.model.verdict
         nats = max(found.nats, verdict.CONVINCING) if self.convinced else found.nats

@@ -1,17 +1,20 @@
-"""Assess rows with fitted scorers and a noise model."""
+"""Assess rows with fitted scorers and a noise model, for any kind of label."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from labelaudit.core.rows import Array, Block
+from labelaudit.core.records import allocate
+from labelaudit.core.rows import Array, Block, Rows
+from labelaudit.core.validation import checked
+from labelaudit.detection.exact import ExactCodes
 from labelaudit.detection.features.space import Features, FeatureSpace
-from labelaudit.detection.scorers.ensemble import Ensemble
+from labelaudit.detection.findings import Measures
+from labelaudit.detection.model import Model
+from labelaudit.detection.sampling import Sample
 from labelaudit.detection.scorers.protocol import Metadata
-from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.classes.noise import ClassNoise
-from labelaudit.targets.classes.shortlist import Scores
 from labelaudit.targets.target import Assessment
 
 # Rows times classes that are scored at once when every class is wanted.
@@ -30,57 +33,96 @@ class Detector:
     """With groups there is an ensemble for each fold, fitted without that fold."""
 
     space: FeatureSpace
-    ensembles: list[Ensemble]
-    noise: ClassNoise
+    ensembles: list[Any]  # each an `Ensemble` for a `ClassNoise`, or `Regressions` for a `Noise`
+    noise: Any
     shortcut: Shortcut | None = None
+    exact: ExactCodes | None = None
 
     def assess(self, block: Block | Features, metadata: Metadata) -> Assessment:
-        features, known = self.space(block), metadata.target.known
+        features, target = self.space(block), metadata.target
         if self.shortcut is None:
-            return self.noise.assess(
-                score_rows(self.space, self.ensembles, features, metadata), known
-            )
+            scores = score_rows(self.space, self.ensembles, features, metadata)
+            return self.noise.assess(scores, target)
         quick = [ensemble.quick() for ensemble in self.ensembles]
         found = Detector(self.space, quick, self.shortcut.noise).assess(features, metadata)
-        unsettled = np.flatnonzero((found.log_odds > self.shortcut.limit) | ~known)
+        unsettled = np.flatnonzero((found.log_odds > self.shortcut.limit) | ~target.known)
         if len(unsettled):
             in_full = replace(self, shortcut=None)
             found[unsettled] = in_full.assess(features[unsettled], metadata[unsettled])
         return found
 
-    def probabilities(self, block: Block) -> Array:
-        """(n, k) probabilities of the true class, from the features alone."""
-        k = len(self.noise.shares)
-        found, step = np.empty((block.shape[0], k)), max(1, SCORED_CELLS // k)
-        for start in range(0, len(found), step):
-            features = self.space(block[start : start + step])
-            # With class 0 as every row's own, the candidates come in the order of the classes.
-            target = ClassTarget(np.arange(k), np.zeros(len(features.linear), np.int32))
-            scores = self.ensembles[0].score(
-                features, Metadata.of_new_rows(target), every_class=True
-            )
-            found[start : start + step] = self.noise.belief(scores).prior.T
-        return found / found.sum(axis=1, keepdims=True)
+    def measure(
+        self, block: Block, metadata: Metadata, inside: Array, wanted: Array, like: Any = None
+    ) -> Measures:
+        """Every row's exact gain and cost. Rows not `wanted` get a blank assessment `like` this."""
+        gains = cost = np.zeros(len(wanted))
+        if self.exact:
+            block = self.space(block)
+            gains, cost, _ = self.exact.best_moves(block.leading, metadata.taught, inside)
+            cost += block.bits_beyond()
+        if wanted.all():
+            return Measures(gains, cost, self.assess(block, metadata))
+        found = allocate(like, len(wanted))
+        if wanted.any():
+            found[wanted] = self.assess(block[wanted], metadata[wanted])
+        return Measures(gains, cost, found)
+
+    def predict(self, block: Block, metadata: Metadata) -> Array:
+        """The expected numbers, or the probability of each tag."""
+        return self.noise.predict(score_rows(self.space, self.ensembles, block, metadata))
+
+    def measure_new(self, rows: Rows, metadata: Metadata) -> Measures:
+        everyone = np.ones(rows.shape[0], bool)
+        return rows.collect(checked(rows, self.measure), metadata, ~everyone, everyone)
+
+
+@dataclass(frozen=True)
+class Round:
+    """A detector, with the scores and assessment of its calibration sample, in hash order."""
+
+    detector: Detector
+    trust: Array  # in each label of the sample that the scorers were fitted to
+    left_out: Array  # the weight that each row of the problem has in them
+    sample: Sample
+    scores: Any  # `Scores` of classes, or `Fits`
+    assessment: Assessment
+
+    @property
+    def positions(self) -> Array:
+        return self.sample.positions[self.sample.order]
+
+
+@dataclass(frozen=True)
+class CalibratedModel(Model):
+    detector: Detector
+
+    def measure(self, rows: Rows, metadata: Metadata) -> Measures:
+        return self.detector.measure_new(rows, metadata)
+
+    def score(self, rows: Rows, target: Any, weights: Array) -> float:
+        explained = self.measure(rows, Metadata.of_new_rows(target)).assessment.explained
+        return float(np.average(explained, weights=weights * target.labelled) / np.log(2))
+
+    def prepare(self, block: Block, *, full: bool) -> Array:
+        space = self.detector.space
+        return space.components(block) if full else space.leading(block)
 
 
 def score_rows(
     space: FeatureSpace,
-    ensembles: list[Ensemble],
+    ensembles: list[Any],
     block: Block | Features,
     metadata: Metadata,
-    *,
-    every_class: bool = False,
-) -> Scores:
-    """Score each row with the ensemble of its fold; as of class 0, if it has no known label."""
+    **options: bool,
+) -> Any:
+    """Score each row with the ensemble of its fold."""
     features = space(block)
-    target, taught = (t.with_codes(t.codes * t.known) for t in (metadata.target, metadata.taught))
-    metadata = replace(metadata, target=target, taught=taught)
     if len(ensembles) == 1:
-        return ensembles[0].score(features, metadata, every_class=every_class)
+        return ensembles[0].score(features, metadata, **options)
     members = [np.flatnonzero(metadata.folds == fold) for fold in range(len(ensembles))]
     pieces = [
-        ensemble.score(features[rows], metadata[rows], every_class=every_class)
+        ensemble.score(features[rows], metadata[rows], **options)
         for ensemble, rows in zip(ensembles, members, strict=True)
         if len(rows)
     ]
-    return Scores.join(pieces, np.argsort(np.concatenate(members)))
+    return pieces[0].join(pieces, np.argsort(np.concatenate(members)))

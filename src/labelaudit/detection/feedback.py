@@ -2,8 +2,8 @@
 
 The noise model takes mistakes for random, but people and rules repeat theirs. A Gaussian process
 on the decisions corrects the log odds of the other rows: overall, along what was measured of
-them, for each given class and pair of classes, and near the rows that were decided. The posterior
-is Laplace's approximation.
+them, for each kind of mistake (such as a given class, or a pair of classes), and near the rows
+that were decided. The posterior is Laplace's approximation.
 """
 
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ class Suspects(PerRow):
 
     log_odds: Array
     measures: Array  # (n, m), standardised
-    given: Array
+    given: Array  # these two are `Target.mistakes`
     alternative: Array
     components: Array
     sketches: Array
@@ -54,7 +54,7 @@ class Suspects(PerRow):
 def revise(problem: Problem, training: TrainingSet, measures: Measures) -> Array:
     """The log odds of all rows, corrected by the decisions on the trusted ones."""
     found = measures.assessment
-    before, labelled = problem.metadata.target.codes, problem.target.labelled
+    labelled = problem.target.labelled
     decided = sample_of(np.flatnonzero(problem.trusted & labelled), MAX_DECISIONS)
     others = np.flatnonzero(~problem.trusted & labelled)
     others = others[np.argsort(-found.log_odds[others], kind="stable")]
@@ -67,12 +67,14 @@ def revise(problem: Problem, training: TrainingSet, measures: Measures) -> Array
     measured = np.nan_to_num(np.column_stack(more)).astype(float)
     standard = np.clip(StandardScaler().fit_transform(measured), -4, 4)
 
+    given, alternative = problem.metadata.target.mistakes(found)
+
     def doubts(positions: Array) -> Suspects:
         points = problem.rows.on_sample(positions, partial(_points, training.space, near))
-        classes = before[positions], found.alternative[positions]
-        return Suspects(found.log_odds[positions], standard[positions], *classes, *points)
+        kinds = given[positions], alternative[positions]
+        return Suspects(found.log_odds[positions], standard[positions], *kinds, *points)
 
-    wrong = before[decided] != problem.target.codes[decided]
+    wrong = problem.corrected[decided]
     shifts = _corrections(doubts(decided), wrong, doubts(top), near.radius)
     # A few decisions may reorder the queue, but not empty it: reviewers err too.
     usual = np.median(shifts[: max(1, round(float(expit(found.log_odds[top]).sum())))])

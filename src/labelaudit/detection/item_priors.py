@@ -6,9 +6,8 @@ from functools import partial
 import numpy as np
 
 from labelaudit.core.rows import Array, Block
-from labelaudit.detection.detector import SCORED_CELLS, Detector, score_rows
+from labelaudit.detection.detector import SCORED_CELLS, Detector, Round, score_rows
 from labelaudit.detection.model import Problem
-from labelaudit.detection.rounds import Round
 from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.detection.training_set import TrainingSet
 from labelaudit.targets.answers.confusion import even_evidence, normalised
@@ -20,19 +19,17 @@ SETTLED = 0.1
 
 
 def item_priors(
-    problem: Problem, training: TrainingSet, last: Round, trust: Array, found: Assessment
+    problem: Problem, training: TrainingSet, last: Round, found: Assessment
 ) -> Array | None:
     """(items, k) logits of the true classes, if the problem's rows are items with answers."""
     if (answers := problem.answers) is None:
         return None
-    examples, large, k = training.examples, training.large, problem.target.n_classes
-    left_out = np.zeros(answers.n_items, np.float32)
-    left_out[large.positions] = large.left_out(trust)
+    examples, k = training.examples, problem.target.n_classes
     # With class 0 as every row's own, the candidates come in the order of the classes.
     first_class = problem.target.with_codes(np.zeros(answers.n_items, np.int32))
-    metadata = replace(problem.metadata, target=first_class, left_out=left_out)
+    metadata = replace(problem.metadata, target=first_class, left_out=last.left_out)
 
-    sample = np.sort(last.sample.positions[last.sample.order[: SCORED_CELLS // k]])
+    sample = np.sort(last.positions[: SCORED_CELLS // k])
     votes, known = answers.votes.of_items(sample), answers.known[sample]
     score = partial(_scores, last.detector, metadata=metadata[sample])
     scores = problem.rows.on_sample(sample, score)

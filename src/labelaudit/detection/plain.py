@@ -10,8 +10,8 @@ from labelaudit.core.rows import Array, Block, Rows
 from labelaudit.core.statistics import as_given
 from labelaudit.detection.checkable import SIGNIFICANCE
 from labelaudit.detection.exact import ExactCodes
-from labelaudit.detection.findings import Findings, FlagRules, Measures, quartiles
-from labelaudit.detection.model import Model, Problem
+from labelaudit.detection.findings import ClassRules, Findings, Measures, quartiles
+from labelaudit.detection.model import ClassModel, Problem
 from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.detection.verdict import Verdict, find
 from labelaudit.metrics.rates import measure_rates
@@ -20,7 +20,7 @@ from labelaudit.targets.classes.noise import pair_totals
 from labelaudit.targets.target import Assessment
 
 
-def fit_plain(problem: Problem) -> tuple[Model, Findings]:
+def fit_plain(problem: Problem) -> tuple[ClassModel, Findings]:
     rows, target, inside, k = problem.rows, problem.target, problem.inside, problem.target.n_classes
     if problem.metadata.folds.any() or problem.metadata.pred_probs.shape[1]:
         raise ValueError("groups and pred_probs need method='calibrated'.")
@@ -40,7 +40,7 @@ def fit_plain(problem: Problem) -> tuple[Model, Findings]:
     checkable = bool(np.trace(counts) > chance + margin)
 
     costs = quartiles(measures.cost[inside])
-    rules = FlagRules(exact.shares, problem.too_rare, np.full(k, checkable), costs)
+    rules = ClassRules(0.0, exact.shares, problem.too_rare, np.full(k, checkable), costs)
     findings = rules.apply(measures, target, problem.trusted)
     # With no model of noise there is no evidence to weigh: a row that is cheaper elsewhere counts.
     agreement = np.diag(counts) / counts.sum(axis=0)
@@ -59,7 +59,7 @@ def fit_plain(problem: Problem) -> tuple[Model, Findings]:
 
 
 @dataclass(frozen=True)
-class PlainModel(Model):
+class PlainModel(ClassModel):
     def measure(self, rows: Rows, metadata: Metadata) -> Measures:
         if metadata.pred_probs.shape[1]:
             raise ValueError("pred_probs need method='calibrated'.")

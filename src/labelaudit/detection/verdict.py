@@ -8,8 +8,6 @@ from scipy.special import expit, gammaincinv, logit, logsumexp
 
 from labelaudit.core.records import Array
 from labelaudit.targets.classes.evidence import NoiseEvidence
-from labelaudit.targets.classes.plateau import Plateau
-from labelaudit.targets.target import Assessment
 
 Finding = Literal["wrong labels", "no evidence", "cannot check"]
 
@@ -22,18 +20,26 @@ UNCONVINCED_SHARE, SLOWEST_GROWTH = 0.04, 0.2
 # Suspicion is a fair chance under even noise, and rows are flagged from here. Uneven noise hides
 # among the overlap and is underestimated, so there the bar falls toward half the mean suspicion.
 EVEN_BAR, LOWEST_BAR = 0.1, 0.005
-LONE_BAR = 0.02
 # The reach from which a check is strong, and fair.
 STRONG, FAIR = 0.75, 0.4
 
 
 @dataclass(frozen=True)
 class CountBound:
-    """Random mistakes at some rate would have left `reach` times that share contradicted."""
+    """As `NoiseEvidence`, for numbers and tags.
 
+    Random mistakes at some rate would have left `reach` times that share contradicted.
+    """
+
+    nats: float
+    reach: float
+    dependence: float
     contradicted: float  # the share of the labels that are
     n_rows: int
-    reach: float
+
+    @property
+    def reach_if_noisy(self) -> float:
+        return self.reach
 
     @property
     def highest_rate(self) -> float:
@@ -42,13 +48,16 @@ class CountBound:
         return float(min(1, count / self.n_rows / max(self.reach, 1e-9)))
 
 
+Evidence = NoiseEvidence | CountBound
+
+
 @dataclass(frozen=True)
 class Verdict:
     finding: Finding
     nats: float  # of evidence for wrong labels
     reach: float  # the share of random mistakes that the features would contradict
     recognition: Array  # for each class, the share of its label's bits that the features explain
-    evidence: NoiseEvidence | CountBound | None = None
+    evidence: Evidence | None = None
     n_merged: int = 0  # rows that counted as near-copies of another
     by_exceptions: bool = False  # any evidence is only that columns of few values have exceptions
     n_excused: int = 0  # rows that lost their flag only because a review kept others like them
@@ -69,17 +78,9 @@ def find(checkable: bool, convinced: bool, flagged: Array) -> Finding:
     return "wrong labels" if convinced and flagged.any() else "no evidence"
 
 
-def rare_error_nats(found: Assessment, codes: Array, shares: Array, coarse: bool) -> float:
-    """The evidence, in all rows, of errors so few that a sample would seldom hold one."""
-    if not len(codes):
-        return 0.0
-    # The log Bayes factor for exactly one wrong label.
-    lone = logsumexp(found.preference) - np.log(len(codes) * (len(shares) - 1))
-    against = found.preference - np.log(shares[found.alternative] / shares[codes])
-    favoured = np.where(against > 0, found.alternative, codes)
-    weights = np.ones(len(codes))
-    plateau = Plateau.of_margins(np.abs(against), favoured, codes, weights, shares, coarse)
-    return max(float(lone), plateau.nats)
+def lone_error_nats(against: Array, n_ways: int) -> float:
+    """The log Bayes factor for exactly one wrong label, from the nats `against` each."""
+    return float(logsumexp(against) - np.log(len(against) * n_ways)) if len(against) else 0.0
 
 
 def flag_bar(log_odds: Array, weights: Array, evidence: NoiseEvidence) -> float:
@@ -91,7 +92,13 @@ def flag_bar(log_odds: Array, weights: Array, evidence: NoiseEvidence) -> float:
 
 
 def warranted_bar(
-    bar: float, log_odds: Array, nats: float, reach: float, *, new_rows: bool = False
+    bar: float,
+    lone_bar: float,
+    log_odds: Array,
+    nats: float,
+    reach: float,
+    *,
+    new_rows: bool = False,
 ) -> float:
     """The `bar`, moved so that the queue is as long as the evidence warrants."""
     # Where the labels speak against noise and leave no room for it, any flag would be chance.
@@ -102,8 +109,8 @@ def warranted_bar(
         and expit(log_odds).mean() < NO_ROOM
     ):
         bar = np.inf
-    if nats < CONVINCING and reach >= STRONG:  # with little overlap, doubts are few anyway
-        bar = min(bar, float(logit(max(1 - reach, LONE_BAR))))
+    if nats < CONVINCING:
+        bar = min(bar, lone_bar)
     # Chance evidence floods a queue only where the features reach little, so there it grows slowly.
     growth = max(nats - CONVINCING * (1 - reach**2), 0) * (SLOWEST_GROWTH + reach)
     share = UNCONVINCED_SHARE * np.exp(min(growth, 10))

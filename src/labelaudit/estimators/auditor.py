@@ -1,6 +1,6 @@
 """The estimator that finds wrong labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from labelaudit.detection.calibrated import fit_calibrated
 from labelaudit.detection.checkable import entropy_bits
 from labelaudit.detection.crowd import Crowd
 from labelaudit.detection.findings import Findings
-from labelaudit.detection.model import Model, Problem
+from labelaudit.detection.model import ClassModel
 from labelaudit.detection.plain import fit_plain
 from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.estimators import checks
@@ -26,7 +26,7 @@ from labelaudit.metrics.rates import tolerance
 from labelaudit.targets.answers.layout import Answers
 from labelaudit.targets.classes.class_target import ClassTarget
 
-_METHODS = {"calibrated": fit_calibrated, "plain": fit_plain}
+_METHODS: dict[str, Callable[..., Any]] = {"calibrated": fit_calibrated, "plain": fit_plain}
 
 
 class RateReductionAuditor(ClassifierMixin, BaseAuditor):
@@ -164,27 +164,12 @@ class RateReductionAuditor(ClassifierMixin, BaseAuditor):
             return self
         if answers is not None and self.method == "plain":
             raise ValueError("Annotators and items need method='calibrated'.")
-        n, d = rows.shape
-        checks.check_width(d, rows.is_sparse)
-        checks.check_embeddings(self.embeddings, d)
-        target, weights, seed = ClassTarget.parse(y, n), as_weights(sample_weight, n), self._seed()
+        n = rows.shape[0]
+        target, weights = ClassTarget.parse(y, n), as_weights(sample_weight, n)
         too_rare = checks.check_classes(target, weights, answers)
         metadata = Metadata.of_new_rows(target, checks.as_probabilities(pred_probs, target))
-        groups, trusted = checks.as_groups(groups, target), checks.as_mask(trusted, n)
-        before = checks.as_earlier_labels(earlier_labels, target, trusted)
-        problem = Problem(
-            rows=rows,
-            metadata=replace(metadata, target=before, folds=checks.as_folds(groups, n, seed)),
-            weights=weights,
-            trusted=trusted,
-            reviewed=earlier_labels is not None,
-            groups=groups,
-            too_rare=too_rare,
-            eps=eps,
-            embeddings=self.embeddings,
-            seed=seed,
-            answers=answers,
-        )
+        problem = self._problem(rows, metadata, weights, groups, trusted, earlier_labels)
+        problem = replace(problem, too_rare=too_rare, eps=eps, answers=answers)
         with serial_blas():
             model, findings = _METHODS[self.method](problem)
 
@@ -193,7 +178,7 @@ class RateReductionAuditor(ClassifierMixin, BaseAuditor):
         self.classes_checked_ = model.rules.checked & ~too_rare
         return self
 
-    def _report(self, model: Model, findings: Findings, target: ClassTarget) -> None:
+    def _report(self, model: ClassModel, findings: Findings, target: ClassTarget) -> None:
         self._keep(model, findings, target)
         self.suggested_labels_ = target.decode(findings.suggested_labels)
         self.alternative_labels_ = target.decode(findings.alternative_labels)
@@ -248,12 +233,7 @@ class RateReductionAuditor(ClassifierMixin, BaseAuditor):
         rows = self._rows(X)
         # Plain ΔR needs no fit, so there every class counts, seen or not.
         parse = ClassTarget.parse if self.method == "plain" else self.target_.parse_more
-        target, weights = parse(y, rows.shape[0]), as_weights(sample_weight, rows.shape[0])
-        if not weights[target.labelled].any():
-            raise ValueError(
-                "No row has both a label and a positive weight, so none can be scored."
-            )
-        return self.model_.score(rows, target, weights)
+        return self._score(rows, parse(y, rows.shape[0]), sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,5 +1,6 @@
 """What the auditors of every kind of label share."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,12 +11,17 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from labelaudit.core.rows import Array, Rows, is_dask
-from labelaudit.core.validation import as_rows, checked
+from labelaudit.core.validation import as_rows, as_weights, checked
 from labelaudit.detection.findings import RowFindings
+from labelaudit.detection.model import Problem
+from labelaudit.detection.scorers.protocol import Metadata
+from labelaudit.estimators import checks
+from labelaudit.targets.target import Target
 
 
 class BaseAuditor(BaseEstimator):
     kind: str
+    embeddings: Any
     random_state: Any
     # Other layers read these three, in which labels are still encoded.
     model_: Any
@@ -45,6 +51,40 @@ class BaseAuditor(BaseEstimator):
             header = pd.DataFrame(columns=rows.names)
         validate_data(self, header, reset=reset, skip_check_array=True)
         return rows
+
+    def _problem(
+        self,
+        rows: Rows,
+        metadata: Metadata,
+        weights: Array,
+        groups: Any,
+        trusted: Any,
+        earlier_labels: Any,
+    ) -> Problem:
+        """Check the arguments of `fit` that every kind of label has."""
+        (n, d), target, seed = rows.shape, metadata.target, self._seed()
+        checks.check_width(d, rows.is_sparse)
+        checks.check_embeddings(self.embeddings, d)
+        groups, trusted = checks.as_groups(groups, target), checks.as_mask(trusted, n)
+        before = checks.as_earlier_labels(earlier_labels, target, trusted)
+        return Problem(
+            rows=rows,
+            metadata=replace(metadata, target=before, folds=checks.as_folds(groups, n, seed)),
+            weights=weights,
+            trusted=trusted,
+            reviewed=earlier_labels is not None,
+            groups=groups,
+            embeddings=self.embeddings,
+            seed=seed,
+        )
+
+    def _score(self, rows: Rows, target: Target, sample_weight: Any) -> float:
+        weights = as_weights(sample_weight, rows.shape[0])
+        if not weights[target.labelled].any():
+            raise ValueError(
+                "No row has both a label and a positive weight, so none can be scored."
+            )
+        return self.model_.score(rows, target, weights)
 
     def _seed(self) -> int:
         # With None, scikit-learn would draw from numpy's global generator and so advance it.

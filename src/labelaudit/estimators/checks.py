@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import some_of
 from labelaudit.detection.findings import TOO_RARE
+from labelaudit.detection.scorers.protocol import T
 from labelaudit.targets.answers.layout import Answers
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 from labelaudit.targets.classes.noise import pair_totals
@@ -102,13 +103,13 @@ def as_folds(groups: Array | None, n_rows: int, seed: int) -> Array:
     return folds.astype(np.int8)[places]
 
 
-def as_earlier_labels(labels: Any, target: ClassTarget, trusted: Array) -> ClassTarget:
-    """The labels as they were before a review, where those are among the classes."""
+def as_earlier_labels(labels: Any, target: T, trusted: Array) -> T:
+    """The labels as they were before a review, where the fit can judge those."""
     if labels is None:
         return target
-    before = labels if isinstance(labels, ClassTarget) else target.parse_more(labels, len(target))
+    before = labels if isinstance(labels, type(target)) else target.parse_more(labels, len(target))
     usable = trusted & before.known & target.known
-    return target.with_codes(np.where(usable, before.codes, target.codes))
+    return target.with_encoded(np.where(usable, before.encoded, target.encoded))
 
 
 def as_probabilities(pred_probs: Any, target: ClassTarget) -> Array | None:

@@ -1,7 +1,6 @@
 """The estimators that find wrong numbers and wrong tags."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,14 +10,11 @@ from sklearn.utils import Bunch, ClassifierTags, Tags
 from labelaudit.core.rows import Array
 from labelaudit.core.threads import serial_blas
 from labelaudit.core.validation import as_weights, checked
-from labelaudit.detection.model import Problem
-from labelaudit.detection.regressed_fit import RegressedFindings, fit_regressed
+from labelaudit.detection.calibrated import fit_calibrated
 from labelaudit.detection.scorers.protocol import Metadata
-from labelaudit.estimators import checks
 from labelaudit.estimators.base import BaseAuditor
 from labelaudit.targets.numbers import slips
 from labelaudit.targets.numbers.number_target import NumberTarget
-from labelaudit.targets.regressed import RegressedTarget
 from labelaudit.targets.tags.tag_target import TagTarget
 
 
@@ -42,31 +38,12 @@ class RegressedAuditor(BaseAuditor):
     ) -> Self:
         """Audit the labels `y`. The other arguments are those of `RateReductionAuditor.fit`."""
         rows = self._rows(X, reset=True)
-        n, d = rows.shape
-        checks.check_width(d, rows.is_sparse)
-        checks.check_embeddings(self.embeddings, d)
-        weights, seed = as_weights(sample_weight, n), self._seed()
-        target = self._parse(y, n, weights)
-        groups, trusted = checks.as_groups(groups, target), checks.as_mask(trusted, n)
-        metadata = replace(Metadata.of_new_rows(target), folds=checks.as_folds(groups, n, seed))
-        corrected = np.zeros(n, bool)
-        if earlier_labels is not None:
-            before = target.parse_more(earlier_labels, n)
-            corrected = trusted & before.labelled & (before.encoded != target.encoded)
-        problem = Problem(
-            rows=rows,
-            metadata=metadata,
-            weights=weights,
-            trusted=trusted,
-            reviewed=earlier_labels is not None,
-            groups=groups,
-            too_rare=np.zeros(0, bool),
-            eps=None,
-            embeddings=self.embeddings,
-            seed=seed,
-        )
+        weights = as_weights(sample_weight, rows.shape[0])
+        target = self._parse(y, rows.shape[0], weights)
+        metadata = Metadata.of_new_rows(target)
+        problem = self._problem(rows, metadata, weights, groups, trusted, earlier_labels)
         with serial_blas():
-            model, findings = fit_regressed(problem, found_some=bool(corrected.any()))
+            model, findings = fit_calibrated(problem)
         self._keep(model, findings, target)
         for name, values in self._decoded(findings, target).items():
             setattr(self, f"{name}_", values)
@@ -80,7 +57,7 @@ class RegressedAuditor(BaseAuditor):
         """
         rows = self._rows(X)
         target = self.target_.parse_more(y, rows.shape[0])
-        findings = self.model_.audit(rows, target)
+        findings = self.model_.audit(rows, Metadata.of_new_rows(target))
         shared = {name: values for name, values in vars(findings).items() if name != "doubts"}
         return Bunch(**shared | self._decoded(findings, target))
 
@@ -90,14 +67,7 @@ class RegressedAuditor(BaseAuditor):
         It is meant for rows that were not in the fit. A wrong label has a bounded cost.
         """
         rows = self._rows(X)
-        target = self.target_.parse_more(y, rows.shape[0])
-        weights = as_weights(sample_weight, rows.shape[0]) * target.labelled
-        if not weights.any():
-            raise ValueError(
-                "No row has both a label and a positive weight, so none can be scored."
-            )
-        explained = self.model_.doubts(rows, target).explained
-        return float(np.average(explained, weights=weights) / np.log(2))
+        return self._score(rows, self.target_.parse_more(y, rows.shape[0]), sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -107,13 +77,13 @@ class RegressedAuditor(BaseAuditor):
     def _predict(self, X: Any) -> Array:
         rows = self._rows(X)
         # The labels have no say: they matter only to a row that is to be left out.
-        any_labels = self.target_[np.zeros(rows.shape[0], int)]
-        return rows.collect(checked(rows, self.model_.predict), any_labels)
+        metadata = Metadata.of_new_rows(self.target_[np.zeros(rows.shape[0], int)])
+        return rows.collect(checked(rows, self.model_.detector.predict), metadata)
 
-    def _parse(self, y: Any, n_rows: int, weights: Array) -> RegressedTarget:
+    def _parse(self, y: Any, n_rows: int, weights: Array) -> NumberTarget | TagTarget:
         raise NotImplementedError
 
-    def _decoded(self, findings: RegressedFindings, target: Any) -> dict[str, Any]:
+    def _decoded(self, findings: Any, target: Any) -> dict[str, Any]:
         raise NotImplementedError
 
 
@@ -227,11 +197,11 @@ class MultiLabelAuditor(RegressedAuditor):
 
     @property
     def missing_rate_(self) -> float:
-        return float(self.model_.noise.rates[0])
+        return float(self.model_.detector.noise.rates[0])
 
     @property
     def extra_rate_(self) -> float:
-        return float(self.model_.noise.rates[1])
+        return float(self.model_.detector.noise.rates[1])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,10 +1,14 @@
 """What numbers and tags share: they are judged by regressions of Y, with no classes to compare."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol, Self
 
-from labelaudit.core.records import Array, PerRow
-from labelaudit.targets.target import Target
+import numpy as np
+import pandas as pd
+
+from labelaudit.core.records import Array, Index, PerRow, concatenate
+from labelaudit.targets.target import Assessment
 
 
 @dataclass(frozen=True)
@@ -16,16 +20,10 @@ class Fits(PerRow):
     uncertainty: Array  # the variance of a fit, in units of that of the noise
     leading: Array  # the leading features
 
-
-@dataclass(frozen=True)
-class Doubts(PerRow):
-    """What a noise model says about each row. Each kind of label adds what it expected."""
-
-    log_odds: Array  # that the given label is wrong
-    preference: Array  # nats by which the features alone speak against it
-    explained: Array  # nats of the given label that the features explain
-    confidence: Array  # in the alternative
-    trust: Array  # the weight that the row deserves in the next round
+    @classmethod
+    def join(cls, pieces: Sequence["Fits"], order: Array) -> "Fits":
+        """The fits of several blocks of rows, with the rows then taken in this order."""
+        return concatenate(pieces)[order]
 
 
 class Noise(Protocol):
@@ -35,30 +33,44 @@ class Noise(Protocol):
     def bar(self) -> float:
         """The log odds from which a row is worth a look, if there is evidence of noise."""
 
-    def assess(self, fits: Fits, target: Any) -> Doubts:
+    def assess(self, fits: Fits, target: Any) -> Assessment:
         """Assess rows that did not calibrate it."""
 
     def evidence(self, fits: Fits, target: Any, weights: Array) -> float:
         """The nats that it saves on the rows that did, against a model without wrong labels."""
 
-    def assess_own(self, fits: Fits, target: Any) -> Doubts:
-        """Assess the rows that calibrated it, as if they had these labels."""
+    def assess_own(self, fits: Fits, target: Any) -> Assessment:
+        """Assess the rows that calibrated it."""
+
+    def preference(self, fits: Fits, target: Any) -> Array:
+        """The nats by which the features would speak against those rows, with these labels."""
 
     def predict(self, fits: Fits) -> Array:
         """The expected numbers, or the probability of each tag."""
 
 
-class RegressedTarget(Target, Protocol):
-    n_rounds: ClassVar[int]  # of fitting, each with the trust that the last one gave
+@dataclass(frozen=True)
+class RegressedTarget:
+    """The part of a `Target` that numbers and tags share. Their `fit_noise` gives a `Noise`."""
 
-    def parse_more(self, labels: Any, n_rows: int) -> Self:
-        """Encode other rows' labels as these were."""
+    encoded: Array  # a missing value for a row without a label
+    n_strata: ClassVar[int] = 1
 
-    def first_trust(self) -> Array:
-        """Each row's weight in the first round, when only its label is known."""
+    def __len__(self) -> int:
+        return len(self.encoded)
 
-    def fit_noise(self, fits: Fits, weights: Array, trust: Array) -> Noise:
-        """Calibrate the fits. `trust` is each row's weight in the regressions."""
+    def __getitem__(self, index: Index) -> Self:
+        return self.with_encoded(self.encoded[index])
 
-    def alternatives(self, doubts: Any) -> Array:
-        """The encoded label that each row would get if its own were wrong or missing."""
+    def with_encoded(self, encoded: Array) -> Self:
+        return replace(self, encoded=encoded)
+
+    @property
+    def labelled(self) -> Array:
+        return pd.notna(self.encoded)
+
+    known = labelled
+
+    @property
+    def strata(self) -> Array:
+        return np.zeros(len(self), np.int8)

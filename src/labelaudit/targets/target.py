@@ -1,10 +1,11 @@
 """What every kind of label provides, and what its noise model says about a row."""
 
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, ClassVar, Protocol, Self
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from labelaudit.core.records import Array, Index, PerRow
 from labelaudit.core.rows import Block
@@ -18,21 +19,22 @@ class Assessment(PerRow):
     """What the features and the noise model say about each row, before any rule is applied."""
 
     log_odds: Array  # that the given label is wrong
-    alternative: Array  # the likeliest other label; the likeliest of all if none is given
+    alternative: Array  # the likeliest other label, encoded; the likeliest of all if none is given
     confidence: Array  # in the alternative
     preference: Array  # nats by which the features alone prefer the alternative
     explained: Array  # nats of the given label that the features explain
 
-    @classmethod
-    def blank(cls, n_rows: int) -> "Assessment":
-        types = {f.name: np.int32 if f.name == "alternative" else np.float32 for f in fields(cls)}
-        return cls(**{name: np.zeros(n_rows, dtype) for name, dtype in types.items()})
+    @property
+    def trust(self) -> Array:
+        """The weight that each label deserves in the next round."""
+        return expit(-self.log_odds.astype(float))
 
 
 class Target(Protocol):
     """The labels of some rows, encoded. Code that takes a `Target` serves every kind of label."""
 
     kind: ClassVar[str]
+    second_round: ClassVar[bool]  # whether a refit with doubtful labels weighed down repays
 
     def __len__(self) -> int: ...
 
@@ -45,6 +47,10 @@ class Target(Protocol):
     @property
     def labelled(self) -> Array:
         """Whether each row has a label."""
+
+    @property
+    def known(self) -> Array:
+        """Whether it has one that the fit can judge."""
 
     @property
     def encoded(self) -> Array:
@@ -74,6 +80,15 @@ class Target(Protocol):
 
     def with_mistakes(self, positions: Array, rng: np.random.Generator) -> Self:
         """These labels, with random mistakes in some labelled rows."""
+
+    def parse_more(self, labels: Any, n_rows: int) -> Self:
+        """Encode other rows' labels as these were."""
+
+    def first_trust(self) -> Array:
+        """Each row's weight in the first round, when only its label is known."""
+
+    def mistakes(self, found: Any) -> tuple[Array, Array]:
+        """Two numbers that like mistakes share: where each suspected one lies, and its way."""
 
     def show(self, encoded: Array) -> pd.Series:
         """Encoded labels, such as suggestions, in the caller's own form."""

@@ -1,6 +1,6 @@
 """The scorers that suit a data set, fitted and asked together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -85,7 +85,11 @@ class Ensemble:
         return Ensemble([scorer for scorer in self.scorers if not isinstance(scorer, kind)])
 
     def score(self, features: Features, metadata: Metadata, *, every_class: bool = False) -> Scores:
-        """Score each row's candidate classes. Every row must have one of the classes."""
+        """Score each row's candidate classes; as of class 0, if it has no known label."""
+        target, taught = (
+            t.with_codes(t.codes * t.known) for t in (metadata.target, metadata.taught)
+        )
+        metadata = replace(metadata, target=target, taught=taught)
         opinions = [scorer(features, metadata) for scorer in self.scorers]
         first, *others = (opinion.screen for opinion in opinions if opinion.screen is not None)
         screen, codes = sum(others, first), metadata.target.codes

@@ -38,7 +38,7 @@ class Regressions:
     plain: list[Ridge]  # for numbers: a line and a polynomial in the plain columns
     terms: TermRidgeScorer | None
 
-    def __call__(self, features: Features, metadata: Metadata) -> Fits:
+    def score(self, features: Features, metadata: Metadata) -> Fits:
         parts, left_out, Y = _parts(features), metadata.left_out, metadata.taught.matrix()
         views = [ridge.predict(parts, Y, left_out) for ridge in self.ridges]
         if self.terms:

@@ -71,7 +71,7 @@ def calibrate(
         own_errors = uneven_belief.posterior[1:] * weights
         seeing = noise.blend([even.judge(scores), uneven.judge(scores, own_errors)])
         belief = seeing._replace(likelihood=belief.likelihood)
-    return noise, noise.assess(scores, np.ones(len(weights), bool), belief)
+    return noise, noise.conclude(belief, scores, np.ones(len(weights), bool))
 
 
 def recalibrate(noise: ClassNoise, scores: Scores, weights: Array) -> ClassNoise:

@@ -38,6 +38,7 @@ class ClassTarget:
     codes: Array
     spellings: Sequence[list[Any]] = ()
     kind: ClassVar[str] = "class"
+    second_round: ClassVar[bool] = True
 
     @classmethod
     def parse(cls, labels: Any, n_rows: int, name: str = "y") -> "ClassTarget":
@@ -156,6 +157,12 @@ class ClassTarget:
             return self.matrix() @ np.random.default_rng(0).standard_normal((k, max_columns))
         # Of two classes, one indicator says all.
         return self.matrix() @ np.eye(k)[:, int(k == 2) :]
+
+    def first_trust(self) -> Array:
+        return np.ones(len(self))
+
+    def mistakes(self, found: Assessment) -> tuple[Array, Array]:
+        return self.codes, found.alternative
 
     def fit_noise(
         self, scores: Scores, weights: Array, checked: Array | None = None, coarse: bool = False

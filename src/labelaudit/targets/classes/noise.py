@@ -14,7 +14,7 @@ import numpy as np
 
 from labelaudit.core.records import Array
 from labelaudit.targets.classes.shortlist import Scores, is_single, rank_bands
-from labelaudit.targets.target import Assessment
+from labelaudit.targets.target import Assessment, Target
 
 # However strong the evidence for uneven noise, even noise keeps this share of the log posterior:
 # people's errors depend on the row, and a fit to them finds too little noise between some classes.
@@ -125,9 +125,12 @@ class ClassNoise:
             likelihood=self._mean(belief.likelihood for belief in beliefs),
         )
 
-    def assess(self, scores: Scores, known: Array, belief: Belief | None = None) -> Assessment:
-        """Assess rows. Where the label is not `known`, the first candidate is any class."""
-        prior, posterior, likelihood = belief or self.belief(scores)
+    def assess(self, scores: Scores, target: Target) -> Assessment:
+        return self.conclude(self.belief(scores), scores, target.known)
+
+    def conclude(self, belief: Belief, scores: Scores, known: Array) -> Assessment:
+        """Where the label is not `known`, the first candidate is any class."""
+        prior, posterior, likelihood = belief
         posterior = np.where(known, posterior, prior)
         if self.checked is not None:
             barred = ~self.checked.take(scores.candidates)

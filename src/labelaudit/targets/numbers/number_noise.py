@@ -15,7 +15,8 @@ from scipy.special import expit, logit, stdtrit
 from labelaudit.core.records import Array
 from labelaudit.targets.numbers import slips, student
 from labelaudit.targets.numbers.scales import KNEES, Marginal, Scales, weighted_quantiles
-from labelaudit.targets.regressed import Doubts, Fits
+from labelaudit.targets.regressed import Fits
+from labelaudit.targets.target import Assessment
 
 if TYPE_CHECKING:
     from labelaudit.targets.numbers.number_target import NumberTarget
@@ -43,11 +44,16 @@ RANGE = 0.95
 
 
 @dataclass(frozen=True)
-class NumberDoubts(Doubts):
+class NumberDoubts(Assessment):
     expected: Array
     low: Array
     high: Array
     slip: Array  # its place in `slips.SLIPS`
+    pull: Array  # below 1 for a value so far out in the tails that least squares would overrate it
+
+    @property
+    def trust(self) -> Array:
+        return super().trust * self.pull
 
 
 class _Belief(NamedTuple):
@@ -117,23 +123,26 @@ class NumberNoise:
         blind = self.blind or self
         unseen = blind._chances(blind._belief(self._blank(fits)), numbers)
         slip, sureness = self._slips(belief, numbers)
+        expected, z = self._expected(belief), chances.z * (numbers != self.scales.spike)
         return NumberDoubts(
             log_odds=log_odds,
+            alternative=target.alternatives(expected, slip * labelled),
             preference=np.log(chances.marginal / chances.right),
             explained=np.log(self._mixed(chances) / blind._mixed(unseen))
             * (slip != slips.STAND_IN),
             confidence=np.where(labelled, expit(log_odds) * sureness, np.nan),
-            trust=expit(-log_odds)
-            * np.minimum(
-                1, (self.tails + 4) / (self.tails + chances.z**2 * (numbers != self.scales.spike))
-            ),
-            expected=self._expected(belief),
+            expected=expected,
             low=np.where(possible, np.fmin(low, self.scales.spike), low),
             high=np.where(possible, np.fmax(high, self.scales.spike), high),
             slip=slip * labelled,
+            pull=np.minimum(1, (self.tails + 4) / (self.tails + z**2)),
         )
 
     assess_own = assess
+
+    def preference(self, fits: Fits, target: "NumberTarget") -> Array:
+        chances = self._chances(self._belief(fits), target.encoded)
+        return np.log(chances.marginal / chances.right)
 
     def predict(self, fits: Fits) -> Array:
         return self._expected(self._belief(fits))

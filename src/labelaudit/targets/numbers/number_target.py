@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from labelaudit.core.records import Array, Index
+from labelaudit.core.records import Array
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget, as_vector
 from labelaudit.targets.numbers import slips
 from labelaudit.targets.numbers.number_form import NumberForm
 from labelaudit.targets.numbers.number_noise import NumberDoubts, NumberNoise
 from labelaudit.targets.numbers.scales import KNEES, Scales, weighted_quantiles
-from labelaudit.targets.regressed import Fits
+from labelaudit.targets.regressed import Fits, RegressedTarget
 
 # As classes, the numbers fall into so many bands of about equal size.
 BANDS = 8
@@ -23,17 +23,15 @@ DIGITS = 5
 
 
 @dataclass(frozen=True)
-class NumberTarget:
+class NumberTarget(RegressedTarget):
     """The `Target` with one number for each row, and NaN for none."""
 
-    encoded: Array
     scales: Scales
     form: NumberForm
     edges: Array  # between the bands
     kind: ClassVar[str] = "number"
     n_outputs: ClassVar[int] = len(KNEES) + 1
-    n_strata: ClassVar[int] = 1
-    n_rounds: ClassVar[int] = 2
+    second_round: ClassVar[bool] = True
 
     @classmethod
     def parse(cls, labels: Any, n_rows: int, weights: Array | None = None) -> "NumberTarget":
@@ -64,26 +62,9 @@ class NumberTarget:
         labels = labels.encoded if isinstance(labels, NumberTarget) else labels
         return self.with_encoded(_as_numbers(labels, n_rows))
 
-    def __len__(self) -> int:
-        return len(self.encoded)
-
-    def __getitem__(self, index: Index) -> Self:
-        return self.with_encoded(self.encoded[index])
-
-    def with_encoded(self, encoded: Array) -> Self:
-        return replace(self, encoded=encoded)
-
     @property
     def codes(self) -> Array:
         return pd.factorize(self.encoded, sort=True)[0]
-
-    @property
-    def labelled(self) -> Array:
-        return ~np.isnan(self.encoded)
-
-    @property
-    def strata(self) -> Array:
-        return np.zeros(len(self), np.int8)
 
     def matrix(self) -> Array:
         return self.scales.matrix(self.encoded)
@@ -121,10 +102,15 @@ class NumberTarget:
     def fit_noise(self, fits: Fits, weights: Array, trust: Array) -> NumberNoise:
         return NumberNoise.fit(fits, self, weights, trust)
 
-    def alternatives(self, doubts: NumberDoubts) -> Array:
+    def mistakes(self, found: NumberDoubts) -> tuple[Array, Array]:
+        """The band of each value; and its slip, or else whether it is too high or too low."""
+        way = np.where(found.slip, found.slip, -1 - (self.encoded > found.expected))
+        return self.as_classes().codes, way
+
+    def alternatives(self, expected: Array, slip: Array) -> Array:
         """The value with its slip repaired, or else the expected one, rounded as the labels are."""
-        repaired = self.encoded * slips.FACTORS[doubts.slip]
-        found = self.form.rounded(doubts.expected)
+        repaired = self.encoded * slips.FACTORS[slip]
+        found = self.form.rounded(expected)
         at = np.flatnonzero(~np.isnan(repaired))
         found[at] = self.form.repaired(repaired[at])
         return found

@@ -11,9 +11,10 @@ import numpy as np
 from scipy.special import expit, logit
 
 from labelaudit.core.records import Array
-from labelaudit.targets.regressed import Doubts, Fits
+from labelaudit.targets.regressed import Fits
 from labelaudit.targets.tags.cell_model import CellModel
 from labelaudit.targets.tags.company import Company
+from labelaudit.targets.target import Assessment
 
 if TYPE_CHECKING:
     from labelaudit.targets.tags.tag_target import TagTarget
@@ -30,7 +31,7 @@ BEND = 0.004
 
 
 @dataclass(frozen=True)
-class TagDoubts(Doubts):
+class TagDoubts(Assessment):
     changes: Array  # (n, m) tags to switch, surest first, then -1
     chances: Array  # that each of them applies, going by the features and the other tags
 
@@ -95,6 +96,9 @@ class TagNoise:
     def assess_own(self, fits: Fits, target: "TagTarget") -> TagDoubts:
         return self._assess(fits, target, self.own)
 
+    def preference(self, fits: Fits, target: "TagTarget") -> Array:
+        return self._odds(self._cells(fits, _indicators(target), self.own))[1].max(axis=1)
+
     def evidence(self, fits: Fits, target: "TagTarget", weights: Array) -> float:
         cells = self._cells(fits, self.own.Y, self.own)
         return self.model.evidence(
@@ -118,7 +122,7 @@ class TagNoise:
             preference=against.max(axis=1),
             explained=(np.log(alone / by_share) * self.judged[cells.tags]).sum(axis=1),
             confidence=np.exp(odds.max(axis=1)) / (1 + total),
-            trust=1 / (1 + total),
+            alternative=target.encoded,
             changes=np.full(
                 (n, max(MOST_CHANGES, self.width - SHORTLIST, min(self.width, SHORTLIST))),
                 -1,
@@ -129,7 +133,7 @@ class TagNoise:
         self._choose_changes(found, fits, Y, own, cells)
         if not (labelled := target.labelled).all():
             self._suggest(found, fits, np.flatnonzero(~labelled))
-        return found
+        return replace(found, alternative=target.switched(found.changes))
 
     def _choose_changes(
         self, found: TagDoubts, fits: Fits, Y: Array, own: _Own | None, cells: _Cells

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any, ClassVar, Self
 
@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from labelaudit.core.records import Array, Index
+from labelaudit.core.records import Array
 from labelaudit.core.rows import is_dask
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
-from labelaudit.targets.regressed import Fits
+from labelaudit.targets.regressed import Fits, RegressedTarget
 from labelaudit.targets.tags.tag_form import TagForm, as_tuple, is_collection
 from labelaudit.targets.tags.tag_noise import TagDoubts, TagNoise
 
@@ -31,7 +31,7 @@ class MatrixForm:
 
 
 @dataclass(frozen=True)
-class TagTarget:
+class TagTarget(RegressedTarget):
     """The `Target` with a set of tags for each row.
 
     Attributes
@@ -42,13 +42,11 @@ class TagTarget:
     """
 
     tags: list[Any]
-    encoded: Array
     form: TagForm | MatrixForm
     key: Callable[[Any], Hashable] = str  # what the spellings of a tag share
     kind: ClassVar[str] = "tags"
-    n_strata: ClassVar[int] = 1
     # A wrong tag pulls a fit little, and to distrust its row would lose the row's right tags.
-    n_rounds: ClassVar[int] = 1
+    second_round: ClassVar[bool] = False
 
     @classmethod
     def parse(cls, labels: Any, n_rows: int) -> "TagTarget":
@@ -81,7 +79,7 @@ class TagTarget:
         tags = sorted(spelt.values(), key=lambda tag: (isinstance(tag, str), tag))
         places = {keys[tag]: place for place, tag in enumerate(tags)}
         sets = {cell: tuple(sorted({places[keys[t]] for t in split[cell]})) for cell in counts}
-        return cls(tags, objects(sets.get(cell) for cell in cells), form, key)
+        return cls(objects(sets.get(cell) for cell in cells), tags, form, key)
 
     def parse_more(self, labels: Any, n_rows: int) -> Self:
         """Encode other rows' labels with these tags. One that the fit never saw is left out."""
@@ -117,15 +115,6 @@ class TagTarget:
             )
         return self
 
-    def __len__(self) -> int:
-        return len(self.encoded)
-
-    def __getitem__(self, index: Index) -> Self:
-        return self.with_encoded(self.encoded[index])
-
-    def with_encoded(self, encoded: Array) -> Self:
-        return replace(self, encoded=encoded)
-
     @property
     def names(self) -> list[str]:
         return list(map(str, self.tags))
@@ -140,16 +129,8 @@ class TagTarget:
         return self.as_classes().codes
 
     @property
-    def labelled(self) -> Array:
-        return pd.notna(self.encoded)
-
-    @property
     def n_outputs(self) -> int:
         return len(self.tags)
-
-    @property
-    def strata(self) -> Array:
-        return np.zeros(len(self), np.int8)
 
     def matrix(self) -> sparse.csr_array:
         """The (n, k) indicators."""
@@ -194,10 +175,16 @@ class TagTarget:
     def fit_noise(self, fits: Fits, weights: Array, trust: Array) -> TagNoise:
         return TagNoise.fit(fits, self, weights, trust)
 
-    def alternatives(self, doubts: TagDoubts) -> Array:
-        pairs = zip(self.encoded.tolist(), doubts.changes.tolist(), strict=True)
+    def mistakes(self, found: TagDoubts) -> tuple[Array, Array]:
+        """Each row's worst tag, and whether the row has it."""
+        worst = found.changes[:, 0]
+        return worst, self.matrix()[np.arange(len(self)), worst] > 0
+
+    def switched(self, changes: Array) -> Array:
+        """The encoded labels, with each row's `changes` switched on or off. -1 is no change."""
+        pairs = zip(self.encoded.tolist(), changes.tolist(), strict=True)
         return objects(
-            tuple(sorted({*(tags or ())} ^ {*changes} - {-1})) for tags, changes in pairs
+            tuple(sorted({*(tags or ())} ^ {*changed} - {-1})) for tags, changed in pairs
         )
 
     def differences(self, other: Array) -> tuple[Array, Array]:
@@ -276,7 +263,7 @@ def _of_matrix(labels: Any) -> TagTarget:
     Y = Y.astype(np.int8) if Y.dtype == object else Y
     encoded = _sets(Y)
     encoded[blank] = None
-    return TagTarget(list(names), encoded, MatrixForm(sparse.issparse(labels), Y.dtype))
+    return TagTarget(encoded, list(names), MatrixForm(sparse.issparse(labels), Y.dtype))
 
 
 def _sets(Y: Any) -> Array:

@@ -1,0 +1,1 @@
+"""What each kind of label puts into the calibrated fit."""
