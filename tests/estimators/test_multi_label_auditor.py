@@ -152,3 +152,20 @@ def test_a_row_is_left_out_of_its_own_company(seed):
         np.testing.assert_allclose(
             odds[row], without.set_odds(Y, tags, None, weights)[row], atol=1e-9
         )
+
+
+def test_a_review_reorders_the_queue():
+    X, true = tagged(1500)
+    # The tag b was left off by mistake. The tag c is as surprisingly absent, but rightly so.
+    wrong, right = np.flatnonzero(X[:, 1] > 1)[:40], np.flatnonzero(X[:, 2] > 1)[-40:]
+    true[right, 2] = 0
+    Y = true.copy()
+    Y[wrong, 1] = 0
+    reviewed = np.isin(np.arange(len(X)), [*wrong[:15], *right[:15]])
+    before = MultiLabelAuditor().fit(X, Y).suspicion_
+    after = MultiLabelAuditor().fit(
+        X, np.where(reviewed[:, None], true, Y), trusted=reviewed, earlier_labels=Y
+    )
+    assert np.mean(before[wrong[15:], None] > before[right[15:]]) < 0.7
+    assert np.mean(after.suspicion_[wrong[15:], None] > after.suspicion_[right[15:]]) > 0.8
+    assert not after.flagged_[reviewed].any()

@@ -186,3 +186,19 @@ def test_leave_one_out_is_that_of_refitting(seed):
         assert whole.uncertainty([Z], weights)[row] == pytest.approx(
             without.uncertainty([Z], outside)[row], abs=1e-4
         )
+
+
+def test_a_review_reorders_the_queue():
+    X, mean, rng = table(1500)
+    true = mean + 0.2 * rng.normal(size=len(X))
+    # Values that are too high are mistakes. Those as much too low are right.
+    true[40:80] -= 1
+    y = true + (np.arange(len(X)) < 40)
+    reviewed = np.isin(np.arange(len(X)), np.r_[:15, 40:55])
+    before = RegressionAuditor().fit(X, y).suspicion_
+    after = RegressionAuditor().fit(
+        X, np.where(reviewed, true, y), trusted=reviewed, earlier_labels=y
+    )
+    assert np.mean(before[15:40, None] > before[55:80]) < 0.7
+    assert np.mean(after.suspicion_[15:40, None] > after.suspicion_[55:80]) > 0.8
+    assert not after.flagged_[reviewed].any()

@@ -23,8 +23,11 @@ from labelaudit.detection.sampling import LEAST_TRUST, Sample
 from labelaudit.detection.scorers.ensemble import Ensemble
 from labelaudit.detection.scorers.regressions import Regressions
 from labelaudit.detection.training_set import TrainingSet
-from labelaudit.detection.verdict import CONVINCING, Evidence, Verdict
+from labelaudit.detection.verdict import CONVINCING, Evidence, Queue, Verdict
 from labelaudit.targets.classes.evidence import dependence
+
+# Below this suspicion a label keeps nearly all its weight, so a rough figure will do.
+TRUSTED = 0.1
 
 
 def fit_calibrated(problem: Problem) -> tuple[Model, RowFindings]:
@@ -44,14 +47,14 @@ def fit_calibrated(problem: Problem) -> tuple[Model, RowFindings]:
     # The evidence for noise sets the bar for flags.
     groups, doubts = problem.groups, last.assessment.log_odds
     together = 1.0 if groups is None else dependence(doubts, groups[last.positions])
-    evidence, bar = recipe.weigh(last, together)
+    evidence, queue = recipe.weigh(last, together)
 
     # Every row is measured, and the queue is made as long as the evidence warrants.
-    shortcut = recipe.shortcut(last, len(training.examples.positions), bar)
+    shortcut = recipe.shortcut(last, len(training.examples.positions), queue.bar)
     detector = replace(last.detector, exact=recipe.exact_codes(first))
     measures = _measure_fitted(recipe, last, replace(detector, shortcut=shortcut))
-    rules = recipe.rules(last, check, measures, bar)
-    rules, findings, nats, n_excused = _judge(recipe, last, measures, rules, evidence)
+    rules = recipe.rules(last, check, measures, queue.bar)
+    rules, findings, nats, n_excused = _judge(recipe, last, measures, rules, evidence, queue)
 
     if training.large.n_folds > 1:  # new rows are in no group
         whole = _fit_scorers(recipe, training.large, last.trust, first, None)
@@ -115,7 +118,7 @@ def _trust(recipe: Recipe, first: Round) -> Array:
     trust[large.places(first.positions)] = first.assessment.trust
     rest = np.flatnonzero(np.isnan(trust))
     if len(rest):
-        shortcut = recipe.shortcut(first, len(trust), logit(verdict.EVEN_BAR))
+        shortcut = recipe.shortcut(first, len(trust), logit(TRUSTED))
         assess = replace(first.detector, shortcut=shortcut).assess
         trust[rest] = large.rows.select(rest).collect(assess, large.metadata[rest]).trust
     return trust
@@ -134,7 +137,12 @@ def _measure_fitted(recipe: Recipe, last: Round, detector: Detector) -> Measures
 
 
 def _judge(
-    recipe: Recipe, last: Round, measures: Measures, rules: FlagRules, evidence: Evidence
+    recipe: Recipe,
+    last: Round,
+    measures: Measures,
+    rules: FlagRules,
+    evidence: Evidence,
+    queue: Queue,
 ) -> tuple[FlagRules, RowFindings, float, int]:
     """The rules for new rows, the findings, the nats, and how many flags a review lifted."""
     problem, found = recipe.problem, measures.assessment
@@ -150,10 +158,7 @@ def _judge(
     if problem.corrected.any():  # a person has found some, which settles it
         nats = max(nats, CONVINCING)
     else:
-        odds, lone = found.log_odds[is_open], recipe.lone_bar(evidence)
-        warranted = partial(
-            verdict.warranted_bar, rules.bar, lone, odds, nats, evidence.reach_if_noisy
-        )
+        warranted = partial(queue.warranted_bar, found.log_odds[is_open], nats)
         for_new_rows = replace(rules, bar=warranted(new_rows=True))
         rules = replace(rules, bar=warranted())
     convinced = nats >= CONVINCING

@@ -62,9 +62,10 @@ class FlagRules:
     """A label is flagged from these log odds on, if there is another to suggest."""
 
     bar: float
+    checked: Any  # whether the features can check the labels
 
     def can_flag(self, target: Any) -> Array:
-        return target.labelled
+        return target.labelled & self.checked
 
     def apply(
         self, measures: Measures, target: Any, trusted: Any = np.False_, *, convinced: bool = True
@@ -72,7 +73,7 @@ class FlagRules:
         """No row is likely wrong unless the evidence has `convinced` the fit that some are."""
         found = measures.assessment
         log_odds = np.where(target.labelled & ~trusted, found.log_odds, -np.inf)
-        flagged = (log_odds > self.bar) & (found.alternative != target.encoded)
+        flagged = (log_odds > self.bar) & (found.alternative != target.encoded) & self.checked
         return ValueFindings(**_per_row(found, target, log_odds, flagged, convinced), doubts=found)
 
 
@@ -80,9 +81,9 @@ class FlagRules:
 class ClassRules(FlagRules):
     """With what was learnt of the classes from the fitted rows."""
 
+    checked: Array  # for each class
     shares: Array  # of the given labels
     too_rare: Array  # for each class: its rows get no suspicion
-    checked: Array  # for each class: the features can check its labels
     cost_quartiles: Array
 
     def can_flag(self, target: ClassTarget) -> Array:

@@ -40,7 +40,7 @@ def fit_plain(problem: Problem) -> tuple[ClassModel, Findings]:
     checkable = bool(np.trace(counts) > chance + margin)
 
     costs = quartiles(measures.cost[inside])
-    rules = ClassRules(0.0, exact.shares, problem.too_rare, np.full(k, checkable), costs)
+    rules = ClassRules(0.0, np.full(k, checkable), exact.shares, problem.too_rare, costs)
     findings = rules.apply(measures, target, problem.trusted)
     # With no model of noise there is no evidence to weigh: a row that is cheaper elsewhere counts.
     agreement = np.diag(counts) / counts.sum(axis=0)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, gammaincinv, logit, logsumexp
+from scipy.special import expit, gammaincinv, logsumexp
 
 from labelaudit.core.records import Array
 from labelaudit.targets.classes.evidence import NoiseEvidence
@@ -15,11 +15,8 @@ Finding = Literal["wrong labels", "no evidence", "cannot check"]
 CONVINCING = 3.0
 # Labels leave no room for noise at this mean suspicion, if they are this many.
 NO_ROOM, MANY_ROWS = 0.015, 5000
-# Without evidence, at most this share of the rows is flagged.
-UNCONVINCED_SHARE, SLOWEST_GROWTH = 0.04, 0.2
-# Suspicion is a fair chance under even noise, and rows are flagged from here. Uneven noise hides
-# among the overlap and is underestimated, so there the bar falls toward half the mean suspicion.
-EVEN_BAR, LOWEST_BAR = 0.1, 0.005
+# The queue grows by at least this share for each nat of evidence.
+SLOWEST_GROWTH = 0.2
 # The reach from which a check is strong, and fair.
 STRONG, FAIR = 0.75, 0.4
 
@@ -36,10 +33,6 @@ class CountBound:
     dependence: float
     contradicted: float  # the share of the labels that are
     n_rows: int
-
-    @property
-    def reach_if_noisy(self) -> float:
-        return self.reach
 
     @property
     def highest_rate(self) -> float:
@@ -83,37 +76,25 @@ def lone_error_nats(against: Array, n_ways: int) -> float:
     return float(logsumexp(against) - np.log(len(against) * n_ways)) if len(against) else 0.0
 
 
-def flag_bar(log_odds: Array, weights: Array, evidence: NoiseEvidence) -> float:
-    """The log odds from which a row is worth a look."""
-    uneven_bar = np.clip(np.average(expit(log_odds), weights=weights) / 2, LOWEST_BAR, EVEN_BAR)
-    # Where the classes overlap much, so low a bar would take in most of the overlap.
-    fall = evidence.unevenness * np.clip((evidence.reach - FAIR) / (STRONG - FAIR), 0, 1)
-    return float(logit(uneven_bar**fall * EVEN_BAR ** (1 - fall)))
+@dataclass(frozen=True)
+class Queue:
+    """How long the queue of flagged rows may be."""
 
+    bar: float  # the log odds from which a row is worth a look
+    share: float  # of the rows, without evidence
+    reach: float
+    lone_bar: float = np.inf  # a lower bar that holds without evidence
 
-def warranted_bar(
-    bar: float,
-    lone_bar: float,
-    log_odds: Array,
-    nats: float,
-    reach: float,
-    *,
-    new_rows: bool = False,
-) -> float:
-    """The `bar`, moved so that the queue is as long as the evidence warrants."""
-    # Where the labels speak against noise and leave no room for it, any flag would be chance.
-    if (
-        not new_rows
-        and nats < 0
-        and len(log_odds) >= MANY_ROWS
-        and expit(log_odds).mean() < NO_ROOM
-    ):
-        bar = np.inf
-    if nats < CONVINCING:
-        bar = min(bar, lone_bar)
-    # Chance evidence floods a queue only where the features reach little, so there it grows slowly.
-    growth = max(nats - CONVINCING * (1 - reach**2), 0) * (SLOWEST_GROWTH + reach)
-    share = UNCONVINCED_SHARE * np.exp(min(growth, 10))
-    if share >= 1 or not len(log_odds):
-        return bar
-    return max(bar, float(np.quantile(log_odds, 1 - share, method="lower")))
+    def warranted_bar(self, log_odds: Array, nats: float, *, new_rows: bool = False) -> float:
+        """The bar, moved so that the queue is as long as the evidence warrants."""
+        # Where the labels speak against noise and leave no room for it, any flag would be chance.
+        no_room = nats < 0 and len(log_odds) >= MANY_ROWS and expit(log_odds).mean() < NO_ROOM
+        bar = np.inf if no_room and not new_rows else self.bar
+        if nats < CONVINCING:
+            bar = min(bar, self.lone_bar)
+        # Chance evidence floods a queue only where features reach little, so it grows slowly there.
+        growth = max(nats - CONVINCING * (1 - self.reach**2), 0) * (SLOWEST_GROWTH + self.reach)
+        share = self.share * np.exp(min(growth, 10))
+        if share >= 1 or not len(log_odds):
+            return bar
+        return max(bar, float(np.quantile(log_odds, 1 - share, method="lower")))

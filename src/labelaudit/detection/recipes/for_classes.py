@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from labelaudit.core.rows import Array, Block, Rows
 from labelaudit.core.validation import checked
-from labelaudit.detection import checkable, verdict
+from labelaudit.detection import checkable
 from labelaudit.detection.checkable import Check
 from labelaudit.detection.detector import (
     SCORED_CELLS,
@@ -28,6 +28,7 @@ from labelaudit.detection.scorers import local_votes
 from labelaudit.detection.scorers.ellipsoids import ellipsoid_name
 from labelaudit.detection.scorers.ensemble import PRED_PROBS, Ensemble, EnsembleFit, Penalties
 from labelaudit.detection.scorers.protocol import Metadata
+from labelaudit.detection.verdict import CONVINCING, FAIR, STRONG, Queue, lone_error_nats
 from labelaudit.targets.classes.calibration import recalibrate
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.classes.evidence import NoiseEvidence
@@ -44,7 +45,11 @@ RIDGE_SCALE, MAX_RIDGE_SCALE = 3.0, 30.0
 SHORTCUT_MISSES = 0.005
 # In standard errors.
 CLEARLY = 3.0
-LOWEST_LONE_BAR = 0.02
+# Suspicion is a fair chance under even noise, and rows are flagged from here. Uneven noise hides
+# among the overlap and is underestimated, so there the bar falls toward half the mean suspicion.
+EVEN_BAR, LOWEST_BAR = 0.1, 0.005
+# Without evidence, at most this share of the rows is flagged, and none below this suspicion.
+UNCONVINCED_SHARE, LONE_BAR = 0.04, 0.02
 
 
 class ClassRecipe(Recipe):
@@ -69,16 +74,22 @@ class ClassRecipe(Recipe):
         shares = first.detector.noise.shares
         return checkable.check_classes(first.assessment, self.sampled, self.weights, shares)
 
-    def weigh(self, last: Round, dependence: float) -> tuple[NoiseEvidence, float]:
+    def weigh(self, last: Round, dependence: float) -> tuple[NoiseEvidence, Queue]:
         # Loose sets of near-copies may be subgroups, which other subgroups confuse in uneven ways.
         loose = self.training.n_merged > 0 and self.training.near_copies.radius > NEAR
         noise, weights = last.detector.noise, self.weights
         evidence = NoiseEvidence.weigh(noise, last.scores, weights, dependence, only_even=loose)
-        return evidence, verdict.flag_bar(last.assessment.log_odds, weights, evidence)
+        mean = np.average(expit(last.assessment.log_odds), weights=weights)
+        # Where the classes overlap much, so low a bar would take in most of the overlap.
+        fall = evidence.unevenness * np.clip((evidence.reach - FAIR) / (STRONG - FAIR), 0, 1)
+        bar = logit(np.clip(mean / 2, LOWEST_BAR, EVEN_BAR) ** fall * EVEN_BAR ** (1 - fall))
+        reach = evidence.reach_if_noisy  # with little overlap, doubts are few anyway
+        lone_bar = logit(max(1 - reach, LONE_BAR)) if reach >= STRONG else np.inf
+        return evidence, Queue(float(bar), UNCONVINCED_SHARE, reach, float(lone_bar))
 
     def rules(self, last: Round, check: Check, measures: Measures, bar: float) -> ClassRules:
         shares, costs = last.detector.noise.shares, quartiles(measures.cost[self.problem.inside])
-        return ClassRules(bar, shares, self.problem.too_rare, check.classes & check.possible, costs)
+        return ClassRules(bar, check.classes & check.possible, shares, self.problem.too_rare, costs)
 
     def rare_error_nats(self, last: Round, found: Assessment, positions: Array) -> float:
         if not len(positions):
@@ -89,11 +100,7 @@ class ClassRecipe(Recipe):
         favoured = np.where(against > 0, found.alternative, codes)
         weights, coarse = np.ones(len(codes)), self.training.space.prepare.is_coarse
         plateau = Plateau.of_margins(np.abs(against), favoured, codes, weights, shares, coarse)
-        return max(verdict.lone_error_nats(found.preference, len(shares) - 1), plateau.nats)
-
-    def lone_bar(self, evidence: NoiseEvidence) -> float:
-        reach = evidence.reach_if_noisy  # with little overlap, doubts are few anyway
-        return float(logit(max(1 - reach, LOWEST_LONE_BAR))) if reach >= verdict.STRONG else np.inf
+        return max(lone_error_nats(found.preference, len(shares) - 1), plateau.nats)
 
     def shortcut(self, fitted: Round, n_rows: int, bar: float) -> Shortcut | None:
         sample, detector = fitted.sample, fitted.detector
@@ -124,7 +131,7 @@ class ClassRecipe(Recipe):
         if PRED_PROBS in noise.names:  # new rows may come without the user's probabilities
             own_scores = last.scores.only(name for name in noise.names if name != PRED_PROBS)
             noise, _ = self._fit_noise(own_scores, check)
-        by_shape = found.evidence.likelihood_nats < verdict.CONVINCING
+        by_shape = found.evidence.likelihood_nats < CONVINCING
         found = replace(found, by_exceptions=informed.space.prepare.is_coarse and by_shape)
         priors = None
         if check.possible:

@@ -5,15 +5,19 @@ from functools import partial
 import numpy as np
 
 from labelaudit.core.records import Array
-from labelaudit.detection import checkable, verdict
+from labelaudit.detection import checkable
 from labelaudit.detection.checkable import Check
 from labelaudit.detection.detector import Detector, Round
 from labelaudit.detection.findings import FlagRules, Measures
 from labelaudit.detection.recipes.recipe import Recipe
 from labelaudit.detection.scorers.regressions import Regressions, RegressionsFit
+from labelaudit.detection.verdict import CountBound, Queue, lone_error_nats
 from labelaudit.targets.classes.evidence import CONTRADICTS
 from labelaudit.targets.regressed import Fits
 from labelaudit.targets.target import Assessment
+
+# Without evidence, at most this share of the rows is flagged.
+UNCONVINCED_SHARE = 0.02
 
 
 class ValueRecipe(Recipe):
@@ -34,25 +38,25 @@ class ValueRecipe(Recipe):
     def check(self, first: Round) -> Check:
         return checkable.check_values(first.assessment, self.weights)
 
-    def weigh(self, last: Round, dependence: float) -> tuple[verdict.CountBound, float]:
+    def weigh(self, last: Round, dependence: float) -> tuple[CountBound, Queue]:
         noise, n = last.detector.noise, len(self.weights)
         mistaken = self.sampled.with_mistakes(np.arange(n), np.random.default_rng(0))
-        evidence = verdict.CountBound(
+        evidence = CountBound(
             nats=noise.evidence(last.scores, self.sampled, self.weights) / dependence,
             reach=self._contradicted(noise.preference(last.scores, mistaken)),
             dependence=dependence,
             contradicted=self._contradicted(last.assessment.preference),
             n_rows=n,
         )
-        return evidence, noise.bar
+        return evidence, Queue(noise.bar, UNCONVINCED_SHARE, evidence.reach)
 
     def rules(self, last: Round, check: Check, measures: Measures, bar: float) -> FlagRules:
-        return FlagRules(bar if check.possible else np.inf)
+        return FlagRules(bar, check.possible)
 
     def rare_error_nats(self, last: Round, found: Assessment, positions: Array) -> float:
         # The noise model has already weighed the rows of the sample.
         unsampled = np.setdiff1d(positions, self.training.small.positions, assume_unique=True)
-        return verdict.lone_error_nats(found.log_odds[unsampled], 1)
+        return lone_error_nats(found.log_odds[unsampled], 1)
 
     def _contradicted(self, preference: Array) -> float:
         return float(np.average(preference > np.log(CONTRADICTS), weights=self.weights))

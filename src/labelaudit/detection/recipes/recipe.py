@@ -4,8 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from labelaudit.core.records import Array
 from labelaudit.detection.checkable import Check
 from labelaudit.detection.detector import CalibratedModel, Detector, Round, Shortcut
@@ -13,7 +11,7 @@ from labelaudit.detection.exact import ExactCodes
 from labelaudit.detection.findings import FlagRules, Measures
 from labelaudit.detection.model import Model, Problem
 from labelaudit.detection.training_set import TrainingSet
-from labelaudit.detection.verdict import Evidence
+from labelaudit.detection.verdict import Evidence, Queue
 from labelaudit.targets.target import Assessment
 
 
@@ -38,8 +36,8 @@ class Recipe(ABC):
     def check(self, first: Round) -> Check: ...
 
     @abstractmethod
-    def weigh(self, last: Round, dependence: float) -> tuple[Evidence, float]:
-        """The evidence for wrong labels, and the log odds from which a row is worth a look."""
+    def weigh(self, last: Round, dependence: float) -> tuple[Evidence, Queue]:
+        """The evidence for wrong labels, and the queue that it may warrant."""
 
     @abstractmethod
     def rules(self, last: Round, check: Check, measures: Measures, bar: float) -> FlagRules: ...
@@ -47,10 +45,6 @@ class Recipe(ABC):
     @abstractmethod
     def rare_error_nats(self, last: Round, found: Assessment, positions: Array) -> float:
         """The evidence, in these rows, of errors so few that a sample would seldom hold one."""
-
-    def lone_bar(self, evidence: Any) -> float:
-        """The log odds from which a row is worth a look even without evidence, if lower."""
-        return np.inf
 
     def shortcut(self, fitted: Round, n_rows: int, bar: float) -> Shortcut | None:
         """A quick way to settle rows below the `bar`, if there are enough to repay it."""
