@@ -88,7 +88,7 @@ class Target(Protocol):
         """Each row's weight in the first round, when only its label is known."""
 
     def mistakes(self, found: Any) -> tuple[Array, Array]:
-        """Two numbers that like mistakes share: where each suspected one lies, and its way."""
+        """The kind of each suspected mistake, and its subkind, as numbers."""
 
     def show(self, encoded: Array) -> pd.Series:
         """Encoded labels, such as suggestions, in the caller's own form."""

@@ -103,9 +103,9 @@ class NumberTarget(RegressedTarget):
         return NumberNoise.fit(fits, self, weights, trust)
 
     def mistakes(self, found: NumberDoubts) -> tuple[Array, Array]:
-        """The band of each value; and its slip, or else whether it is too high or too low."""
+        """Each value's slip, or else whether it is too high or too low; and its band."""
         way = np.where(found.slip, found.slip, -1 - (self.encoded > found.expected))
-        return self.as_classes().codes, way
+        return way, self.as_classes().codes
 
     def alternatives(self, expected: Array, slip: Array) -> Array:
         """The value with its slip repaired, or else the expected one, rounded as the labels are."""
