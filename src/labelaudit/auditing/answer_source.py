@@ -1,7 +1,8 @@
 """Find out who answered what in a table, and fit the auditor to that."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelaudit.auditing.fitting import Job, fit_table
+from labelaudit.auditing.job import Job
 from labelaudit.auditing.labels import NO_LABEL, Labels, named_missing
 from labelaudit.auditing.per_row import read_probabilities
 from labelaudit.auditing.table_fit import TableFit
@@ -101,7 +102,7 @@ class AnswerSource:
         )
 
     def fit(
-        self, job: Job, given: ClassTarget, decided: Decided | None, pred_probs: Any
+        self, fit_items: Callable[..., TableFit], job: Job, given: ClassTarget, decided: Decided | None, pred_probs: Any
     ) -> TableFit:
         """`job` has a sample of `item_table`, and `given` the label in each place."""
         places = np.flatnonzero(given.labelled)
@@ -120,7 +121,7 @@ class AnswerSource:
         verified = np.where(labels.trusted, labels.target.codes, MISSING)
         answers = reviewed(answers, verified, counted, job.weights)
 
-        first, of_items, known = answers.first_rows, answers.item_labels(), answers.known != MISSING
+        first, consensus, known = answers.first_rows, answers.item_labels(), answers.known != MISSING
         if pred_probs is not None:
             one_a_row = np.full(self.table.n_rows, MISSING, np.int32)
             one_a_row[rows] = answers.given.codes
@@ -128,10 +129,12 @@ class AnswerSource:
             pred_probs = pred_probs[first]
         # A review teaches by what the item's label would have been without it.
         unreviewed = replace(answers, known=self._layout.known).item_labels() if decided else None
-        item_labels = Labels.after(of_items, None)
+        item_labels = Labels.after(consensus, None)
         item_labels = replace(item_labels, earlier=unreviewed, trusted=known, settled=known)
-        fit = fit_table(replace(self.of_items(job), answers=answers), item_labels, pred_probs)
+        of_items = fit_items(replace(self.of_items(job), answers=answers), item_labels, pred_probs)
+        fit = replace(of_items, auditor=copy(of_items.auditor), of_items=of_items)
         judge_answers(fit.auditor, answers, labels.settled)
+        of_items.auditor.model_ = fit.auditor.crowd_.model  # without its odds for every item
 
         if self.several is not None:
             shown = fit.auditor.target_

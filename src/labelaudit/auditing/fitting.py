@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from labelaudit.auditing.job import Job, no_report
 from labelaudit.auditing.labels import Labels
 from labelaudit.auditing.per_row import read_groups
 from labelaudit.auditing.table_fit import TableFit
@@ -22,38 +23,6 @@ from labelaudit.encoding.vouching.profile import Profile
 from labelaudit.io.table import Table
 from labelaudit.targets.answers.layout import Answers
 from labelaudit.targets.classes.class_target import ClassTarget
-
-
-@dataclass(frozen=True)
-class Job:
-    """The caller's input, read and checked."""
-
-    table: Table
-    label: str
-    sample: pd.DataFrame
-    columns: list[Column]
-    free: set[str]  # the columns whose role the caller has not set
-    features: Any
-    encoder: Any
-    text_model: Any
-    groups: ClassTarget | None
-    weights: Array | None
-    auditor: Any
-    report: Callable[[str, float | None], None]
-    answers: Answers | None = None  # if the table's rows are their items
-
-    @property
-    def sampled(self) -> Array:
-        return self.sample.index.to_numpy()
-
-    @property
-    def is_plain(self) -> bool:
-        return getattr(self.auditor, "method", "") == "plain"
-
-    @property
-    def can_group(self) -> bool:
-        """Whether a column may be taken for the groups."""
-        return self.groups is None and not self.is_plain
 
 
 def fit_table(job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
@@ -77,6 +46,14 @@ def fit_table(job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
         name: Column(name, "groups" if name == key else plain_cases.COPY, why) for name in leaks
     }
     return _fit(job, labels, pred_probs, columns, key)
+
+
+def refit(fit: TableFit, left_out: list[Column]) -> TableFit:
+    """The same fit, with these verdicts on some of its columns."""
+    columns = {column.name: column for column in [*fit.columns, *left_out]}
+    job = replace(fit.job, groups=fit.options["groups"], report=no_report)
+    rests_on = tuple(name for name in fit.rests_on if columns[name].used)
+    return replace(_fit(job, fit.labels, None, columns, None), rests_on=rests_on)
 
 
 def _profiles(job: Job, labels: Labels, compared: pd.DataFrame) -> list[Profile]:
@@ -163,7 +140,7 @@ def _fit(
     if job.answers is not None:
         options["annotators"] = job.answers
     auditor.fit(encoded.rows, labels.target, **options)
-    return TableFit(auditor, encoded, decided, labels, options, has_features=has_features)
+    return TableFit(job, auditor, encoded, decided, labels, options, has_features=has_features)
 
 
 def _nothing_to_use(label: str, columns: list[Column]) -> str:

@@ -2,16 +2,21 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from labelaudit.auditing.copies import Copies
+from labelaudit.auditing.job import Job
 from labelaudit.auditing.labels import Labels
 from labelaudit.core.rows import Array
 from labelaudit.encoding.encoded_table import EncodedTable
 from labelaudit.encoding.roles.role import Column
 from labelaudit.targets.classes.class_target import MISSING
+
+if TYPE_CHECKING:
+    from labelaudit.auditing.reference.comparison import Comparison
 
 # Near-copies are sought among so many rows at the head of the queue.
 QUEUE_HEAD = 2000
@@ -19,6 +24,7 @@ QUEUE_HEAD = 2000
 
 @dataclass(frozen=True)
 class TableFit:
+    job: Job
     auditor: Any  # of the labels' kind
     encoded: EncodedTable
     columns: list[Column]
@@ -27,6 +33,8 @@ class TableFit:
     # Columns that all but determine the labels, where no others can show that they are honest.
     rests_on: tuple[str, ...] = ()
     has_features: bool = True  # answers can be audited without any
+    of_items: "TableFit | None" = None  # if the rows hold answers, the fit that came before
+    comparison: "Comparison | None" = None  # if the auditor was fitted to a reference
 
     @property
     def given(self) -> Any:
@@ -40,6 +48,19 @@ class TableFit:
     def open(self) -> Array:
         """The rows that a review may still ask about."""
         return self.given.labelled & ~self.settled
+
+    def rows_of(self, items: Array) -> Array:
+        """The first row of each of these items. Without annotators, an item is a row."""
+        return items if self.job.answers is None else self.job.answers.first_rows[items]
+
+    @cached_property
+    def copies(self) -> Copies:
+        """Among the items."""
+        if self.comparison is not None:
+            return self.comparison.copies
+        if not self.has_features:
+            raise ValueError("Duplicates are found by the other columns, and none was used.")
+        return Copies.find((self.of_items or self).encoded)
 
     @cached_property
     def compared(self) -> Array:

@@ -70,6 +70,7 @@ def fit_calibrated(problem: Problem) -> tuple[Model, RowFindings]:
             evidence=evidence,
             n_merged=training.n_merged,
             n_excused=n_excused,
+            queue=queue,
         ),
         near_copies=training.near_copies,
         importance=training.space.prepare.importance,

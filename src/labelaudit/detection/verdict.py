@@ -1,7 +1,7 @@
 """What a fit says of the labels as a whole, and how long a queue that warrants."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 from scipy.special import expit, gammaincinv, logsumexp
@@ -41,6 +41,11 @@ class CountBound:
         return float(min(1, count / self.n_rows / max(self.reach, 1e-9)))
 
 
+class RateBound(Protocol):
+    @property
+    def highest_rate(self) -> float: ...
+
+
 Evidence = NoiseEvidence | CountBound
 
 
@@ -50,10 +55,11 @@ class Verdict:
     nats: float  # of evidence for wrong labels
     reach: float  # the share of random mistakes that the features would contradict
     recognition: Array  # for each class, the share of its label's bits that the features explain
-    evidence: Evidence | None = None
+    evidence: RateBound | None = None
     n_merged: int = 0  # rows that counted as near-copies of another
     by_exceptions: bool = False  # any evidence is only that columns of few values have exceptions
     n_excused: int = 0  # rows that lost their flag only because a review kept others like them
+    queue: "Queue | None" = None
 
     @property
     def strength(self) -> str:

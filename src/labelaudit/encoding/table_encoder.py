@@ -2,10 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -89,6 +91,12 @@ class TableEncoder:
             for p in self.parts
         )
         return "auto" if plain and self.blocks in ([], [slice(0, self.width)]) else self.blocks
+
+    def with_encoders(self, encoders: Mapping[str, ColumnEncoder]) -> Self:
+        """The same features, with some columns, by name, read by other encoders."""
+        other = copy(self)
+        other.parts = [replace(p, encoder=encoders.get(p.encoder.name, p.encoder)) for p in self.parts]
+        return other
 
     def learnt_from_labels(self) -> Array:
         """Whether each feature is target encoded."""

@@ -44,10 +44,13 @@ class RegressedAuditor(BaseAuditor):
         problem = self._problem(rows, metadata, weights, groups, trusted, earlier_labels)
         with serial_blas():
             model, findings = fit_calibrated(problem)
+        self._report(model, findings, target)
+        return self
+
+    def _report(self, model: Any, findings: Any, target: Any) -> None:
         self._keep(model, findings, target)
         for name, values in self._decoded(findings, target).items():
             setattr(self, f"{name}_", values)
-        return self
 
     def audit(self, X: Any, y: Any) -> Bunch:
         """Audit new labelled rows against the fitted ones, with no refit.

@@ -36,6 +36,9 @@ class FileTable(Table):
         self._places: Array | None = None
         self._opened = self._stamp()
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"progress": None}
+
     def places(self, positions: ArrayLike) -> Array:
         if self._places is None:
             self.map(len, columns=[])

@@ -1,0 +1,1 @@
+"""Judge a table by a fit to another one."""

@@ -1,0 +1,136 @@
+"""How a table differs from its reference and repeats it, in figures and in words."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.auditing.copies import Copies
+from labelaudit.auditing.reference.judgement import Judgement
+from labelaudit.auditing.reference.shifts import Shift
+from labelaudit.auditing.table_fit import TableFit
+from labelaudit.core.rows import Array
+from labelaudit.core.strings import label_name, label_text, one_line, some_of
+from labelaudit.io.table import Table
+
+NAMED = 3
+# Rows repeat by chance if this share of the reference's own rows do.
+COARSE = 0.2
+
+
+@dataclass(frozen=True)
+class Comparison:
+    table: Table  # of the reference
+    judgement: Judgement
+    missing: list[str]
+    shifts: list[Shift]
+    left_out: list[str]  # the shifted columns that the check does without
+    shared_groups: dict[str, int]  # by column: the rows whose group the reference has too
+    obstacle: str = ""  # why the reference cannot judge these labels
+    caution: str = ""
+
+    @property
+    def fit(self) -> TableFit:
+        return self.judgement.fit
+
+    @property
+    def copies(self) -> Copies:
+        return self.judgement.copies
+
+    @cached_property
+    def new_labels(self) -> list[dict[str, Any]]:
+        """Each `label` that the reference lacks, with its `rows`, commonest first."""
+        target, k = self.judgement.labels.target, self.fit.auditor.target_.n_outputs
+        if target.kind == "number":
+            return []
+        labels = target.labels if target.kind == "class" else target.tags
+        pairs = zip(labels[k:], target.counts()[k:].tolist(), strict=True)
+        found = [{"label": label, "rows": rows} for label, rows in pairs if rows]
+        return sorted(found, key=lambda entry: -entry["rows"])
+
+    def twins(self, items: Array) -> pd.DataFrame:
+        """The `position` and `label` of the reference's row that each item repeats, or gaps."""
+        twins, fitted = self.copies.twins[items], self.fit.auditor.target_
+        has_twin = twins >= 0
+        labels = self.judgement.labels.given.show(fitted.encoded[twins[has_twin]])
+        found = {"position": pd.array(self.fit.rows_of(twins[has_twin]), "Int64"), "label": labels}
+        found["label"] = labels.convert_dtypes() if labels.dtype.kind in "iub" else labels
+        return pd.DataFrame(found).set_axis(np.flatnonzero(has_twin)).reindex(range(len(items)))
+
+    def remarks(self, items: Array) -> list[str]:
+        """For the reasons: what the reference says of each item, if anything."""
+        twins = self.twins(items)
+        said = np.where(self.judgement.is_new[items], "the reference lacks this label", "").tolist()
+        for at, position, label in twins.dropna(subset="position").itertuples():
+            labelled = f", labelled {one_line(_text(label), 30)}" if _text(label) else ""
+            said[at] = f"repeats the reference's row at position {position}{labelled}"
+        return said
+
+    def summary(self) -> dict[str, Any]:
+        judgement, copies = self.judgement, self.copies
+        is_copy = copies.twins >= 0
+        both = judgement.target.labelled & self.fit.auditor.target_.labelled[copies.twins]
+        found = {
+            "name": self.table.name,
+            "rows": len(self.fit.encoded.keys),
+            "copies": int(is_copy.sum()),
+            "identical": int((is_copy & copies.is_identical).sum()),
+            "labelled_otherwise": int((is_copy & both & ~judgement.as_twin).sum()),
+            "new_labels": self.new_labels,
+            "missing_columns": self.missing,
+            "shifted_columns": [
+                {
+                    "column": shift.column,
+                    "size": shift.size,
+                    "how": shift.how,
+                    "factor": shift.factor,
+                    "left_out": shift.column in self.left_out,
+                }
+                for shift in self.shifts
+            ],
+            "shared_groups": self.shared_groups,
+        }
+        return found | {"facts": [[h, fact] for h, fact in self._facts(found).items() if fact]}
+
+    def _facts(self, found: dict[str, Any]) -> dict[str, str]:
+        new = [f"{label_name(e['label'], 30)!r} ({e['rows']:,} rows)" for e in self.new_labels]
+        missing = some_of([repr(one_line(name, 30)) for name in self.missing], 5, ", ")
+        shifted = [
+            f"{one_line(s.column, 30)!r}{' (left out)' * (s.column in self.left_out)}: {s.how}"
+            for s in sorted(self.shifts, key=lambda shift: shift.column not in self.left_out)
+        ]
+        groups = [
+            f"{n:,} rows share their {one_line(name, 30)!r} with rows of the reference, which may "
+            "vouch for them."
+            for name, n in self.shared_groups.items()
+        ]
+        return {
+            "Reference": f"Judged by a fit to the {found['rows']:,} rows of {_called(self.table)}.",
+            "Copies": self._copies(found),
+            "Groups": " ".join(groups),
+            "New labels": new and f"{some_of(new, 5, ', ')}." or "",
+            "Missing": missing and f"{missing}. The reference was fitted again without.",
+            "Shifted": some_of(shifted, NAMED, "; "),
+        }
+
+    def _copies(self, found: dict[str, Any]) -> str:
+        n, identical, otherwise = found["copies"], found["identical"], found["labelled_otherwise"]
+        if not n:
+            return "No row repeats a row of the reference."
+        said = (
+            f"{n:,} row{'s' * (n != 1)} ({n / self.copies.n_own:.1%}) also in the reference: "
+            f"{identical:,} identical, {n - identical:,} nearly so, {otherwise:,} with another label."
+        )
+        if (usual := self.copies.repeated_in_reference) >= COARSE:
+            said += f" So are {usual:.0%} of its own rows among themselves, so this may be chance."
+        return said
+
+
+def _called(table: Table) -> str:
+    return table.name if table.path else "the reference"
+
+
+def _text(label: Any) -> str:
+    return "|".join(map(str, label)) if isinstance(label, list | tuple) else label_text(label)

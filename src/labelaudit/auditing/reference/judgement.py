@@ -1,0 +1,211 @@
+"""What a fit to the reference says of a table's labels, with no refit."""
+
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from labelaudit.auditing.copies import Copies
+from labelaudit.auditing.labels import Labels
+from labelaudit.auditing.reference.shared_labels import as_fitted
+from labelaudit.auditing.table_fit import TableFit
+from labelaudit.core.rows import Array, sample_of
+from labelaudit.core.threads import serial_blas
+from labelaudit.detection import verdict
+from labelaudit.detection.findings import LIKELY_WRONG, ClassRules, Measures
+from labelaudit.detection.new_rows import BatchRate, class_lifts
+from labelaudit.detection.scorers.protocol import Metadata
+from labelaudit.encoding.encoded_table import EncodedTable
+from labelaudit.targets.classes.evidence import CONTRADICTS
+
+SAMPLE_ROWS = 3000
+# Numbers within this share of each other are one label, since a copy's may have been rounded.
+SAME_NUMBER = 0.01
+
+
+@dataclass(frozen=True)
+class Judgement:
+    fit: TableFit  # to the reference
+    encoded: EncodedTable
+    labels: Labels
+    copies: Copies
+
+    @classmethod
+    def of(cls, fit: TableFit, encoded: EncodedTable, labels: Labels) -> "Judgement":
+        return cls(fit, encoded, labels, Copies.find(encoded, fit.encoded))
+
+    @property
+    def model(self) -> Any:
+        return self.fit.auditor.model_
+
+    @cached_property
+    def target(self) -> Any:
+        """The labels as the fit knows them."""
+        return as_fitted(self.labels.target, self.fit.auditor.target_)[0]
+
+    @cached_property
+    def is_new(self) -> Array:
+        """Whether each row has a label that the reference lacks."""
+        return as_fitted(self.labels.target, self.fit.auditor.target_)[1]
+
+    @cached_property
+    def judged(self) -> Array:
+        return self.model.rules.can_flag(self.target) & ~self.is_new
+
+    @cached_property
+    def as_twin(self) -> Array:
+        """Whether each row repeats a row of the reference, and has its label."""
+        twins = self.copies.twins
+        ours, theirs = self.target.encoded, self.fit.auditor.target_.encoded[twins]
+        same = np.isclose(ours, theirs, SAME_NUMBER, 0) if ours.dtype.kind == "f" else ours == theirs
+        return same & (twins >= 0) & self.target.labelled & ~self.is_new
+
+    @cached_property
+    def measures(self) -> Measures:
+        """With log odds at the reference's rate of wrong labels."""
+        measures = self._by_model
+        found = deepcopy(measures.assessment)
+        # The fit has learnt a twin's label. Its own audit left it out, and so judges its copies.
+        auditor, rows = self.fit.auditor, np.flatnonzero(self.as_twin)
+        twins = self.copies.twins[rows]
+        odds = logit(np.minimum(auditor.suspicion_[twins], 1 - 1e-15))
+        raised = odds > found.log_odds[rows]
+        rows, twins, odds = rows[raised], twins[raised], odds[raised]
+        if self.target.kind != "class":
+            found[rows] = auditor.findings_.doubts[twins]
+        else:
+            found.preference[rows] += odds - found.log_odds[rows]
+            found.log_odds[rows] = odds
+            found.alternative[rows] = auditor.findings_.alternative_labels[twins]
+            found.confidence[rows] = np.minimum(expit(odds), auditor.confidence_[twins])
+            lifts = self._lifts[found.alternative] - self._lifts[self.target.codes]
+            found.log_odds[:] += lifts * self.target.labelled
+        return replace(measures, assessment=found)
+
+    @cached_property
+    def batch(self) -> BatchRate:
+        labels, fit = self.labels, self.fit
+        log_odds = self.measures.assessment.log_odds.astype(float)
+        log_odds[labels.trusted] = np.where(self._corrected, np.inf, -np.inf)[labels.trusted]
+        fitted = fit.auditor.suspicion_[self.model.rules.can_flag(fit.auditor.target_) & fit.open]
+        counted = self.judged & (labels.trusted | ~labels.settled)
+        return BatchRate.weigh(log_odds[counted], fitted, self.model.verdict.nats)
+
+    @property
+    def nats(self) -> float:
+        """A wrong label that a person has found settles it."""
+        return max(self.batch.nats, verdict.CONVINCING) if self._corrected.any() else self.batch.nats
+
+    @cached_property
+    def accused(self) -> Array:
+        """The positions of the rows that would be called likely wrong."""
+        suspicion = expit(self.measures.assessment.log_odds + self.batch.shift)
+        likely = self.judged & ~self.labels.settled & (suspicion > LIKELY_WRONG)
+        return np.flatnonzero(likely & (self.nats >= verdict.CONVINCING))
+
+    @cached_property
+    def explained_bits(self) -> float:
+        explained = self.measures.assessment.explained[self.judged]
+        return float(explained.mean() / np.log(2)) if len(explained) else 0.0
+
+    def measured_reach(self) -> float:
+        """The share of random mistakes in these rows that the fit contradicts."""
+        positions, fitted = sample_of(np.flatnonzero(self.judged), SAMPLE_ROWS), self.fit.auditor.target_
+        if not len(positions):
+            return 0.0
+        # Among the reference's labels, as a batch may have too few to choose from.
+        pool = fitted.with_encoded(np.append(self.target.encoded[positions], fitted.encoded))
+        own = np.arange(len(positions))
+        mistaken = Metadata.of_new_rows(pool.with_mistakes(own, np.random.default_rng(0))[own])
+        with serial_blas():
+            found = self.model.measure(self.encoded.rows.select(positions), mistaken).assessment
+        return float(np.mean(found.preference > np.log(CONTRADICTS)))
+
+    def auditor(self, reach: float, *, checkable: bool, with_priors: bool = False) -> Any:
+        """A copy of the reference's auditor, whose findings are those for this table."""
+        target, found = self.labels.target, self.measures.assessment
+        is_open = self.judged & ~self.labels.settled
+        log_odds = found.log_odds + np.float32(self.batch.shift)
+        # Where the reference cannot judge, a high suspicion would only accuse.
+        blank = self.is_new | (self.fit.auditor.checkable_ and not checkable)
+        found = replace(found, log_odds=np.where(blank, -np.inf, log_odds))
+        nats = self.nats if checkable else 0.0
+        bar = self.model.verdict.queue.warranted_bar(log_odds[is_open], nats, new_rows=True)
+        rules = replace(self._rules, bar=bar, checked=self._rules.checked & checkable)
+        convinced = nats >= verdict.CONVINCING
+        measures = replace(self.measures, assessment=found)
+        findings = rules.apply(measures, target, self.labels.trusted, convinced=convinced)
+        judged = replace(
+            self.model.verdict,
+            finding=verdict.find(checkable, convinced, findings.flagged),
+            nats=nats,
+            reach=reach * checkable,
+            evidence=self.batch,
+            n_merged=0,
+            n_excused=0,
+        )
+        bits = max(self.explained_bits, 0.0)
+        model = replace(self.model, rules=rules, verdict=judged, explained_bits=bits)
+        auditor = copy(self.fit.auditor)
+        if target.kind == "class":
+            priors = self._priors() if with_priors and checkable else None
+            matrices = {n: _widened(getattr(model, n), target.n_classes) for n in ("overlap", "noise_matrix")}
+            model = replace(model, priors=priors, **matrices)
+            auditor.classes_, auditor.class_counts_ = np.asarray(target.classes), target.counts()
+            auditor.classes_checked_ = rules.checked & ~rules.too_rare
+        auditor._report(model, findings, target)
+        return auditor
+
+    @cached_property
+    def _by_model(self) -> Measures:
+        with serial_blas():
+            return self.model.measure(self.encoded.rows, Metadata.of_new_rows(self.target))
+
+    @cached_property
+    def _corrected(self) -> Array:
+        labels = self.labels
+        before = labels.target if labels.earlier is None else labels.earlier
+        return labels.trusted & before.labelled & (before.encoded != labels.target.encoded)
+
+    @cached_property
+    def _lifts(self) -> Array:
+        positions = sample_of(np.flatnonzero(self.judged), SAMPLE_ROWS)
+        if not len(positions):
+            return np.zeros(self.target.n_classes)
+        probabilities = self.encoded.rows.on_sample(positions, self.model.probabilities)
+        shares = np.maximum(self.model.rules.shares, 1e-9)
+        return class_lifts(probabilities, self.target[positions].counts(), shares)
+
+    @cached_property
+    def _rules(self) -> Any:
+        """The reference's, with the table's new classes as too rare to check."""
+        rules = self.model.rules
+        if not isinstance(rules, ClassRules):
+            return rules
+        more = (0, self.labels.target.n_classes - self.target.n_classes)
+        return replace(
+            rules,
+            checked=np.pad(rules.checked, more),
+            too_rare=np.pad(rules.too_rare, more, constant_values=True),
+            shares=np.pad(rules.shares, more, constant_values=1e-12),
+        )
+
+    def _priors(self) -> Array:
+        """For annotators: each item's logits of the true class. A new class has only its share."""
+        target, k = self.labels.target, self.target.n_classes
+        logits = np.log(self.encoded.rows.collect(self.model.probabilities) + 1e-12) + self._lifts
+        rows = np.flatnonzero(self.as_twin)
+        raised = self.measures.assessment.preference - self._by_model.assessment.preference
+        logits[rows, target.codes[rows]] -= raised[rows]
+        new = np.log((target.counts()[k:] + 1) / len(target))
+        return np.hstack([logits, np.tile(new, (len(target), 1))]).astype(np.float32)
+
+
+def _widened(matrix: Array, k: int) -> Array:
+    """A matrix of classes, in which each new one is confused with no other."""
+    wide = np.eye(k)
+    wide[: len(matrix), : len(matrix)] = matrix
+    return wide

@@ -1,0 +1,168 @@
+"""Judge a table by its reference, without the columns that would only raise false alarms."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from labelaudit.auditing.fitting import refit
+from labelaudit.auditing.job import Job
+from labelaudit.auditing.labels import Labels
+from labelaudit.auditing.per_row import read_groups
+from labelaudit.auditing.reference.arbiter import Arbiter
+from labelaudit.auditing.reference.comparison import Comparison
+from labelaudit.auditing.reference.judgement import Judgement
+from labelaudit.auditing.reference.shared_columns import SharedColumns, own_name
+from labelaudit.auditing.reference.shifts import Shift, find_shifts, label_shift
+from labelaudit.auditing.table_fit import TableFit
+from labelaudit.core.rows import Array
+from labelaudit.core.strings import some_of
+from labelaudit.encoding.encoded_table import encode_table
+from labelaudit.encoding.roles.role import Column
+from labelaudit.io.table import Table
+from labelaudit.targets.classes.label_column import label_key
+
+# A shifted column can do harm from this importance on. So many are tried one by one.
+MATTERS, TRIED = 0.01, 3
+# So many accused rows may be one cause, and not as many mistakes.
+MANY = 10
+# Shifted rows are beyond the reference if it explains under this share of what it does at home.
+LEAST_EXPLAINED = 0.1
+ALONE = "Audit the table without a reference to check its labels against each other."
+
+
+@dataclass(frozen=True)
+class Reference:
+    table: Table
+    fit: TableFit  # to its items
+
+    def judge(self, job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
+        """In place of `fit_table`."""
+        missing = SharedColumns(job.table, job.columns).missing(self.fit)
+        if missing and not _can_do_without(self.fit, missing):
+            raise ValueError(
+                f"{job.table.name} lacks the columns that the reference is checked by, or values "
+                f"in them: {some_of(list(map(repr, missing)), 5, ', ')}."
+            )
+        attempt = partial(_attempt, self.fit, job, labels, missing)
+        first = attempt([])
+        job.report("Comparing with the reference", None)
+        known = job.sample[~first.is_new[job.sampled]]
+        shifts = find_shifts(first.fit, known, first.encoded, first.target) if len(known) else []
+        harmful = _harmful(first.fit, shifts)
+        if labels.target.kind == "number":
+            moved = label_shift(job.label, first.fit.auditor.target_.encoded, first.target.encoded)
+            shifts += [moved] if moved.size else []
+
+        arbiter = Arbiter(first)
+        chosen, left_out = _without_false_alarms(first, harmful, attempt, arbiter)
+        remaining = [shift for shift in harmful if shift.column not in left_out]
+        obstacle, caution = _doubts(chosen, remaining, arbiter)
+        named = [s for s in shifts if s.is_large or s.column in left_out or (obstacle and s in remaining)]
+        groups = self._shared_groups(job.table)
+        comparison = Comparison(self.table, chosen, missing, named, left_out, groups, obstacle, caution)
+
+        reach = chosen.fit.auditor.reach_
+        if any(shift.is_large for shift in remaining):
+            reach = min(reach, chosen.measured_reach())
+        checkable = chosen.fit.auditor.checkable_ and not obstacle
+        auditor = chosen.auditor(reach, checkable=checkable, with_priors=job.answers is not None)
+        why = {job.table.column(s.column): s.how for s in shifts if s.column in left_out}
+        columns = [Column(c.name, "shifted", why[c.name]) if c.name in why else c for c in job.columns]
+        return TableFit(
+            job,
+            auditor,
+            chosen.encoded,
+            columns,
+            chosen.labels,
+            {"groups": None},
+            rests_on=chosen.fit.rests_on,
+            comparison=comparison,
+        )
+
+    def _shared_groups(self, table: Table) -> dict[str, int]:
+        groups, found = self.fit.options["groups"], {}
+        for column in self.fit.columns:
+            if column.role == "groups" and groups and (name := own_name(table, column.name)):
+                ours, theirs = read_groups(table, name), set(map(label_key, groups.labels))
+                found[name] = int(ours.counts()[[label_key(x) in theirs for x in ours.labels]].sum())
+        return {name: n_rows for name, n_rows in found.items() if n_rows}
+
+
+def _attempt(
+    fit: TableFit, job: Job, labels: Labels, missing: list[str], shifted: list[str]
+) -> Judgement:
+    if names := [*missing, *shifted]:
+        job.report(f"Fitting the reference without {some_of(names, 2, ', ')}", None)
+        fit = refit(fit, [Column(name, "ignored", "left out") for name in names])
+    job.report("Encoding the columns", None)
+    encoder = SharedColumns(job.table, job.columns).encoder(fit.encoded.encoder)
+    encoded = encode_table(job.table, encoder, job.features)
+    job.report("Checking the labels", None)
+    return Judgement.of(fit, encoded, labels)
+
+
+def _can_do_without(fit: TableFit, names: list[str]) -> bool:
+    used = {column.name for column in fit.columns if column.used}
+    others = bool(used - set(names)) or fit.job.features is not None
+    return others and used >= set(names) and fit.job.encoder is None
+
+
+def _harmful(fit: TableFit, shifts: list[Shift]) -> list[Shift]:
+    """The shifts in columns that count in the check, worst first."""
+    importance = fit.importance if any(fit.importance.values()) else dict.fromkeys(fit.importance, 1)
+    found = [shift for shift in shifts if importance[shift.column] >= MATTERS]
+    return sorted(found, key=lambda shift: -shift.size * importance[shift.column])
+
+
+def _without_false_alarms(
+    first: Judgement, harmful: list[Shift], attempt: "partial[Judgement]", arbiter: Arbiter
+) -> tuple[Judgement, list[str]]:
+    """The judgement with the fewest columns left out that accuses no rows for their shifts."""
+    best, left_out = first, [shift.column for shift in harmful if shift.factor]
+    if not (left_out and _can_do_without(first.fit, left_out)):
+        left_out = []
+    else:
+        best = attempt(left_out)
+    others = [shift.column for shift in harmful if shift.column not in left_out]
+    if not others or arbiter.refutes(best) is False:
+        return best, left_out
+    for names in _choices(others):
+        if _can_do_without(first.fit, [*left_out, *names]):
+            trial = attempt([*left_out, *names])
+            # If the table is too small to tell, a column must be worse than none.
+            better = arbiter.refutes(best) or trial.explained_bits > best.explained_bits
+            if better and not arbiter.refutes(trial):
+                return trial, [*left_out, *names]
+    return best, left_out
+
+
+def _choices(names: list[str]) -> Iterator[list[str]]:
+    yield from ([name] for name in names[:TRIED])
+    yield from (names[:count] for count in sorted({2, 4, len(names)}) if 1 < count <= len(names))
+
+
+def _doubts(chosen: Judgement, shifts: list[Shift], arbiter: Arbiter) -> tuple[str, str]:
+    """Why the reference cannot judge these labels at all, or else what to bear in mind."""
+    target, n_accused = chosen.labels.target, len(chosen.accused)
+    n_labelled = np.count_nonzero(target.labelled)
+    if not chosen.fit.auditor.checkable_:
+        return "", ""
+    if not n_labelled:
+        return "The table has no labels.", ""
+    if np.count_nonzero(chosen.judged) < n_labelled / 2:
+        return f"It lacks the labels of most rows, or cannot check them. {ALONE}", ""
+    large = any(shift.is_large for shift in shifts)
+    if large and chosen.explained_bits < LEAST_EXPLAINED * chosen.fit.auditor.explained_bits_:
+        return f"The rows are too unlike its own. {ALONE}", ""
+    if n_accused < MANY:
+        return "", ""
+    meaning = "a column or the label may be in other units, or mean something else here"
+    if n_accused > n_labelled / 2:
+        return f"It contradicts most of them: {meaning}. {ALONE}", ""
+    refuted = arbiter.refutes(chosen)
+    agree = f"The table's own rows agree with the labels that the reference doubts: {meaning}."
+    if refuted and (shifts or target.kind == "number"):
+        return f"{agree} {ALONE}", ""
+    return "", agree if refuted else "Shifted columns may be behind some flags." * large

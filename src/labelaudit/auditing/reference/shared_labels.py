@@ -1,0 +1,91 @@
+"""Encode a table's labels as the reference's are. Those that it lacks come after its own."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from labelaudit.core.records import Array
+from labelaudit.core.strings import label_text, some_of
+from labelaudit.targets.classes.class_target import MISSING, ClassTarget
+from labelaudit.targets.classes.label_column import label_key
+from labelaudit.targets.tags.tag_target import TagTarget, objects
+
+
+def shared(given: Any, fitted: Any, *, merge: bool) -> Any:
+    """The `given` labels, spelt and typed as the table has them."""
+    key = label_key if merge else _exact_key
+    if given.kind == "number":
+        form = replace(given.form, decimals=max(given.form.decimals, fitted.form.decimals))
+        return replace(fitted, encoded=given.encoded, form=form)
+    return (_classes if given.kind == "class" else _tags)(given, fitted, key)
+
+
+def as_fitted(target: Any, fitted: Any) -> tuple[Any, Array]:
+    """The labels without those that the reference lacks, and the rows that had one."""
+    k = fitted.n_outputs
+    if target.kind == "class":
+        new = target.codes >= k
+        return fitted.with_codes(np.where(new, MISSING, target.codes).astype(np.int32)), new
+    if target.kind == "number" or target.n_outputs == k:
+        return fitted.with_encoded(target.encoded), np.zeros(len(target), bool)
+    known = objects(tags and tuple(tag for tag in tags if tag < k) for tags in target.encoded)
+    return fitted.with_encoded(known), known != target.encoded
+
+
+def _exact_key(label: Any) -> str:
+    return label if isinstance(label, str) else label_text(label)
+
+
+def _classes(given: ClassTarget, fitted: ClassTarget, key: Callable[[Any], str]) -> ClassTarget:
+    labels, places = _joined(given.labels, fitted.labels, key)
+    spellings: list[list[Any]] = [[] for _ in labels]
+    for place, names in zip(places, given.spellings, strict=True):
+        spellings[place] += names
+    classes = pd.Series(objects(labels), dtype=object)
+    if not all(isinstance(label, str) for label in labels):
+        classes = classes.infer_objects()
+    codes = np.array([*places, MISSING], np.int32)[given.codes]
+    return ClassTarget(classes.to_numpy(), codes, spellings)
+
+
+def _tags(given: TagTarget, fitted: TagTarget, key: Callable[[Any], str]) -> TagTarget:
+    tags, places = _joined(given.tags, fitted.tags, key)
+    sets = {
+        own: tuple(sorted({places[tag] for tag in own})) for own in set(given.encoded) - {None}
+    }
+    return replace(given, tags=tags, encoded=objects(map(sets.get, given.encoded)))
+
+
+def _joined(
+    own: list[Any], fitted: list[Any], key: Callable[[Any], Hashable]
+) -> tuple[list[Any], list[int]]:
+    """The labels of both, and the place of each of the table's `own` among them."""
+    exact = {_exact_key(label): place for place, label in enumerate(fitted)}
+    loose = {key(label): place for place, label in enumerate(fitted)}
+    labels, places = _typed_like(own, fitted), []
+    for label in own:
+        place = exact.get(_exact_key(label), loose.get(key(label), len(labels)))
+        labels[place : place + 1] = [label]
+        places.append(place)
+    if len(own) > 1 and min(places) >= len(fitted):
+        ours, theirs = (some_of([f"{x!r:.30}" for x in some], 4, ", ") for some in (own, fitted))
+        raise ValueError(
+            f"The table and its reference have no label in common: it has {ours}, and the "
+            f"reference has {theirs}. Write them the same way in both."
+        )
+    return labels, places
+
+
+def _typed_like(own: list[Any], fitted: list[Any]) -> list[Any]:
+    """A file has text where a frame has numbers, and a suggestion must fit the table's column."""
+    if not own or type(own[0]) is type(fitted[0]):
+        return list(fitted)
+    if isinstance(own[0], str):
+        return list(map(label_text, fitted))
+    if isinstance(own[0], bool):
+        return [{"true": True, "false": False}.get(label_key(x), x) for x in fitted]
+    numbers = pd.to_numeric(pd.Series(list(map(label_text, fitted))), errors="coerce")
+    return numbers.tolist() if numbers.notna().all() else list(fitted)
