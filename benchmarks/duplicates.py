@@ -82,12 +82,8 @@ def recall(options, sizes=None):
     for name, make in CASES.items():
         for n in sizes or [options.rows]:
             data = make(n, np.random.default_rng(0), options)
-            print(
-                "{:20} {:9,} rows: recall {:.3f}, {:,} other rows, {:.1f} s ({:.1f} s of processor)".format(
-                    name, len(data), *measure(data)
-                ),
-                flush=True,
-            )
+            line = "{:20} {:9,} rows: recall {:.3f}, {:,} other rows, {:.1f} s ({:.1f} s of CPU)"
+            print(line.format(name, len(data), *measure(data)), flush=True)
 
 
 def scaling(options):
@@ -128,7 +124,7 @@ def datalab(options):
         found = np.mean([twin in rows for twin, rows in enumerate(sets)])
         ours = measure(X)
         print(
-            f"{name:20} Datalab: recall {found:.3f}, {wall:.1f} s ({processor:.1f} s of processor). "
+            f"{name:20} Datalab: recall {found:.3f}, {wall:.1f} s ({processor:.1f} s of CPU). "
             f"labelaudit: recall {ours[0]:.3f}, {ours[2]:.1f} s ({ours[3]:.1f} s)",
             flush=True,
         )

@@ -98,6 +98,8 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--kind", type=click.Choice(KINDS), default="auto", help="What the labels are.")
 @click.option("--annotator", metavar="COLUMN", help="Who gave each label.")
 @click.option("--item", metavar="COLUMN", help="Rows with one value here answer the same item.")
+@click.option("--reference", type=SOURCE, help="Judge FILE by a fit to this table.")
+@click.option("--duplicates", type=TARGET, help="Write the rows that have a copy or near-copy.")
 @click.option("--consensus", type=TARGET, help="Write each item with its consensus label.")
 @click.option("--annotators", type=TARGET, help="Write the result for every annotator.")
 @click.option("--ask-again", type=TARGET, help="Write the items that need one more answer most.")
@@ -126,6 +128,11 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--self-check", is_flag=True, help="Plant errors, and report how many are found.")
 @click.option("--max-flagged", type=Share(), help="Exit with 1 if more rows are flagged.")
 @click.option("--max-likely-wrong", type=Share(), help="The same, for rows likely to be wrong.")
+@click.option(
+    "--max-copies",
+    type=Share(),
+    help="The same, for rows that repeat a row of the --reference, or else an earlier row.",
+)
 @_common_options
 def audit_command(file: Path, label: tuple[str, ...], **options: Any) -> int:
     """Find the rows of FILE whose label is probably wrong.
@@ -148,6 +155,9 @@ def audit_command(file: Path, label: tuple[str, ...], **options: Any) -> int:
         )
         summary = result.summary()
         summary["written"] = write_results(result, options, progress)
+        if options["duplicates"] or options["max_copies"]:
+            progress("Looking for copies", None)
+            summary["copies"] = result.count_copies()
         if options["self_check"]:
             progress("Planting errors for the self-check", None)
             summary["self_check"] = result.self_check()

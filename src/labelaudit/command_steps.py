@@ -20,8 +20,13 @@ TOO_MANY_FLAGS, FAILED, NOT_CHECKABLE, INTERRUPTED = 1, 2, 3, 130
 ROLES = ("number", "category", "date", "text", "embedding")
 KINDS = ("auto", "class", "number", "tags")
 
-# The files about annotators, each with a column by which an earlier one is known.
-ANSWER_OUTPUTS = {"consensus": "confidence", "annotators": "confusions", "ask_again": "next_answer"}
+# The further tables, each with a column by which an earlier one is known.
+TABLE_OUTPUTS = {
+    "consensus": "confidence",
+    "annotators": "confusions",
+    "ask_again": "next_answer",
+    "duplicates": "in_reference",
+}
 
 
 def reading_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -57,19 +62,25 @@ def check_audit_targets(file: Path, options: dict[str, Any]) -> None:
         raise click.UsageError("--images needs --report.")
     if options["images"]:
         require("PIL", "images", "Showing images")
-    inputs = [file, options["embeddings"], options["pred_probs"], *options["decisions"]]
+    if options["reference"] and options["embeddings"]:
+        raise click.UsageError(
+            "--embeddings has the rows of one table. With --reference, put the embeddings in a "
+            "column of both."
+        )
+    inputs = [file, *options["decisions"]]
+    inputs += [options[name] for name in ("embeddings", "pred_probs", "reference")]
     checks: dict[str, Any] = {
         "output": check_export,
         "sheet": partial(check_sheet, force=options["force"]),
         "report": check_output,
-        **dict.fromkeys(ANSWER_OUTPUTS, check_export),
+        **dict.fromkeys(TABLE_OUTPUTS, check_export),
     }
     targets = {name: options[name] for name in checks if options[name]}
     for name, path in targets.items():
         checks[name](path, inputs=inputs)
     if len({path.resolve() for path in targets.values()}) < len(targets):
         raise click.UsageError("--output, --sheet, --report and the like need different paths.")
-    for name, column in ANSWER_OUTPUTS.items():
+    for name, column in TABLE_OUTPUTS.items():
         if options[name] and not options["force"]:
             protect_other_than(options[name], column)
     for name, protect in (
@@ -86,7 +97,7 @@ def audit_options(table: Any, options: dict[str, Any]) -> dict[str, Any]:
         name, _, role = pair.rpartition("=")
         if not name or role.strip().lower() not in ROLES:
             raise click.UsageError(f"--role takes COLUMN={'|'.join(ROLES)}, not {pair!r}.")
-        roles[table.column(name)] = role.strip().lower()
+        roles[name if options["reference"] else table.column(name)] = role.strip().lower()
     return {
         "columns": listed(table, options["columns"]) or None,
         "ignore": listed(table, options["ignore"]),
@@ -96,6 +107,8 @@ def audit_options(table: Any, options: dict[str, Any]) -> dict[str, Any]:
         "missing_labels": [name for names in options["missing_labels"] for name in names.split(",")]
         or None,
         "merge_labels": not options["exact_labels"],
+        "reference": options["reference"],
+        **reading_options(options),
         "decisions": list(options["decisions"]) or None,
         **{
             name: options[name]
@@ -137,6 +150,7 @@ def write_results(result: Any, options: dict[str, Any], progress: Any) -> dict[s
         "consensus": lambda path: write_frame(result.training_table(), path),
         "annotators": lambda path: write_frame(result.annotators, path),
         "ask_again": lambda path: write_frame(result.ask_again(options["top"] or 100), path),
+        "duplicates": lambda path: write_frame(result.duplicates, path),
         "output": lambda path: write_frame(result.rows, path),
         "sheet": lambda path: result.write_sheet(path, sep=local_separator(), **shared),
         "report": lambda path: result.to_html(
@@ -187,6 +201,8 @@ def afterword(result: Any, summary: dict[str, Any], options: dict[str, Any]) -> 
             f"Self-check: {check['recall']:.0%} of {check['planted']:,} planted errors were "
             f"flagged; the ranking's average precision is {check['average_precision']:.2f}."
         )
+    if "copies" in summary and not summary["reference"]:
+        paragraphs.append(f"{summary['copies']:,} rows repeat or nearly repeat an earlier row.")
     lines = [f"Wrote {path}" for path in summary["written"].values()]
     if options["sheet"]:
         from labelaudit.review.commands import apply_words, command_line, decision_words
@@ -218,6 +234,11 @@ def exit_code(result: Any, summary: dict[str, Any], options: dict[str, Any]) -> 
             count = f"{summary[name]:,} rows are {name.replace('_', ' ')}"
             say(f"Check failed: {count}; the limit is {limit.text}.", error=True)
             return TOO_MANY_FLAGS
+    if (limit := options["max_copies"]) and summary["copies"] > limit.of(summary["rows"]):
+        what = "a row of the reference" if summary["reference"] else "an earlier row"
+        count = f"{summary['copies']:,} rows repeat {what}"
+        say(f"Check failed: {count}; the limit is {limit.text}.", error=True)
+        return TOO_MANY_FLAGS
     for limit in filter(None, limits.values()):
         if not result.could_exceed(limit.of(summary["labelled"])):
             why = summary["unchecked"] or summary["verdict"]

@@ -102,7 +102,12 @@ class AnswerSource:
         )
 
     def fit(
-        self, fit_items: Callable[..., TableFit], job: Job, given: ClassTarget, decided: Decided | None, pred_probs: Any
+        self,
+        fit_items: Callable[..., TableFit],
+        job: Job,
+        given: ClassTarget,
+        decided: Decided | None,
+        pred_probs: Any,
     ) -> TableFit:
         """`job` has a sample of `item_table`, and `given` the label in each place."""
         places = np.flatnonzero(given.labelled)
@@ -121,7 +126,11 @@ class AnswerSource:
         verified = np.where(labels.trusted, labels.target.codes, MISSING)
         answers = reviewed(answers, verified, counted, job.weights)
 
-        first, consensus, known = answers.first_rows, answers.item_labels(), answers.known != MISSING
+        first, consensus, known = (
+            answers.first_rows,
+            answers.item_labels(),
+            answers.known != MISSING,
+        )
         if pred_probs is not None:
             one_a_row = np.full(self.table.n_rows, MISSING, np.int32)
             one_a_row[rows] = answers.given.codes

@@ -38,7 +38,7 @@ class Copies:
 
     @cached_property
     def twins(self) -> Array:
-        """For each row, the reference's row that it repeats, if possible an identical one; or -1."""
+        """The reference's row that each row repeats, if possible an identical one; or -1."""
         identical, near = (self._first_in_reference(found) for found in (self.cells, self.sets))
         return np.where(identical >= 0, identical, near)
 

@@ -43,10 +43,11 @@ def describe(fit: TableFit) -> dict[str, Any]:
     unseen = verdict.finding == "no evidence" and not verdict.nats >= CONVINCING
     hidden = verdict.highest_rate if unseen else None
     strength, unchecked = "unproven" if _is_unproven(fit) else verdict.strength, _unchecked(fit)
+    caution = fit.comparison.caution if fit.comparison else ""
     return {
         "finding": verdict.finding,
-        "headline": HEADLINES[verdict.finding].format(BEYOND[auditor.kind]),
-        "unchecked": some_of(list(map(_unchecked_text, unchecked)), 2, " "),
+        "headline": _headline(fit),
+        "unchecked": some_of([_unchecked_text(fit, entry) for entry in unchecked], 2, " "),
         "unchecked_classes": unchecked,
         "verdict": _how_far(fit, working, strength, hidden),
         "strength": strength,
@@ -54,13 +55,16 @@ def describe(fit: TableFit) -> dict[str, Any]:
         "evidence": verdict.nats,
         "highest_error_rate": hidden,
         "main_columns": working,
-        "caution": OUTCOMES if _may_be_outcomes(fit) else "",
+        "caution": caution or (OUTCOMES if _may_be_outcomes(fit) else ""),
     }
 
 
 def could_exceed(fit: TableFit, n_rows: float) -> bool:
     verdict = fit.auditor.model_.verdict
     unchecked = sum(entry["rows"] for entry in _unchecked(fit))
+    if fit.comparison is not None:
+        judgement = fit.comparison.judgement
+        unchecked = np.count_nonzero(judgement.labels.target.labelled & ~judgement.judged)
     if verdict.finding == "cannot check" or _is_unproven(fit) or unchecked > n_rows:
         return False
     # Without evidence no row is likely wrong, however many errors the flags would suggest.
@@ -78,12 +82,20 @@ def unchecked_notes(fit: TableFit) -> list[str]:
     return [f"If {some_of(names, 3, ' or ')} {advice}"] if names else []
 
 
+def _headline(fit: TableFit) -> str:
+    if fit.comparison is not None and fit.comparison.obstacle:
+        return f"The reference cannot check these labels. {fit.comparison.obstacle}"
+    return HEADLINES[fit.auditor.finding_].format(BEYOND[fit.auditor.kind])
+
+
 def _is_unproven(fit: TableFit) -> bool:
     return bool(fit.rests_on) and fit.auditor.finding_ != "wrong labels"
 
 
 def _unrecognised(fit: TableFit) -> Array:
     rules = fit.auditor.model_.rules
+    if fit.comparison is not None:  # what is rare there may be common here
+        return ~fit.auditor.classes_checked_ & (fit.given.counts() > 0) & fit.auditor.checkable_
     return ~rules.checked & ~rules.too_rare & fit.auditor.checkable_
 
 
@@ -101,20 +113,21 @@ def _unchecked(fit: TableFit) -> list[dict[str, Any]]:
     return sorted(found, key=lambda entry: -entry["rows"])
 
 
-def _unchecked_text(entry: dict[str, Any]) -> str:
+def _unchecked_text(fit: TableFit, entry: dict[str, Any]) -> str:
     likely = ", ".join(
         f"{label_name(name, 30)} ({n:,})" for name, n in entry["likely_classes"].items()
     )
-    return (
-        f"Nothing sets the class {label_name(entry['label'], 30)!r} apart, so its "
-        f"{entry['rows']:,} rows were not checked. They look like {likely}."
-    )
+    name = repr(label_name(entry["label"], 30))
+    why = f"Nothing sets the class {name} apart"
+    if fit.auditor.model_.rules.too_rare[fit.given.labels.index(entry["label"])]:
+        why = f"The reference has too few rows of the class {name}, or none"
+    return f"{why}, so its {entry['rows']:,} rows were not checked. They look like {likely}."
 
 
 def _how_far(fit: TableFit, working: list[str], strength: str, hidden: float | None) -> str:
     verdict = fit.auditor.model_.verdict
     if verdict.finding == "cannot check":
-        return HEADLINES["cannot check"]
+        return _headline(fit)
     names = some_of([repr(one_line(name, 30)) for name in working], NAMED, ", ")
     doubt = "If the labels were made that way, or the other way round, mistakes are hidden."
     if strength == "unproven":

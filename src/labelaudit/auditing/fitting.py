@@ -1,7 +1,6 @@
 """Encode a table and fit the auditor, until no column vouches for the labels unnoticed."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,9 +19,6 @@ from labelaudit.encoding.roles.role import Column, Context
 from labelaudit.encoding.table_encoder import TableEncoder
 from labelaudit.encoding.vouching import plain_cases
 from labelaudit.encoding.vouching.profile import Profile
-from labelaudit.io.table import Table
-from labelaudit.targets.answers.layout import Answers
-from labelaudit.targets.classes.class_target import ClassTarget
 
 
 def fit_table(job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import stats
 from sklearn.preprocessing import scale
 
+from labelaudit.auditing.reference.shared_labels import shared_numbers, shared_tags
 from labelaudit.core.rows import Array, Block, dense
 from labelaudit.core.strings import some_of
 from labelaudit.core.validation import as_rows, as_weights
@@ -66,12 +67,16 @@ def find_kind(cells: LabelCells, table: Table, selection: Selection, features: A
 
 
 def read_target(
-    cells: LabelCells, kind: str, table: Table, weights: Array | None, *, merge: bool
+    cells: LabelCells, kind: str, table: Table, weights: Array | None, fitted: Any, *, merge: bool
 ) -> NumberTarget | TagTarget:
+    """`fitted` has the labels of the reference, if there is one."""
+    if kind == "number" and fitted is not None:
+        return shared_numbers(cells, fitted)
     if kind == "number":
         return cells.as_numbers(None if weights is None else as_weights(weights, table.n_rows))
     # A worksheet has no empty text, only empty cells.
-    return cells.as_tags(merge=merge, absent="" if isinstance(table, ExcelTable) else None)
+    tags = cells.as_tags(merge=merge, absent="" if isinstance(table, ExcelTable) else None)
+    return tags if fitted is None else shared_tags(tags, fitted, merge=merge)
 
 
 def reading_notes(cells: LabelCells, target: NumberTarget | TagTarget, *, found: bool) -> list[str]:

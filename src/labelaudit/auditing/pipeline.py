@@ -10,7 +10,8 @@ import pandas as pd
 
 from labelaudit.auditing.answer_result import AnswerAudit
 from labelaudit.auditing.answer_source import ONLY_CLASSES, as_wide, find_answers, set_aside
-from labelaudit.auditing.fitting import Job, fit_table
+from labelaudit.auditing.fitting import fit_table
+from labelaudit.auditing.job import Job, no_report
 from labelaudit.auditing.kinds import (
     AUDITORS,
     as_tag_columns,
@@ -30,6 +31,10 @@ from labelaudit.auditing.labels import (
     require_classes,
 )
 from labelaudit.auditing.per_row import read_columns, read_features, read_probabilities
+from labelaudit.auditing.reference.judging import Reference
+from labelaudit.auditing.reference.opening import open_reference
+from labelaudit.auditing.reference.shared_columns import columns_like
+from labelaudit.auditing.reference.shared_labels import gaps_among, shared_classes
 from labelaudit.auditing.regressed_result import NumberAudit, TagAudit
 from labelaudit.auditing.result import Audit
 from labelaudit.auditing.table_fit import TableFit
@@ -53,6 +58,7 @@ def audit(
     kind: str = "auto",
     annotator: Any = None,
     item: Any = None,
+    reference: Any = None,
     columns: Sequence[Any] | None = None,
     ignore: Sequence[Any] = (),
     roles: Mapping[Any, str] | None = None,
@@ -90,6 +96,11 @@ def audit(
         For a row for each answer, the columns that say who gave it, and to which item. A column
         that is plainly named for the annotator is found, unless it is in `ignore`. Without
         `item`, each row is its own item.
+    reference : table, path or Audit, optional
+        Judge the labels by a fit to these rows, such as the training set, and not by each other.
+        The result names the rows that repeat one of them, new labels, and missing or shifted
+        columns. A table is audited with the same options. An `Audit` is used as it is, with no
+        refit unless a column has to be left out.
     columns, ignore : list of str, optional
         The only columns to consider, and columns to leave out.
     roles : dict, optional
@@ -146,12 +157,18 @@ def audit(
        given_label  suggested_label
     3            2                0
     """
+    options = {k: x for k, x in locals().items() if k not in ("table", "label", "reference")}
     listed = isinstance(label, list | np.ndarray | pd.Series | pd.Index)
     names = list(label) if listed else [label]
     if isinstance(label, np.ndarray | pd.Series) or not 0 < len(names) == len(set(map(str, names))):
         raise TypeError("label must be the name of a column. Add the labels to the table first.")
     reading: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet, "header": header}
     table = open_table(table, progress=progress, expect=str(names[0]), **reading)
+    if reference is not None and not isinstance(reference, Reference):
+        reference, options = open_reference(audit, reference, table, label, options)
+        return audit(table, label, reference=reference, **options)
+    fitted: Any = None if reference is None else reference.fit.auditor.target_
+    fit_rows = fit_table if reference is None else reference.judge
     asked = asked_kind(kind, auditor, {"pred_probs": pred_probs})
     if len(names) > 1:
         table = as_tag_columns(table, names, asked) or as_wide(table, names, missing_labels)
@@ -190,13 +207,17 @@ def audit(
             source = None
         if missing_labels is not None:
             written = without_classes(written, named_missing(written, missing_labels))
-        require_classes(label, written)
+        if reference is None:
+            require_classes(label, written)
     earlier = read_sheets(decisions)
     decided = decided_rows(table, label, earlier) if earlier else None
 
     items = table if source is None else source.item_table
     sample = draw_sample(items)
-    found = selection.decide(sample, day_first)
+    if reference is None:
+        found = selection.decide(sample, day_first)
+    else:
+        found = columns_like(reference.fit, table, selection, sample, day_first)
     _check_encoders(found, encoder, text_model)
     job = Job(
         table=items,
@@ -210,28 +231,32 @@ def audit(
         groups=groups,
         weights=weights,
         auditor=auditor,
-        report=progress or (lambda stage, share: None),
+        report=progress or no_report,
     )
 
     if kind != "class":
-        given = read_target(cells, kind, table, weights, merge=merge_labels)
-        fit = fit_table(job, Labels.after(given, decided, cells), None)
+        given = read_target(cells, kind, table, weights, fitted, merge=merge_labels)
+        fit = fit_rows(job, Labels.after(given, decided, cells), None)
         notes = [*unweighed, *reading_notes(cells, given, found=asked == "auto"), *table.notes]
         result = NumberAudit if kind == "number" else TagAudit
         return result(table, label, fit, job.sampled, notes + _warn_of_dates(found), earlier)
 
     def fit_without(missing: Array) -> TableFit:
         given = without_classes(written, missing) if missing.any() else written
+        if reference is not None:
+            given = shared_classes(given, fitted, merge=merge_labels)
         if source is not None:
-            return source.fit(job, given, decided, pred_probs)
+            return source.fit(fit_rows, job, given, decided, pred_probs)
         probabilities = None if pred_probs is None else read_probabilities(table, given, pred_probs)
-        return fit_table(job, Labels.after(given, decided), probabilities)
+        return fit_rows(job, Labels.after(given, decided), probabilities)
 
     # A label such as NA is tried as a class, unless it is too rare or a model had no such class.
     doubtful = maybe_missing(written) & (missing_labels is None)
     missing = doubtful & (written.counts() <= TOO_RARE)
     if pred_probs is not None:
         missing = doubtful & (np.shape(pred_probs)[-1] != written.n_classes)
+    if reference is not None:
+        doubtful = missing = gaps_among(written, fitted) & (missing_labels is None)
     fit = fit_without(missing)
     if pred_probs is None and (tried := doubtful[~missing]).any():
         unrecognised = tried & ~(recognised(fit.auditor, tried) & fit.has_features)

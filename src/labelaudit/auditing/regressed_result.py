@@ -84,12 +84,15 @@ class TagAudit(RegressedAudit):
         """For each tag: its rows, and the flagged rows in which it is missing or extra."""
         given, flagged = self._fit.given, self.auditor.flagged_
         changes = given.with_encoded(self.suggested[flagged]).matrix() - given[flagged].matrix()
+        judged = self.auditor.model_.detector.noise.judged & self.auditor.checkable_
         found = {
             "label": given.tags,
             "rows": given.counts(),
             "missing": (changes > 0).sum(axis=0),
             "extra": (changes < 0).sum(axis=0),
-            "checked": self.auditor.model_.detector.noise.judged & self.auditor.checkable_,
+            "checked": np.pad(
+                judged, (0, len(given.tags) - len(judged))
+            ),  # a reference may lack some
         }
         return pd.DataFrame(found)
 
@@ -120,5 +123,5 @@ class TagAudit(RegressedAudit):
             )
         return self._with_clauses(positions, said, sides)
 
-    def _profiled(self) -> Any:
-        return self.auditor.target_[self._sample]
+    def _profiled(self, target: Any) -> Any:
+        return target

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.auditing import finding, summary
-from labelaudit.auditing.copies import Copies
 from labelaudit.auditing.neighbours import find_conflicts, identical_conflicts
 from labelaudit.auditing.reviewing import Reviewing
 from labelaudit.auditing.self_check import self_check
@@ -97,10 +96,30 @@ class Audit(Reviewing):
 
     @cached_property
     def duplicates(self) -> Any:
-        """x"""
-        found = Copies.find(self._fit.encoded).table()
-        more = {name: found[name].array for name in found}
-        return self._with_data(found.index.to_numpy(), explain=False, **more)
+        """Identical and near-identical rows, whatever their labels, together by `group`.
+
+        Rows are compared in the columns that the audit used, when this is first asked for. `match`
+        is "identical" or "near-identical". `in_reference` says whether the row repeats one of the
+        reference, and then `reference_position` and `reference_label` are that row's. With
+        annotators, an item's first row stands for it.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_wine
+        >>> from labelaudit import audit
+        >>> wine = load_wine(as_frame=True).frame
+        >>> result = audit(wine.iloc[[0, *range(1, 178, 2)]], "target", reference=wine.iloc[::2])
+        >>> result.duplicates[["position", "in_reference", "reference_position"]]
+           position  in_reference  reference_position
+        0         0          True                   0
+        """
+        fit = self._fit
+        found = fit.copies.table()
+        items, more = found.index.to_numpy(), {name: found[name].array for name in found}
+        if fit.comparison is not None:
+            twins = fit.comparison.twins(items)
+            more |= {f"reference_{name}": twins[name].array for name in twins}
+        return self._with_data(fit.rows_of(items), explain=False, **more)
 
     @cached_property
     def classes(self) -> pd.DataFrame:
@@ -161,6 +180,22 @@ class Audit(Reviewing):
         named = self.table.annotators if isinstance(self.table, WideTable) else [self.label]
         about = {"name": self.name, "label": self.label, "label_columns": named, **self._estimate}
         return summary.overview(self._fit, about, tables, int(conflicting.sum()), self.notes)
+
+    def count_copies(self) -> int:
+        """How many rows repeat or nearly repeat a row of the reference, or else an earlier row.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_wine
+        >>> from labelaudit import audit
+        >>> wine = load_wine(as_frame=True).frame
+        >>> audit(wine.iloc[[*range(178), 5, 5]], "target").count_copies()
+        2
+        """
+        copies = self._fit.copies
+        if self._fit.comparison is not None:
+            return int(np.count_nonzero(copies.twins >= 0))
+        return len(copies.sets) - len(np.unique(copies.sets))
 
     def could_exceed(self, n_rows: float) -> bool:
         """Whether this audit would have shown it, had more than `n_rows` labels been wrong."""

@@ -60,7 +60,7 @@ class Reviewing(RowResults):
         """
         if top is not None and spot_check is not None:
             raise ValueError("A sheet holds the top rows or a spot check. Write one for each.")
-        inputs = [self.table.path, *(sheet.path for sheet in self.earlier)]
+        inputs = [*self.inputs, *(sheet.path for sheet in self.earlier)]
         review.check_sheet(path, inputs=inputs, force=force)
         sheet = self.review_sheet(top) if spot_check is None else self.spot_check(spot_check)
         review.write_sheet(path, self.table, sheet, sep, force=force)

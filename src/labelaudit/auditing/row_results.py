@@ -44,6 +44,8 @@ class RowResults:
         self.ignored = [column.name for column in fit.columns if column.private]
         self.earlier = earlier  # the decisions that the audit was given
         self.notes = [*summary.label_notes(fit), *notes, *finding.unchecked_notes(fit)]
+        self.reference_table = None if fit.comparison is None else fit.comparison.table
+        self.inputs = [table.path, self.reference_table and self.reference_table.path]
         self._fit, self._sample = fit, sample
 
     def worst(self, n: int | None = None) -> Array:
@@ -111,6 +113,8 @@ class RowResults:
         explained = self._explain(positions[needs_reason])
         reasons = np.full(len(positions), "", dtype=object)
         reasons[needs_reason] = explained.sentences
+        if (comparison := self._fit.comparison) is not None:
+            reasons = comparison.with_remarks(reasons, self._fit.items_of(positions))
         reasons[settled] = "settled in an earlier review"
         columns = {
             "given_label": show(self.given[positions]),
@@ -154,16 +158,21 @@ class RowResults:
             reasons[at] = rows.on_sample(positions[at], partial(explain, given[at], other[at]))
         return reasons
 
-    def _profiled(self) -> Any:
-        """The classes that reasons compare, for the rows of the sample."""
-        return self.auditor.target_.as_classes()[self._sample]
+    def _profiled(self, target: Any) -> Any:
+        """The classes that reasons compare."""
+        return target.as_classes()
 
     @cached_property
     def _reasons(self) -> Reasons:
         fit = self._fit
         names = list(fit.importance)[:_CITED_COLUMNS]
-        learn = partial(Reasons, fit.encoded.encoder, names, self._profiled())
-        return fit.encoded.rows.on_sample(self._sample, learn)
+        target, rows, sample = self.auditor.target_, fit.encoded.rows, self._sample
+        if fit.comparison is not None:  # reasons come from the rows that judge
+            fitted = fit.comparison.fit
+            rows, sample = fitted.encoded.rows, fitted.job.sampled
+            target = target.with_encoded(fitted.auditor.target_.encoded)
+        learn = partial(Reasons, fit.encoded.encoder, names, self._profiled(target)[sample])
+        return rows.on_sample(sample, learn)
 
     @cached_property
     def _ranks(self) -> Array:

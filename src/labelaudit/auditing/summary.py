@@ -28,7 +28,8 @@ def label_notes(fit: TableFit) -> list[str]:
     merged = [" = ".join(map(repr, names)) for names in _merged(fit)]
     notes = _numbers_as_classes(fit.given) if fit.given.kind == "class" else []
     notes += [f"Merged label spellings: {some_of(merged, 3, '; ')}."] if merged else []
-    notes += [] if fit.given.kind == "number" else _odd_labels(fit.given)
+    if fit.given.kind != "number" and fit.comparison is None:
+        notes += _odd_labels(fit.given)
     if merged_rows := fit.auditor.model_.verdict.n_merged:
         notes.append(f"{merged_rows:,} rows are near-copies of others, and do not vouch for them.")
     if excused := fit.auditor.model_.verdict.n_excused:
@@ -95,7 +96,7 @@ def class_table(fit: TableFit, suggested: Array) -> pd.DataFrame:
             "likely_wrong": found(auditor.likely_wrong_),
             "suggested": given.with_codes(suggested[auditor.flagged_]).counts(),
             "checked": auditor.classes_checked_,
-            "rate": auditor.class_rates_,
+            "rate": pd.Series(auditor.class_rates_).reindex(range(given.n_classes)),
             "spellings": given.spellings,
         }
     )
@@ -151,6 +152,7 @@ def overview(
         "explained_bits": float(auditor.explained_bits_),
         **{name: table.to_dict("records") for name, table in tables.items()},
         "merged_labels": {str(s[0]): s for s in _merged(fit)},
+        "reference": fit.comparison and fit.comparison.summary(),
         "notes": notes,
     }
     # Labels may be dates or decimals, and strict JSON has no NaN.

@@ -67,7 +67,7 @@ def _facts(summary: dict[str, Any]) -> list[tuple[str, str]]:
     left_out = [
         f"{column['column']} ({column['role']})"
         for column in sorted(columns, key=lambda column: column["role"] != "copy of label")
-        if column["role"] in ("id", "constant", "copy of label", "annotator", "groups")
+        if column["role"] in ("id", "constant", "copy of label", "annotator", "groups", "shifted")
     ]
     pairs = [f"{p['first']} / {p['second']} ({p['verdict']})" for p in summary["pairs"]]
     others = {
@@ -77,7 +77,7 @@ def _facts(summary: dict[str, Any]) -> list[tuple[str, str]]:
         "settled earlier: {:,}": summary["trusted"],
     }
     found = (
-        f"{flagged:,} worth a look ({flagged / summary['labelled']:.1%}), "
+        f"{flagged:,} worth a look ({flagged / max(summary['labelled'], 1):.1%}), "
         f"of which {summary['likely_wrong']:,} likely wrong"
     )
     facts = [
@@ -85,6 +85,7 @@ def _facts(summary: dict[str, Any]) -> list[tuple[str, str]]:
         ("Unchecked", summary["unchecked"]),
         ("Found", found if summary["checkable"] else ""),
         ("Check", f"{summary['verdict']} {summary['caution']}" if summary["checkable"] else ""),
+        *(summary["reference"]["facts"] if summary["reference"] else ()),
         *summary.get("annotation_facts", ()),
         ("Estimate", summary["estimate_text"]),
         ("Columns", ", ".join(f"{n} {role}" for role, n in used.most_common())),

@@ -53,6 +53,9 @@ class TableFit:
         """The first row of each of these items. Without annotators, an item is a row."""
         return items if self.job.answers is None else self.job.answers.first_rows[items]
 
+    def items_of(self, rows: Array) -> Array:
+        return rows if self.job.answers is None else self.job.answers.item_of_row[rows]
+
     @cached_property
     def copies(self) -> Copies:
         """Among the items."""

@@ -71,7 +71,7 @@ class CopySearch:
         return (outer > gap * inner) & (surprise > -np.log(chance))
 
     def _large_sets(self, distances: Array, found: Array, scales: Array) -> tuple[Array, Array]:
-        """The members of sets that fill their own lists of neighbours, each with its set's first."""
+        """The members of sets that fill their own lists of neighbours, and each set's first."""
         n, points = len(self.rows), self.rows.points
         rows, places = np.nonzero(distances <= WIDEST_SET)
         sets = linked_sets(n, rows, found[rows, places])
@@ -90,7 +90,9 @@ class CopySearch:
         ends = np.column_stack([widths[tried], outside])
         volumes = self.sketch.log_volume(ends, self.rows.blur[firsts[tried]])
         surprise = (volumes[:, 1] - volumes[:, 0]) / np.median(scales)
-        members = members[np.isin(sets[members], tried[self._set_off(*ends.T, surprise)])]
+        members = members[
+            np.isin(sets[members], tried[self._set_off(widths[tried], outside, surprise)])
+        ]
         return members, firsts[sets[members]]
 
 

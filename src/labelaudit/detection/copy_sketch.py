@@ -9,7 +9,12 @@ from labelaudit.core.hashing import combined_keys, matrix_keys
 from labelaudit.core.records import Index, PerRow
 from labelaudit.core.rows import Array, Block, dense, square_lengths
 from labelaudit.detection.features.pca import column_means
-from labelaudit.detection.features.preprocessing import EMBEDDING_COLUMNS, Blocks, find_blocks, holds_terms
+from labelaudit.detection.features.preprocessing import (
+    EMBEDDING_COLUMNS,
+    Blocks,
+    find_blocks,
+    holds_terms,
+)
 from labelaudit.detection.features.scaling import ColumnScaler
 from labelaudit.detection.near_copies import folded
 

@@ -120,6 +120,13 @@ class LabelCells:
         return "tags" if self._are_joined() else "class"
 
     def as_numbers(self, weights: Array | None = None) -> NumberTarget:
+        numbers = self.numbers()
+        if len(np.unique(self.values[~np.isnan(self.values)])) < 2:
+            raise ValueError(f"The label column {self.name!r} needs two or more different numbers.")
+        return NumberTarget.of(numbers, self.number_form(numbers), weights)
+
+    def numbers(self) -> Array:
+        """Each row's label as a number, or NaN."""
         known, n_words = ~np.isnan(self.values), self.counts[self.words].sum()
         if n_words > WORDS * (n_words + self.counts[known].sum()):
             commonest = self.cells[np.argmax(self.counts * self.words)]
@@ -128,10 +135,7 @@ class LabelCells:
                 f"like {commonest!r:.60}. Name those that mean no label in missing_labels."
             )
         self._require_clear_points()
-        numbers = np.append(self.values, np.nan)[self.written.codes]
-        if len(np.unique(self.values[known])) < 2:
-            raise ValueError(f"The label column {self.name!r} needs two or more different numbers.")
-        return NumberTarget.of(numbers, self.number_form(numbers), weights)
+        return np.append(self.values, np.nan)[self.written.codes]
 
     def number_form(self, numbers: Array) -> NumberForm:
         order = np.argsort(-self.counts, kind="stable")

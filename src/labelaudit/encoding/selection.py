@@ -77,6 +77,13 @@ class Selection:
         self.spoken_for = {*private, *self.asked, *reserved}
         self.reserve(reserved)
 
+    @property
+    def reserved_or_ignored(self) -> list[str]:
+        """The columns that the caller has given another use than as a feature, or none."""
+        return [
+            name for name, c in self.settled.items() if c.private or c.role not in ("ignored", "id")
+        ]
+
     def reserve(self, roles: Mapping[str, str], why: str = "as asked") -> None:
         self.settled |= {
             name: Column(name, role, why) for name, role in roles.items() if name not in self.asked
@@ -116,10 +123,10 @@ def _declared_categories(table: Table) -> set[str]:
 
 
 def _columns_under(table: Table, names: Any) -> list[str]:
-    return [column for name in _listed(names) for column in table.columns_under(name)]
+    return [column for name in listed_names(names) for column in table.columns_under(name)]
 
 
-def _listed(names: Any) -> list[Any]:
+def listed_names(names: Any) -> list[Any]:
     if names is None:
         return []
     return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]

@@ -95,7 +95,9 @@ class TableEncoder:
     def with_encoders(self, encoders: Mapping[str, ColumnEncoder]) -> Self:
         """The same features, with some columns, by name, read by other encoders."""
         other = copy(self)
-        other.parts = [replace(p, encoder=encoders.get(p.encoder.name, p.encoder)) for p in self.parts]
+        other.parts = [
+            replace(p, encoder=encoders.get(p.encoder.name, p.encoder)) for p in self.parts
+        ]
         return other
 
     def learnt_from_labels(self) -> Array:

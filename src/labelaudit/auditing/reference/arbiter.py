@@ -27,7 +27,7 @@ class Arbiter:
         self.positions = sample_of(np.flatnonzero(first.judged), MOST_ROWS)
 
     def refutes(self, judgement: Judgement) -> bool | None:
-        """Whether the rows that the reference accuses look right. None if they are too few to say."""
+        """Whether the rows that the reference accuses look right. None if the table cannot say."""
         accused = np.isin(self.positions, judgement.accused)
         if not accused.any():
             return False

@@ -59,14 +59,15 @@ class Comparison:
         found["label"] = labels.convert_dtypes() if labels.dtype.kind in "iub" else labels
         return pd.DataFrame(found).set_axis(np.flatnonzero(has_twin)).reindex(range(len(items)))
 
-    def remarks(self, items: Array) -> list[str]:
-        """For the reasons: what the reference says of each item, if anything."""
-        twins = self.twins(items)
-        said = np.where(self.judgement.is_new[items], "the reference lacks this label", "").tolist()
-        for at, position, label in twins.dropna(subset="position").itertuples():
+    def with_remarks(self, reasons: Array, items: Array) -> Array:
+        """The `reasons` for these items, each with what else the reference has to say."""
+        reasons = np.where(self.judgement.is_new[items], "the reference lacks this label", reasons)
+        copies = np.flatnonzero(self.copies.twins[items] >= 0)
+        for at, position, label in self.twins(items[copies]).set_axis(copies).itertuples():
             labelled = f", labelled {one_line(_text(label), 30)}" if _text(label) else ""
-            said[at] = f"repeats the reference's row at position {position}{labelled}"
-        return said
+            remark = f"repeats the reference's row at position {position}{labelled}"
+            reasons[at] = "; ".join(filter(None, [reasons[at], remark]))
+        return reasons
 
     def summary(self) -> dict[str, Any]:
         judgement, copies = self.judgement, self.copies
@@ -110,7 +111,7 @@ class Comparison:
             "Reference": f"Judged by a fit to the {found['rows']:,} rows of {_called(self.table)}.",
             "Copies": self._copies(found),
             "Groups": " ".join(groups),
-            "New labels": new and f"{some_of(new, 5, ', ')}." or "",
+            "New": f"Labels that the reference lacks: {some_of(new, 5, ', ')}." * bool(new),
             "Missing": missing and f"{missing}. The reference was fitted again without.",
             "Shifted": some_of(shifted, NAMED, "; "),
         }
@@ -121,7 +122,8 @@ class Comparison:
             return "No row repeats a row of the reference."
         said = (
             f"{n:,} row{'s' * (n != 1)} ({n / self.copies.n_own:.1%}) also in the reference: "
-            f"{identical:,} identical, {n - identical:,} nearly so, {otherwise:,} with another label."
+            f"{identical:,} identical, {n - identical:,} nearly so, "
+            f"{otherwise:,} with another label."
         )
         if (usual := self.copies.repeated_in_reference) >= COARSE:
             said += f" So are {usual:.0%} of its own rows among themselves, so this may be chance."

@@ -60,7 +60,9 @@ class Judgement:
         """Whether each row repeats a row of the reference, and has its label."""
         twins = self.copies.twins
         ours, theirs = self.target.encoded, self.fit.auditor.target_.encoded[twins]
-        same = np.isclose(ours, theirs, SAME_NUMBER, 0) if ours.dtype.kind == "f" else ours == theirs
+        same = (
+            np.isclose(ours, theirs, SAME_NUMBER, 0) if ours.dtype.kind == "f" else ours == theirs
+        )
         return same & (twins >= 0) & self.target.labelled & ~self.is_new
 
     @cached_property
@@ -97,7 +99,9 @@ class Judgement:
     @property
     def nats(self) -> float:
         """A wrong label that a person has found settles it."""
-        return max(self.batch.nats, verdict.CONVINCING) if self._corrected.any() else self.batch.nats
+        return (
+            max(self.batch.nats, verdict.CONVINCING) if self._corrected.any() else self.batch.nats
+        )
 
     @cached_property
     def accused(self) -> Array:
@@ -113,7 +117,10 @@ class Judgement:
 
     def measured_reach(self) -> float:
         """The share of random mistakes in these rows that the fit contradicts."""
-        positions, fitted = sample_of(np.flatnonzero(self.judged), SAMPLE_ROWS), self.fit.auditor.target_
+        positions, fitted = (
+            sample_of(np.flatnonzero(self.judged), SAMPLE_ROWS),
+            self.fit.auditor.target_,
+        )
         if not len(positions):
             return 0.0
         # Among the reference's labels, as a batch may have too few to choose from.
@@ -152,7 +159,10 @@ class Judgement:
         auditor = copy(self.fit.auditor)
         if target.kind == "class":
             priors = self._priors() if with_priors and checkable else None
-            matrices = {n: _widened(getattr(model, n), target.n_classes) for n in ("overlap", "noise_matrix")}
+            matrices = {
+                n: _widened(getattr(model, n), target.n_classes)
+                for n in ("overlap", "noise_matrix")
+            }
             model = replace(model, priors=priors, **matrices)
             auditor.classes_, auditor.class_counts_ = np.asarray(target.classes), target.counts()
             auditor.classes_checked_ = rules.checked & ~rules.too_rare

@@ -1,7 +1,7 @@
 """Judge a table by its reference, without the columns that would only raise false alarms."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -59,9 +59,13 @@ class Reference:
         chosen, left_out = _without_false_alarms(first, harmful, attempt, arbiter)
         remaining = [shift for shift in harmful if shift.column not in left_out]
         obstacle, caution = _doubts(chosen, remaining, arbiter)
-        named = [s for s in shifts if s.is_large or s.column in left_out or (obstacle and s in remaining)]
+        named = [
+            s for s in shifts if s.is_large or s.column in left_out or (obstacle and s in remaining)
+        ]
         groups = self._shared_groups(job.table)
-        comparison = Comparison(self.table, chosen, missing, named, left_out, groups, obstacle, caution)
+        comparison = Comparison(
+            self.table, chosen, missing, named, left_out, groups, obstacle, caution
+        )
 
         reach = chosen.fit.auditor.reach_
         if any(shift.is_large for shift in remaining):
@@ -69,7 +73,9 @@ class Reference:
         checkable = chosen.fit.auditor.checkable_ and not obstacle
         auditor = chosen.auditor(reach, checkable=checkable, with_priors=job.answers is not None)
         why = {job.table.column(s.column): s.how for s in shifts if s.column in left_out}
-        columns = [Column(c.name, "shifted", why[c.name]) if c.name in why else c for c in job.columns]
+        columns = [
+            Column(c.name, "shifted", why[c.name]) if c.name in why else c for c in job.columns
+        ]
         return TableFit(
             job,
             auditor,
@@ -86,7 +92,9 @@ class Reference:
         for column in self.fit.columns:
             if column.role == "groups" and groups and (name := own_name(table, column.name)):
                 ours, theirs = read_groups(table, name), set(map(label_key, groups.labels))
-                found[name] = int(ours.counts()[[label_key(x) in theirs for x in ours.labels]].sum())
+                found[name] = int(
+                    ours.counts()[[label_key(x) in theirs for x in ours.labels]].sum()
+                )
         return {name: n_rows for name, n_rows in found.items() if n_rows}
 
 
@@ -111,7 +119,9 @@ def _can_do_without(fit: TableFit, names: list[str]) -> bool:
 
 def _harmful(fit: TableFit, shifts: list[Shift]) -> list[Shift]:
     """The shifts in columns that count in the check, worst first."""
-    importance = fit.importance if any(fit.importance.values()) else dict.fromkeys(fit.importance, 1)
+    importance = (
+        fit.importance if any(fit.importance.values()) else dict.fromkeys(fit.importance, 1)
+    )
     found = [shift for shift in shifts if importance[shift.column] >= MATTERS]
     return sorted(found, key=lambda shift: -shift.size * importance[shift.column])
 

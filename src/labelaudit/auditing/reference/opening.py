@@ -40,7 +40,9 @@ def open_reference(
         other = open_table(source, progress=options["progress"], expect=expect, **reading)
         other.name = other.name if other.path else "the reference"
         left |= _naming(options, table, other)
-        source = audit(other, label, **options | _naming(options, other, table) | {"decisions": None})
+        source = audit(
+            other, label, **options | _naming(options, other, table) | {"decisions": None}
+        )
     fit = source._fit.of_items or source._fit
     _require_a_judge(source, options)
     return Reference(source.table, fit), left | {"kind": source.kind}

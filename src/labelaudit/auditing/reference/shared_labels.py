@@ -1,26 +1,54 @@
 """Encode a table's labels as the reference's are. Those that it lacks come after its own."""
 
-from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from labelaudit.auditing.labels import named_missing
 from labelaudit.core.records import Array
 from labelaudit.core.strings import label_text, some_of
+from labelaudit.encoding.label_reading import NO_LABEL, LabelCells
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 from labelaudit.targets.classes.label_column import label_key
+from labelaudit.targets.numbers.number_target import NumberTarget
 from labelaudit.targets.tags.tag_target import TagTarget, objects
 
 
-def shared(given: Any, fitted: Any, *, merge: bool) -> Any:
-    """The `given` labels, spelt and typed as the table has them."""
-    key = label_key if merge else _exact_key
-    if given.kind == "number":
-        form = replace(given.form, decimals=max(given.form.decimals, fitted.form.decimals))
-        return replace(fitted, encoded=given.encoded, form=form)
-    return (_classes if given.kind == "class" else _tags)(given, fitted, key)
+def shared_numbers(cells: LabelCells, fitted: NumberTarget) -> NumberTarget:
+    """The table's numbers, on the reference's scales and in its bands."""
+    numbers = cells.numbers()
+    if np.isnan(numbers).all():
+        return fitted.with_encoded(numbers)
+    form = replace(cells.number_form(numbers), decimals=fitted.form.decimals)
+    return replace(fitted, encoded=numbers, form=form)
+
+
+def shared_classes(given: ClassTarget, fitted: ClassTarget, *, merge: bool) -> ClassTarget:
+    labels, places = _joined(given.labels, fitted.labels, merge)
+    spellings: list[list[Any]] = [[] for _ in labels]
+    for place, names in zip(places, given.spellings, strict=True):
+        spellings[place] += names
+    classes = pd.Series(objects(labels), dtype=object)
+    if not all(isinstance(label, str) for label in labels):
+        classes = classes.infer_objects()
+    codes = np.array([*places, MISSING], np.int32)[given.codes]
+    return ClassTarget(classes.to_numpy(), codes, spellings)
+
+
+def shared_tags(given: TagTarget, fitted: TagTarget, *, merge: bool) -> TagTarget:
+    tags, places = _joined(given.tags, fitted.tags, merge)
+    sets = {own: tuple(sorted({places[tag] for tag in own})) for own in set(given.encoded) - {None}}
+    # Cells with one tag or none do not show what stands between two.
+    shows_form = max(map(len, sets), default=0) > 1 or (given.tags and given.separator == "")
+    form = given.form if shows_form or not fitted.separator else fitted.form
+    return replace(given, tags=tags, encoded=objects(map(sets.get, given.encoded)), form=form)
+
+
+def gaps_among(written: ClassTarget, fitted: ClassTarget) -> Array:
+    """The classes that are spelt like a gap, and are no class of the reference either."""
+    return named_missing(written, list(NO_LABEL)) & ~named_missing(written, fitted.labels)
 
 
 def as_fitted(target: Any, fitted: Any) -> tuple[Any, Array]:
@@ -39,30 +67,12 @@ def _exact_key(label: Any) -> str:
     return label if isinstance(label, str) else label_text(label)
 
 
-def _classes(given: ClassTarget, fitted: ClassTarget, key: Callable[[Any], str]) -> ClassTarget:
-    labels, places = _joined(given.labels, fitted.labels, key)
-    spellings: list[list[Any]] = [[] for _ in labels]
-    for place, names in zip(places, given.spellings, strict=True):
-        spellings[place] += names
-    classes = pd.Series(objects(labels), dtype=object)
-    if not all(isinstance(label, str) for label in labels):
-        classes = classes.infer_objects()
-    codes = np.array([*places, MISSING], np.int32)[given.codes]
-    return ClassTarget(classes.to_numpy(), codes, spellings)
+def _joined(own: list[Any], fitted: list[Any], merge: bool) -> tuple[list[Any], list[int]]:
+    """The labels of both, and the place of each of the table's `own` among them.
 
-
-def _tags(given: TagTarget, fitted: TagTarget, key: Callable[[Any], str]) -> TagTarget:
-    tags, places = _joined(given.tags, fitted.tags, key)
-    sets = {
-        own: tuple(sorted({places[tag] for tag in own})) for own in set(given.encoded) - {None}
-    }
-    return replace(given, tags=tags, encoded=objects(map(sets.get, given.encoded)))
-
-
-def _joined(
-    own: list[Any], fitted: list[Any], key: Callable[[Any], Hashable]
-) -> tuple[list[Any], list[int]]:
-    """The labels of both, and the place of each of the table's `own` among them."""
+    They are spelt and typed as the table has them.
+    """
+    key = label_key if merge else _exact_key
     exact = {_exact_key(label): place for place, label in enumerate(fitted)}
     loose = {key(label): place for place, label in enumerate(fitted)}
     labels, places = _typed_like(own, fitted), []

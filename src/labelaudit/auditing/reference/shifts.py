@@ -56,7 +56,9 @@ class Samples:
         """The size of the shift between two sets of bins, or 0; and the excess in each bin."""
         n_bins, n_classes = max(fitted.max(), own.max(), FOREIGN) + 1, self.n_classes
         counts = np.bincount(own, minlength=n_bins)
-        in_fitted, in_own = (np.bincount(c + 1, minlength=n_classes) for c in (self.fitted, self.own))
+        in_fitted, in_own = (
+            np.bincount(c + 1, minlength=n_classes) for c in (self.fitted, self.own)
+        )
         mixes = np.ones(len(fitted)), (in_own / np.maximum(in_fitted, 1))[self.fitted + 1] + 1e-9
         found = [self._test(counts, np.bincount(fitted, mix, n_bins), mix) for mix in mixes]
         return min(found, key=lambda pair: pair[0])
@@ -81,7 +83,10 @@ def find_shifts(
     theirs = fit.job.sample.iloc[sample_of(np.arange(len(fit.job.sample)), ROWS)]
     ours = sample.iloc[sample_of(np.arange(len(sample)), ROWS)]
     fitted, spans = fit.auditor.target_, fit.encoded.encoder.spans()
-    classes = fitted.as_classes().codes[theirs.index], fitted.as_classes(target.encoded[ours.index]).codes
+    classes = (
+        fitted.as_classes().codes[theirs.index],
+        fitted.as_classes(target.encoded[ours.index]).codes,
+    )
     samples, found = Samples(*classes, SIGNIFICANCE / (len(spans) + 1)), []
     for part, own in zip(fit.encoded.encoder.parts, encoded.encoder.parts, strict=True):
         if part.in_run or part.encoder.is_block:
@@ -120,13 +125,17 @@ def _of_numbers(
     is_large = size >= LARGE or excess[: FOREIGN + 1].max() >= FOREIGN_SHARE
     if not size or abs(excess[GAP]) > size / 2 or np.isnan(own).all():
         shares = (np.isnan(values).mean() for values in (own, fitted))
-        return Shift(name, size, "{:.0%} of the cells are empty, against {:.0%}".format(*shares), is_large)
+        return Shift(
+            name, size, "{:.0%} of the cells are empty, against {:.0%}".format(*shares), is_large
+        )
     if show is None and (factor := _factor(fitted, own)):
         # Converted values were rounded otherwise, which must not move them to the next bin.
         converted = _snapped(own / factor, fitted)
         if samples.compare(bins(fitted), bins(converted))[0] <= UNEXPLAINED * size:
             times = f"{max(factor, 1 / factor):.3g} times as {'large' if factor > 1 else 'small'}"
-            return Shift(name, size, f"values are about {times}, so perhaps in other units", True, factor)
+            return Shift(
+                name, size, f"values are about {times}, so perhaps in other units", True, factor
+            )
     ends = [map(show or "{:.4g}".format, np.nanquantile(x, [0.05, 0.95])) for x in (own, fitted)]
     how = "most values are from {} to {}, against {} to {}".format(*ends[0], *ends[1])
     return Shift(name, size, how, is_large)
@@ -153,7 +162,9 @@ def _number_bins(fitted: Array, values: Array) -> Array:
         return np.where(np.isnan(values), GAP, FOREIGN)
     # A frequent value gets a bin of its own.
     edges = np.unique(np.quantile(fitted, QUANTILES, method="lower"))
-    ties = np.searchsorted(np.sort(fitted), edges, "right") - np.searchsorted(np.sort(fitted), edges)
+    ties = np.searchsorted(np.sort(fitted), edges, "right") - np.searchsorted(
+        np.sort(fitted), edges
+    )
     slack = 1e-6 * np.ptp(edges) + 1e-12 * np.abs(edges)  # formats differ in the last digits
     cuts = np.sort(np.append(edges + slack, (edges - slack)[ties > len(fitted) / 20]))
     foreign = (values < fitted.min() - slack[0]) | (values > fitted.max() + slack[-1])
@@ -199,7 +210,9 @@ def _views(fitted: Block, own: Block) -> Iterator[tuple[Array, Array]]:
     along = [np.zeros(len(half)) for half in halves]
     # Each half is projected on the direction that the other shows, which it cannot have caused.
     for half in (0, 1) if own.shape[0] > 1 else ():
-        means = [np.ravel(b[h != half].mean(axis=0)) for b, h in zip((fitted, own), halves, strict=True)]
+        means = [
+            np.ravel(b[h != half].mean(axis=0)) for b, h in zip((fitted, own), halves, strict=True)
+        ]
         direction = np.nan_to_num(means[1] - means[0])
         for block, found, of_row in zip((fitted, own), along, halves, strict=True):
             found[of_row == half] = block[of_row == half] @ direction
@@ -208,7 +221,10 @@ def _views(fitted: Block, own: Block) -> Iterator[tuple[Array, Array]]:
             found[of_row == half] = (found[of_row == half] - centre) / (spread or 1)
     yield along[0], along[1]
     if not sparse.issparse(fitted):
-        yield np.log(square_lengths(fitted) + 1e-30).round(2), np.log(square_lengths(own) + 1e-30).round(2)
+        yield (
+            np.log(square_lengths(fitted) + 1e-30).round(2),
+            np.log(square_lengths(own) + 1e-30).round(2),
+        )
 
 
 def _itself(block: Block) -> Block:
