@@ -90,10 +90,10 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option(
     "--label",
     "-l",
-    required=True,
     multiple=True,
     metavar="COLUMN",
-    help="The column of labels. Repeat it for a column for each annotator or tag.",
+    help="The column of labels. Repeat it for a column for each annotator or tag. "
+    "A folder of images needs none.",
 )
 @click.option("--kind", type=click.Choice(KINDS), default="auto", help="What the labels are.")
 @click.option("--annotator", metavar="COLUMN", help="Who gave each label.")
@@ -118,6 +118,7 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--embeddings", type=SOURCE, help="Use this .npy matrix, a row for each row.")
 @click.option("--pred-probs", type=SOURCE, help="Held-out probabilities: .npy, or a table.")
 @click.option("--text-model", metavar="NAME", help="A sentence-embedding model for text.")
+@click.option("--image-model", metavar="NAME", help="A model for images: a hub name or a folder.")
 @click.option("--groups", metavar="COLUMN", help="Rows of a group do not vouch for each other.")
 @click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024.")
 @click.option("--missing-labels", multiple=True, metavar="A,B", help="These labels mean none.")
@@ -130,17 +131,22 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def audit_command(file: Path, label: tuple[str, ...], **options: Any) -> int:
     """Find the rows of FILE whose label is probably wrong.
 
-    FILE is CSV, TSV, xlsx, Parquet, JSON, or a folder of Parquet parts.
+    FILE is CSV, TSV, xlsx, Parquet, JSON, a folder of Parquet parts, or a folder of images with a
+    subfolder for each class.
     """
+    if not label and not file.is_dir():
+        raise click.UsageError("Missing option '--label' / '-l'.")
     with _importing():
         check_audit_targets(file, options)
     with progress_bar(options["quiet"]) as progress:
         progress("Starting", None)
         with _importing():
             from labelaudit.auditing.pipeline import audit
-            from labelaudit.io.source import open_table
+            from labelaudit.io.source import LABEL, label_column, open_table
 
-        table = open_table(file, expect=label[0], progress=progress, **reading_options(options))
+        expected = label[0] if label else LABEL
+        table = open_table(file, expect=expected, progress=progress, **reading_options(options))
+        label = label or (label_column(table),)
         if options["images"]:
             options["images"] = table.column(options["images"])
         result = audit(
@@ -168,7 +174,8 @@ def audit_command(file: Path, label: tuple[str, ...], **options: Any) -> int:
 def apply_command(file: Path, decisions: tuple[Path, ...], output: Path, **options: Any) -> int:
     """Write a copy of FILE with the DECISIONS of a review carried out.
 
-    DECISIONS are edited review sheets, or downloads from the review page.
+    DECISIONS are edited review sheets, or downloads from the review page. A folder of images is
+    copied to a new folder, with each image in that of its class.
     """
     log = options["log"] or output.absolute().with_suffix(".changes.csv")
     with progress_bar(options["quiet"]) as progress:

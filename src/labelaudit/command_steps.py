@@ -17,7 +17,7 @@ from labelaudit.terminal import (
 )
 
 TOO_MANY_FLAGS, FAILED, NOT_CHECKABLE, INTERRUPTED = 1, 2, 3, 130
-ROLES = ("number", "category", "date", "text", "embedding")
+ROLES = ("number", "category", "date", "text", "embedding", "image")
 KINDS = ("auto", "class", "number", "tags")
 
 # The files about annotators, each with a column by which an earlier one is known.
@@ -99,7 +99,15 @@ def audit_options(table: Any, options: dict[str, Any]) -> dict[str, Any]:
         "decisions": list(options["decisions"]) or None,
         **{
             name: options[name]
-            for name in ("kind", "text_model", "groups", "day_first", "annotator", "item")
+            for name in (
+                "kind",
+                "text_model",
+                "image_model",
+                "groups",
+                "day_first",
+                "annotator",
+                "item",
+            )
         },
     }
 
@@ -163,10 +171,11 @@ def next_audit(result: Any, options: dict[str, Any]) -> list[str]:
 
     # Matrices and image paths go with the file as it is, and not with a copy that lacks rows.
     tied = any(options[name] for name in ("embeddings", "pred_probs", "images"))
+    tied |= _has_images(result) and not result.table.image_column
     source = result.table.path if tied else corrected_name(result.table.path)
     words = ["labelaudit", "audit", path_word(source)]
     for name in getattr(result.table, "annotators", [result.label]):
-        words += ["--label", name]
+        words += [] if result.table.image_column else ["--label", name]
     fresh = {name: unused_name(options[name]) for name in ("sheet", "report") if options[name]}
     context = click.get_current_context()
     for option in context.command.params:
@@ -188,6 +197,11 @@ def afterword(result: Any, summary: dict[str, Any], options: dict[str, Any]) -> 
             f"flagged; the ranking's average precision is {check['average_precision']:.2f}."
         )
     lines = [f"Wrote {path}" for path in summary["written"].values()]
+    if _has_images(result) or options["text_model"]:
+        from labelaudit.encoding.embedding_cache import cache_bytes, cache_folder
+
+        if size := cache_bytes():
+            lines.append(f"Embeddings are cached in {cache_folder()} (up to {size / 1e9:g} GB)")
     if options["sheet"]:
         from labelaudit.review.commands import apply_words, command_line, decision_words
 
@@ -208,6 +222,10 @@ def afterword(result: Any, summary: dict[str, Any], options: dict[str, Any]) -> 
     elif summary["flagged"] and not options["report"]:
         lines.append("To review these rows, add --report review.html or --sheet review.csv")
     return [*paragraphs, "\n".join(lines)] if lines else paragraphs
+
+
+def _has_images(result: Any) -> bool:
+    return bool((result.columns["role"] == "image").any())
 
 
 def exit_code(result: Any, summary: dict[str, Any], options: dict[str, Any]) -> int:

@@ -61,6 +61,7 @@ def describe(fit: TableFit) -> dict[str, Any]:
 def could_exceed(fit: TableFit, n_rows: float) -> bool:
     verdict = fit.auditor.model_.verdict
     unchecked = sum(entry["rows"] for entry in _unchecked(fit))
+    unchecked += np.count_nonzero(fit.labels.unread & fit.given.labelled)
     if verdict.finding == "cannot check" or _is_unproven(fit) or unchecked > n_rows:
         return False
     # Without evidence no row is likely wrong, however many errors the flags would suggest.

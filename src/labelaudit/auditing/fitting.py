@@ -13,7 +13,7 @@ from labelaudit.auditing.per_row import read_groups
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.auditing.trial import TRIAL_ROWS, Trials
 from labelaudit.core.rows import Array, sample_of
-from labelaudit.encoding.encoded_table import encode_table
+from labelaudit.encoding.encoded_table import EncodedTable, encode_table
 from labelaudit.encoding.roles.registry import make_encoders
 from labelaudit.encoding.roles.role import Column, Context
 from labelaudit.encoding.table_encoder import TableEncoder
@@ -90,7 +90,7 @@ def _profiles(job: Job, labels: Labels, compared: pd.DataFrame) -> list[Profile]
         Profile.of(column, compared[column.name], codes, ranks)
         for column in job.columns
         if column.name in job.free
-        and column.role != "embedding"
+        and column.role not in ("embedding", "image")
         and (column.used or column.role == "id")
     ]
 
@@ -145,7 +145,9 @@ def _fit(
         raise ValueError(_nothing_to_use(job.label, decided))
     learnt_from = labels.target[job.sampled] if context.supervised else None
     encoder = TableEncoder(encoders, job.sample, learnt_from, n_extra)
-    encoded = encode_table(job.table, encoder, features)
+    encoded = encode_table(job.table, encoder, features, job.report)
+    if job.answers is None:
+        labels = labels.without(_unread(encoded))
 
     job.report("Checking the labels", None)
     auditor = clone(job.auditor)
@@ -164,6 +166,14 @@ def _fit(
         options["annotators"] = job.answers
     auditor.fit(encoded.rows, labels.target, **options)
     return TableFit(auditor, encoded, decided, labels, options, has_features=has_features)
+
+
+def _unread(encoded: EncodedTable) -> Array:
+    unread = encoded.unread()
+    if unread.all():
+        name, problem = next(iter(encoded.image_encoders[0].unread.values()))
+        raise ValueError(f"No image can be read. The first, {name or 'in row 0'}, is {problem}.")
+    return unread
 
 
 def _nothing_to_use(label: str, columns: list[Column]) -> str:

@@ -62,6 +62,8 @@ def as_tag_columns(table: Table, columns: list[Any], kind: str) -> TagColumns | 
 def find_kind(cells: LabelCells, table: Table, selection: Selection, features: Any) -> str:
     if isinstance(table, WideTable):
         return "tags" if isinstance(table, TagColumns) else "class"
+    if table.image_column:  # folders named 0 to 999 are classes
+        return "class"
     return cells.kind(partial(_is_ordered, table, selection, features))
 
 

@@ -1,7 +1,7 @@
 """Which labels stand for no label, and what earlier decisions make of the others."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic
 
@@ -20,6 +20,8 @@ from labelaudit.targets.classes.label_column import label_key, merge_spellings, 
 # Such a label is a class if the features explain this share of what they do for the other classes.
 RECOGNISED = 0.5
 MANY_CLASSES = 20
+# How each kind of target encodes a row without a label.
+ENCODED_GAP = {"class": MISSING, "number": np.nan, "tags": None}
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Labels(Generic[T]):
     settled: Array  # the rows that have a decision
     dropped: Array  # those of them that are to be dropped
     pending: Array  # those whose decision has not been applied to this table
+    unread: Array  # the rows without a readable image, which count as settled
 
     @classmethod
     def after(
@@ -39,7 +42,7 @@ class Labels(Generic[T]):
         """Numbers and tags come with the `cells` that they were read from."""
         trusted = np.zeros(len(given), bool)
         if decided is None:
-            return cls(given, given, None, trusted, trusted, trusted, trusted)
+            return cls(given, given, None, trusted, trusted, trusted, trusted, trusted)
         encode = partial(_class_codes if cells is None else cells.encode, given)
         now, before = given.encoded.copy(), given.encoded.copy()
         positions = [row.position for row in decided.rows]
@@ -50,7 +53,23 @@ class Labels(Generic[T]):
         dropped[positions] = [row.action == "drop" for row in decided.rows]
         relabelled = (given.encoded != target.encoded) & (given.labelled | target.labelled)
         earlier = given.with_encoded(before)
-        return cls(given, target, earlier, trusted, settled, dropped, dropped | relabelled)
+        pending, unread = dropped | relabelled, np.zeros(len(given), bool)
+        return cls(given, target, earlier, trusted, settled, dropped, pending, unread)
+
+    def without(self, unread: Array) -> "Labels":
+        """The labels, with rows of which nothing is known left out of the check."""
+        if not unread.any():
+            return self
+        encoded = self.target.encoded.copy()
+        encoded[unread] = ENCODED_GAP[self.target.kind]
+        target = self.target.with_encoded(encoded)
+        return replace(
+            self,
+            target=target,
+            trusted=self.trusted & ~unread,
+            settled=self.settled | unread,
+            unread=unread & ~self.settled,
+        )
 
 
 def _class_codes(given: ClassTarget, labels: list[Any]) -> list[int]:

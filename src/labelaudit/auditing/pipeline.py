@@ -39,7 +39,7 @@ from labelaudit.encoding.date_style import DateStyle
 from labelaudit.encoding.label_reading import LabelCells
 from labelaudit.encoding.roles.role import Column
 from labelaudit.encoding.selection import Selection, decimal_beside, draw_sample
-from labelaudit.io.source import Progress, open_table
+from labelaudit.io.source import LABEL, Progress, label_column, open_table
 from labelaudit.io.wide import WideTable
 from labelaudit.review.earlier import decided_rows
 from labelaudit.review.sheet_reading import read_sheets
@@ -48,7 +48,7 @@ from labelaudit.targets.classes.label_column import without_classes
 
 def audit(
     table: Any,
-    label: Any,
+    label: Any = None,
     *,
     kind: str = "auto",
     annotator: Any = None,
@@ -59,6 +59,7 @@ def audit(
     features: Any = None,
     encoder: Any = None,
     text_model: Any = None,
+    image_model: Any = None,
     pred_probs: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
@@ -80,10 +81,12 @@ def audit(
     ----------
     table : DataFrame or path
         A pandas, polars, pyarrow or Dask table; a dict of columns; a Hugging Face dataset; a CSV,
-        TSV, xlsx, Parquet or JSON file; or a folder of Parquet parts. It is never changed.
+        TSV, xlsx, Parquet or JSON file; a folder of Parquet parts; or a folder of images with a
+        subfolder for each class, whose columns are ``image`` and ``label``. It is never changed.
     label : str or list of str
         The column to check. Rows where it is empty get a suggestion. A dotted name reaches into
-        nested records and one-item lists. A list names a column for each annotator or tag.
+        nested records and one-item lists. A list names a column for each annotator or tag. A
+        folder of images needs none.
     kind : {"auto", "class", "number", "tags"}, default="auto"
         What the labels are. Tags are lists, or text joined by ``|``, ``#``, ``;`` or ``,``.
     annotator, item : str, optional
@@ -93,8 +96,8 @@ def audit(
     columns, ignore : list of str, optional
         The only columns to consider, and columns to leave out.
     roles : dict, optional
-        Maps a column to "number", "category", "date", "text" or "embedding". A column named
-        here is used even if it looks like an id or a copy of the label.
+        Maps a column to "number", "category", "date", "text", "embedding" or "image". A column
+        named here is used even if it looks like an id or a copy of the label.
     features : array-like of shape (n_rows, n_features), optional
         Your own features: dense, sparse, memory-mapped or a Dask array. They are used instead of
         the table's columns, or beside those that `columns` or `roles` name.
@@ -104,6 +107,12 @@ def audit(
     text_model : str, path or model, optional
         A sentence-transformers model for the text columns, which needs the ``text`` extra, or any
         object whose ``encode`` turns a list of texts into a matrix. The default is TF-IDF.
+    image_model : str, path or model, optional
+        The model for columns of image paths or bytes: a transformers model by hub name or folder,
+        which needs the ``vision`` extra, or any object whose ``encode`` turns a list of Pillow
+        images into a matrix. The default is ``facebook/dinov2-small``, or ``microsoft/resnet-50``
+        for images under 64 pixels a side. A named model's embeddings are cached, as are those of
+        a `text_model`.
     pred_probs : array-like of shape (n_rows, n_classes), optional
         Out-of-sample probabilities from your own model: a frame with columns named after the
         labels, or an array with the classes in sorted order.
@@ -151,7 +160,9 @@ def audit(
     if isinstance(label, np.ndarray | pd.Series) or not 0 < len(names) == len(set(map(str, names))):
         raise TypeError("label must be the name of a column. Add the labels to the table first.")
     reading: dict[str, Any] = {"encoding": encoding, "sep": sep, "sheet": sheet, "header": header}
-    table = open_table(table, progress=progress, expect=str(names[0]), **reading)
+    expected = LABEL if label is None else str(names[0])
+    table = open_table(table, progress=progress, expect=expected, **reading)
+    names = [label_column(table)] if label is None else names
     asked = asked_kind(kind, auditor, {"pred_probs": pred_probs})
     if len(names) > 1:
         table = as_tag_columns(table, names, asked) or as_wide(table, names, missing_labels)
@@ -166,6 +177,7 @@ def audit(
         ignore=ignore,
         roles=roles,
         has_features=features is not None,
+        image_model=image_model,
     )
     written, groups, weights = read_columns(table, label, groups, weights)
     features = None if features is None else read_features(table, features)
@@ -197,7 +209,7 @@ def audit(
     items = table if source is None else source.item_table
     sample = draw_sample(items)
     found = selection.decide(sample, day_first)
-    _check_encoders(found, encoder, text_model)
+    _check_encoders(found, encoder, text_model, image_model)
     job = Job(
         table=items,
         label=label,
@@ -255,9 +267,15 @@ def _warn_of_dates(columns: list[Column]) -> list[str]:
     return notes
 
 
-def _check_encoders(columns: list[Column], own: Any, text_model: Any) -> None:
-    if own is not None and text_model is not None:
-        raise ValueError("Pass encoder or text_model, not both: encoder replaces all encoding.")
+def _check_encoders(columns: list[Column], own: Any, text_model: Any, image_model: Any) -> None:
+    for name, model in (("text_model", text_model), ("image_model", image_model)):
+        if own is not None and model is not None:
+            raise ValueError(f"Pass encoder or {name}, not both: encoder replaces all encoding.")
+    if image_model is not None and not any(column.role == "image" for column in columns):
+        raise ValueError(
+            "image_model was given, but no column that is used holds images or the paths of local "
+            'ones. Name one: roles={"column": "image"}.'
+        )
     if text_model is not None and not any(column.role == "text" for column in columns):
         raise ValueError(
             'text_model was given, but no column is free text. Name one: roles={"column": "text"}.'

@@ -11,6 +11,7 @@ from labelaudit.auditing import finding, summary
 from labelaudit.auditing.neighbours import find_conflicts, identical_conflicts
 from labelaudit.auditing.reviewing import Reviewing
 from labelaudit.auditing.self_check import self_check
+from labelaudit.auditing.skipped import skipped_table
 from labelaudit.auditing.summary_text import SHOWN, as_html, as_text
 from labelaudit.io.atomic import StrPath
 from labelaudit.io.wide import WideTable
@@ -111,6 +112,11 @@ class Audit(Reviewing):
         return pd.DataFrame(found, columns=["column", "role", "used", "why"])
 
     @cached_property
+    def skipped(self) -> pd.DataFrame:
+        """Each unreadable image, and each other `file` of an image folder, with its `problem`."""
+        return skipped_table(self.table, self._fit)
+
+    @cached_property
     def annotators(self) -> pd.DataFrame:
         """For each annotator, weakest first: their `accuracy`, from `low` to `high`, and habits."""
         raise AttributeError(_NO_ANNOTATORS)
@@ -150,6 +156,7 @@ class Audit(Reviewing):
         """The overall results, as plain values that `json.dumps` takes."""
         conflicting = identical_conflicts(self._fit.encoded.keys, self._fit.compared)
         tables = {"classes": self.classes, "columns": self.columns, "pairs": self.pairs}
+        tables["skipped"] = self.skipped
         named = self.table.annotators if isinstance(self.table, WideTable) else [self.label]
         about = {"name": self.name, "label": self.label, "label_columns": named, **self._estimate}
         return summary.overview(self._fit, about, tables, int(conflicting.sum()), self.notes)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from labelaudit.auditing import finding, summary
 from labelaudit.auditing.neighbours import nearest_rows
+from labelaudit.auditing.skipped import skipped_notes
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array
 from labelaudit.encoding.reasons import Explanations, Reasons
@@ -44,6 +45,7 @@ class RowResults:
         self.ignored = [column.name for column in fit.columns if column.private]
         self.earlier = earlier  # the decisions that the audit was given
         self.notes = [*summary.label_notes(fit), *notes, *finding.unchecked_notes(fit)]
+        self.notes[:0] = skipped_notes(table, fit)
         self._fit, self._sample = fit, sample
 
     def worst(self, n: int | None = None) -> Array:
@@ -112,6 +114,7 @@ class RowResults:
         reasons = np.full(len(positions), "", dtype=object)
         reasons[needs_reason] = explained.sentences
         reasons[settled] = "settled in an earlier review"
+        reasons[self._fit.labels.unread[positions]] = "not checked, since no image was read"
         columns = {
             "given_label": show(self.given[positions]),
             "suggested_label": show(self.suggested[positions]),

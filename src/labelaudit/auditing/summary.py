@@ -143,7 +143,7 @@ def overview(
         "labelled": int(np.count_nonzero(fit.given.labelled)),
         "flagged": int(auditor.flagged_.sum()),
         "likely_wrong": int(auditor.likely_wrong_.sum()),
-        "trusted": int(fit.settled.sum()),
+        "trusted": int((fit.settled & ~fit.labels.unread).sum()),
         "outliers": int(auditor.outliers_.sum()) if of_classes else None,
         "conflicting_rows": conflicting_rows,
         "checkable": bool(auditor.checkable_),

@@ -14,9 +14,10 @@ from labelaudit.core.threads import parallel_map
 from labelaudit.core.validation import as_rows
 from labelaudit.encoding import store
 from labelaudit.encoding.number_style import NumberStyle
+from labelaudit.encoding.roles.image import ImageEncoder
 from labelaudit.encoding.roles.number import NumberEncoder
 from labelaudit.encoding.table_encoder import TableEncoder
-from labelaudit.io.table import Table
+from labelaudit.io.table import Progress, Table
 
 CHUNKS_AT_ONCE = 4
 
@@ -29,14 +30,29 @@ class EncodedTable:
     keys: Array
     encoder: TableEncoder
 
+    @property
+    def image_encoders(self) -> list[ImageEncoder]:
+        return [part.encoder for part in self.encoder.parts if type(part.encoder) is ImageEncoder]
 
-def encode_table(table: Table, encoder: TableEncoder, features: Any = None) -> EncodedTable:
+    def unread(self) -> Array:
+        """The rows of which nothing is known, as all features are images that were not read."""
+        images, unread = self.image_encoders, np.zeros(len(self.keys), bool)
+        if images and sum(encoder.width for encoder in images) == self.encoder.width:
+            unread[list(set.intersection(*(set(encoder.unread) for encoder in images)))] = True
+        return unread
+
+
+def encode_table(
+    table: Table, encoder: TableEncoder, features: Any = None, progress: Progress | None = None
+) -> EncodedTable:
     """Encode every chunk. `features` is the caller's matrix, with a row for each of the table's."""
     if not encoder.parts:
         rows = as_rows(features)
         return EncodedTable(rows, rows.collect(matrix_keys), encoder)
+    encoder = encoder.reading(table, progress)
     extra = [] if features is None else [features]
-    if table.is_dask:
+    # Images are read here, as only this process need see their files, or hear what is wrong.
+    if table.is_dask and not any(type(part.encoder) is ImageEncoder for part in encoder.parts):
         return _encode_on_workers(table, encoder, extra)
     keys = np.empty(table.n_rows, dtype=np.uint64)
     columns = [part.encoder for part in encoder.parts]

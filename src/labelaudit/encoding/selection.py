@@ -1,25 +1,35 @@
 """Combine the caller's choices of columns with what a sample of the rows shows."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from labelaudit.encoding.number_style import NumberStyle
+from labelaudit.encoding.roles.image import without_extra, without_paths
 from labelaudit.encoding.roles.registry import find_role
-from labelaudit.encoding.roles.role import USED_ROLES, Column
+from labelaudit.encoding.roles.role import USED_ROLES, Column, ImageSource
 from labelaudit.encoding.vouching.plain_cases import names_annotator
+from labelaudit.io.frames import FrameTable
+from labelaudit.io.image_cells import held_size
+from labelaudit.io.parquet import ParquetTable
 from labelaudit.io.source import Table
 
 SAMPLE_ROWS = 20_000
 MIN_SAMPLE_ROWS = 2_000
 SAMPLE_CELLS = 4_000_000
+# For a table that holds images.
+SAMPLE_BYTES, MIN_IMAGE_ROWS = 300_000_000, 200
 
 
 def draw_sample(table: Table) -> pd.DataFrame:
-    """Rows from all over the table. Which ones depends on its shape alone, not on its chunks."""
+    """Rows from all over the table. Which ones depends on its size alone, not on its chunks."""
     size = np.clip(SAMPLE_CELLS // len(table.columns), MIN_SAMPLE_ROWS, SAMPLE_ROWS)
+    if isinstance(table, FrameTable | ParquetTable) and table.n_rows > MIN_IMAGE_ROWS:
+        held = sum(map(held_size, table.take([0]).to_numpy(object).flat))
+        size = min(size, max(SAMPLE_BYTES // max(held, 1), MIN_IMAGE_ROWS))
     chosen = np.random.default_rng(0).choice(table.n_rows, min(size, table.n_rows), replace=False)
     return table.take(np.sort(chosen))
 
@@ -27,7 +37,9 @@ def draw_sample(table: Table) -> pd.DataFrame:
 def decimal_beside(table: Table, label: str) -> str | None:
     """The decimal mark that the table's other columns show, if any does."""
     sample = draw_sample(table)
-    found = (find_role(sample[name], None, None, ".") for name in table.columns if name != label)
+    find = partial(find_role, asked=None, day_first=None, decimal=".")
+    images = ImageSource(table.image_files)
+    found = (find(sample[name], images=images) for name in table.columns if name != label)
     return _shown_mark(c.style for c in found if isinstance(c.style, NumberStyle))
 
 
@@ -51,8 +63,10 @@ class Selection:
         ignore: Any,
         roles: Mapping[Any, str] | None,
         has_features: bool,
+        image_model: Any = None,
     ) -> None:
         self.names = table.columns
+        self.images = ImageSource(table.image_files, image_model)
         self.declared = _declared_categories(table)
         self.asked = {table.column(name): role for name, role in (roles or {}).items()}
         for name, role in self.asked.items():
@@ -86,7 +100,7 @@ class Selection:
         """Every column's role, in the table's order."""
 
         def find(name: str, decimal: str = ".") -> Column:
-            return find_role(sample[name], self.asked.get(name), day_first, decimal)
+            return find_role(sample[name], self.asked.get(name), day_first, decimal, self.images)
 
         found = {name: find(name) for name in self.names if name not in self.settled}
         # Beside a column of 12,5, a column of 2.668 is in thousands.
@@ -101,8 +115,13 @@ class Selection:
                 found[name] = Column(
                     name, "annotator", "as a feature it would excuse their mistakes"
                 )
+        found |= self._unasked(without_paths(found, sample))
+        found |= self._unasked(without_extra(found)) if self.images.model is None else {}
         found |= self.settled
         return [found[name] for name in self.names]
+
+    def _unasked(self, columns: dict[str, Column]) -> dict[str, Column]:
+        return {name: column for name, column in columns.items() if name not in self.asked}
 
 
 def _declared_categories(table: Table) -> set[str]:

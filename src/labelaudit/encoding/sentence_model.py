@@ -1,11 +1,12 @@
 """Embed texts of any length with a sentence-embedding model."""
 
+import hashlib
 import math
 import os
 import re
 import textwrap
 import threading
-from functools import cache
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,25 +15,46 @@ from sklearn.preprocessing import normalize
 from labelaudit.core.extras import require
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import encodable
+from labelaudit.encoding.embedding_cache import embedded
+from labelaudit.encoding.pretrained import Pretrained
 
 # E5 models were trained with a prefix, which their files do not state.
 E5_NAME = re.compile(r"(?<![a-z0-9])e5-(?:small|base|large)(?!-instruct)", re.IGNORECASE)
 E5_PREFIX = "query: "
 # Room for the tokens that mark a text's ends, and for a prefix or the model's default prompt.
 RESERVED_TOKENS = 16
+# Raise it with any change to prefixes or splitting, so that no cached vector outlives it.
+RECIPE = 1
+# Texts between two saves to the cache. The model sorts them by length, so more waste less padding.
+STEP = 1024
 
 # Tokenizers are not safe in threads, and a Dask worker has several.
 _lock = threading.Lock()
 
 
-def embed_texts(model: Any, texts: list[str]) -> Array:
+def embed_texts(
+    model: Any, texts: list[str], report: Callable[[float], None] = lambda share: None
+) -> Array:
     """A row for each text. `model` is a name, a folder, or an object with `encode`.
 
-    A model reads only the start of a long text, so such a text gets the mean of its pieces.
+    An object's vectors are not cached, since nothing tells whether its weights have changed.
     """
+    if not isinstance(model, str | os.PathLike):
+        return _encoded(model, texts)
+    named = Pretrained(os.fspath(model), _load_model, "text", "sentence-transformers")
+    digests = [hashlib.sha256(text.encode(errors="replace")).digest() for text in texts]
+
+    def embed(places: list[int]) -> dict[int, Array]:
+        return dict(zip(places, _encoded(named.model, [texts[at] for at in places]), strict=True))
+
+    identity = named.identity and f"text {RECIPE} {named.identity}"
+    vectors = embedded(identity, digests, embed, STEP, report)
+    return np.stack([vectors[digest] for digest in digests])
+
+
+def _encoded(model: Any, texts: list[str]) -> Array:
+    """A model reads only the start of a long text, so such a text gets the mean of its pieces."""
     with _lock:
-        if isinstance(model, str | os.PathLike):
-            model = _load_model(os.fspath(model))
         tokenizer, prefix = getattr(model, "tokenizer", None), _prefix(model)
         pieces = [[encodable(text)] for text in texts]
         if hasattr(tokenizer, "tokenize") and (limit := getattr(model, "max_seq_length", None)):
@@ -43,9 +65,9 @@ def embed_texts(model: Any, texts: list[str]) -> Array:
     return vectors if len(flat) == len(texts) else _averaged(vectors, pieces)
 
 
-@cache
-def _load_model(name: str) -> Any:
-    return require("sentence_transformers", "text", "text_model").SentenceTransformer(name)
+def _load_model(name: str, revision: str | None) -> Any:
+    library = require("sentence_transformers", "text", "text_model")
+    return library.SentenceTransformer(name, revision=revision)
 
 
 def _prefix(model: Any) -> str:

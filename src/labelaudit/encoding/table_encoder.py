@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
 
@@ -17,6 +18,7 @@ from labelaudit.encoding.roles.number import NumberEncoder
 from labelaudit.encoding.roles.own import OwnEncoder
 from labelaudit.encoding.roles.role import MAX_FEATURES, ColumnEncoder
 from labelaudit.encoding.target_encoding import MAX_OUTPUTS, TargetEncoder
+from labelaudit.io.table import Progress, Table
 from labelaudit.targets.target import Target
 
 # Columns such as emb_0 ... emb_383 are one embedding if they are this many, and alike in spread.
@@ -76,6 +78,12 @@ class TableEncoder:
             self.unnamed_blocks["the features"] = slice(start, self.width)
         self.blocks = [p.span for p in self.parts if p.encoder.is_block]
         self.blocks += self.unnamed_blocks.values()
+
+    def reading(self, table: Table, progress: Progress | None = None) -> "TableEncoder":
+        """The encoder for one pass over `table`, whose folder is where its paths start."""
+        bound = copy(self)
+        bound.parts = [replace(p, encoder=p.encoder.reading(table, progress)) for p in self.parts]
+        return bound
 
     def spans(self) -> dict[str, slice]:
         """The features of each column, or of each block that is no one column, in order."""

@@ -7,6 +7,7 @@ from typing import Any
 from labelaudit.io.delimited import DelimitedTable
 from labelaudit.io.excel import ExcelTable
 from labelaudit.io.file import FileTable
+from labelaudit.io.image_folder import ImageFolderTable
 from labelaudit.io.json_file import JsonLinesTable, JsonTable
 from labelaudit.io.parquet import ParquetTable
 from labelaudit.io.read_back import line_differences, row_differences
@@ -33,7 +34,9 @@ def write_corrected(table: FileTable, draft: Path, column: str, edits: Edits) ->
 
 
 def _differences(table: FileTable, draft: Path, column: str, edits: Edits) -> Iterator[str]:
-    if isinstance(table, ExcelTable | ParquetTable):  # these hold more than their cells
+    if isinstance(
+        table, ExcelTable | ParquetTable | ImageFolderTable
+    ):  # these hold more than their cells
         yield from table.differences(draft, column, edits)
         return
     copy: Any = table.read_alike(draft)

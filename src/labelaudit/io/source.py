@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,13 @@ from labelaudit.io.foreign import refuse_by_content, refuse_by_suffix
 from labelaudit.io.frames import DictTable, NarwhalsTable, PandasTable
 from labelaudit.io.header import NameTest, check_header
 from labelaudit.io.hugging_face import DatasetTable, is_dataset
+from labelaudit.io.image_folder.folder import LABEL, ImageFolderTable
+from labelaudit.io.image_folder.listing import HIDDEN, Listing
 from labelaudit.io.nested_frame import with_nested_label
 from labelaudit.io.parquet import ParquetTable
 from labelaudit.io.table import Progress, Table
 
-__all__ = ["Progress", "Table", "open_table"]
+__all__ = ["LABEL", "Progress", "Table", "label_column", "open_table"]
 
 
 def open_table(
@@ -40,7 +43,7 @@ def open_table(
     ----------
     source : frame, path or Table
         A pandas, polars, pyarrow or Dask frame; a dict of columns; a Hugging Face dataset; a CSV,
-        TSV, xlsx, Parquet or JSON file; or a folder of Parquet parts.
+        TSV, xlsx, Parquet or JSON file; or a folder of Parquet parts, or of images.
     encoding, sep : str, optional
         For text files. Detected by default.
     sheet : str, optional
@@ -108,6 +111,31 @@ def _frame_table(frame: object) -> Table:
     return NarwhalsTable(wrapped)
 
 
+def _folder_table(
+    path: Path, progress: Progress | None, is_expected: NameTest, version: int
+) -> Table:
+    """Where there are both, Parquet files that have the expected column count, and else images."""
+    listing = Listing.of(path)
+    if not listing.stamps or version == 1:
+        return ParquetTable(path, progress, version)
+    names = (parts[-1].lower() for parts, why in listing.others.items() if why != HIDDEN)
+    if any(name.endswith(ParquetTable.suffixes) for name in names):
+        with suppress(ValueError):
+            if any(map(is_expected, (table := ParquetTable(path, progress, version)).columns)):
+                return table
+    return ImageFolderTable(listing, progress)
+
+
+def label_column(table: Table) -> str:
+    """The column of labels, where the caller has named none."""
+    if not isinstance(table, ImageFolderTable):
+        raise TypeError(
+            f"Name the column of labels in {table.name} (label, --label). Only a folder of images "
+            "needs none."
+        )
+    return LABEL
+
+
 def _file_table(
     path: Path,
     progress: Progress | None,
@@ -124,7 +152,7 @@ def _file_table(
     if not (path.is_file() or path.is_dir()):
         raise ValueError(f"{path} is a pipe or a device. Save the table to a file first.")
     if path.is_dir():
-        return ParquetTable(path, progress, version)
+        return _folder_table(path, progress, is_expected, version)
     suffix = (Path(path.stem) if compression_of(path) else path).suffix.lower()
     refuse_by_suffix(path, suffix, version)
     if compression_of(path) and suffix in ParquetTable.suffixes + ExcelTable.suffixes:

@@ -13,6 +13,7 @@ from labelaudit.core.rows import Array
 from labelaudit.core.strings import nearest
 from labelaudit.io.annotation_tools import bookkeeping_columns
 from labelaudit.io.arrow import edit_column, pandas_column
+from labelaudit.io.image_cells import ImageFiles, held_size
 
 R = TypeVar("R")
 Progress = Callable[[str, float | None], None]
@@ -36,6 +37,8 @@ class Table:
     is_dask = False
     records: Sequence[str] = ()  # the top-level names, if the columns are their nested fields
     layout: tuple[int, ...] = ()  # for keys: which columns make the label, if several do
+    image_column: str | None = None  # of a folder of images
+    skipped: Mapping[str, str] = {}  # its files that are no rows, with the reason
     version = 2  # of the review sheets whose keys fit the table as it is read
 
     def __init__(self, names: Iterable[object]) -> None:
@@ -80,6 +83,22 @@ class Table:
     def options_for_copy(self) -> dict[str, Any]:
         """The options under which a corrected copy is read as this table was."""
         return self.detected_options | self.read_options
+
+    @property
+    def image_files(self) -> ImageFiles:
+        """Paths in cells start from the table's folder, or else from the working folder."""
+        own = [] if self.path is None else [self.path.parent, self.path]
+        return ImageFiles([*filter(Path.is_dir, own), Path()])
+
+    @property
+    def for_keys(self) -> "Table":
+        """The cells by which a review sheet knows the rows."""
+        return self
+
+    def describe_row(self, row: int) -> str:
+        if self.place_name == "row" or row >= self.n_rows:
+            return f"row {row}"
+        return f"row {row} ({self.place_name} {self.places([row])[0]})"
 
     def note(self, *sentences: str) -> None:
         self.notes += [sentence for sentence in sentences if sentence not in self.notes]
@@ -187,9 +206,13 @@ def chunk_rows(width: float) -> int:
 
 
 def row_width(chunk: pd.DataFrame) -> int:
-    """The numbers in the first row, counting those inside embeddings."""
-    cells = chunk.head(1).to_numpy(dtype=object).flat
-    return sum(len(cell) if isinstance(cell, list) else getattr(cell, "size", 1) for cell in cells)
+    """The numbers in the first row, counting those inside embeddings, and an image's bytes."""
+    return sum(map(_cell_width, chunk.head(1).to_numpy(dtype=object).flat))
+
+
+def _cell_width(cell: object) -> int:
+    size = len(cell) if isinstance(cell, list) else getattr(cell, "size", 1)
+    return (size if isinstance(size, int) else 1) + held_size(cell) // 8
 
 
 def plain_columns(chunk: pd.DataFrame) -> pd.DataFrame:

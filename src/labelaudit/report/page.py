@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from importlib.util import find_spec
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -53,8 +54,9 @@ def write_page(
     audit : Audit
     path : str or path
     images : str, optional
-        A column of local image paths, to show as thumbnails. Needs the ``images`` extra. Relative
-        paths start from the table's folder, or else from the working folder.
+        A column of local image paths or bytes, to show as thumbnails. By default, the images that
+        were audited. Needs the ``images`` extra. Relative paths start from the table's folder, or
+        else from the working folder.
     top : int, optional
         Review the worst `top` rows, flagged or not. By default the flagged rows: up to 5,000,
         and fewer for a very long or wide table.
@@ -79,7 +81,7 @@ def write_page(
     target = check_output(path, inputs=[audit.table.path])
     if not force:
         protect_other_than_page(path)
-    images = None if images is None else audit.table.column(images)
+    images = _usual_images(audit) if images is None else audit.table.column(images)
     shown, hidden = choose_columns(audit, columns, images)
     queue = Queue(audit, shown, images)
     summary = audit.summary()
@@ -98,6 +100,13 @@ def write_page(
     return target
 
 
+def _usual_images(audit: AuditView) -> str | None:
+    audited = audit.columns.query("role == 'image'")["column"].tolist()
+    # A folder that was audited by the caller's own features needs no extra, not even Pillow.
+    own = audit.table.image_column
+    return audited[0] if audited else own if find_spec("PIL") and own not in audit.ignored else None
+
+
 def _default_length(audit: AuditView) -> int:
     by_length = max(LONG_TABLE_ITEMS, MAX_COMPARISONS // audit.n_rows)
     by_width = MAX_CELLS // (len(audit.table.columns) * (1 + 2 * SIMILAR))
@@ -111,10 +120,9 @@ def _check(queue: Queue, n_wanted: int, room: float, max_megabytes: float) -> No
         )
     thumbnails = queue.thumbnails
     if thumbnails and thumbnails.unread and not thumbnails.n_read:
-        folders = " and ".join(dict.fromkeys(str(f.resolve()) for f in thumbnails.folders))
         raise ValueError(
             f"No cell of {queue.images!r} names a local image file that can be read. The first "
-            f"is {shorten(thumbnails.unread[0], 200)!r}; looked in {folders}."
+            f"is {shorten(thumbnails.unread[0], 200)!r}; looked in {thumbnails.files}."
         )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import is_list, label_text, shorten
+from labelaudit.io.image_cells import caption, holds_image
 from labelaudit.report.answer_data import item_answers
 from labelaudit.report.audit_view import AuditView, Topic
 from labelaudit.report.number_data import number_item
@@ -64,7 +65,7 @@ class Queue:
 
     def __init__(self, audit: AuditView, columns: list[str], images: str | None) -> None:
         self.audit, self.columns, self.images = audit, columns, images
-        self.thumbnails = None if images is None else Thumbnails(audit.table.path)
+        self.thumbnails = None if images is None else Thumbnails(audit.table.image_files)
         self.topics: dict[str, dict[str, Any]] = {"queue": {"total": 0, "items": []}}
         self.rows: dict[int, dict[str, Any]] = {}
 
@@ -180,7 +181,7 @@ class Queue:
         if self.audit.auditor.flagged_[position]:
             row["flagged"] = True
         if self.thumbnails:
-            row["image"] = self.thumbnails.read(_cell_text(cells[-1]), side)
+            row["image"] = self.thumbnails.read(cells[-1], side)
         return row
 
 
@@ -209,6 +210,8 @@ def _shown_by(item: dict[str, Any]) -> list[int]:
 def _cell_text(cell: Any) -> str:
     if isinstance(cell, str):
         return cell
+    if holds_image(cell):
+        return caption(cell)
     if isinstance(cell, float | np.floating) and cell == cell:
         number = float(cell)
         return f"{number:.0f}" if number.is_integer() and abs(number) < 1e16 else f"{number:.7g}"

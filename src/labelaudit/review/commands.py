@@ -50,7 +50,13 @@ def value_word(value: Any) -> str:
 def corrected_name(source: Path) -> Path:
     """data.csv gives data-fixed.csv, which gives data-fixed-2.csv."""
     stem, suffix = _split(source)
-    return Path((_next(stem) if re.search(r"-fixed(-\d+)?$", stem) else f"{stem}-fixed") + suffix)
+    name = (_next(stem) if re.search(r"-fixed(-\d+)?$", stem) else f"{stem}-fixed") + suffix
+    # A folder's copy cannot be within it.
+    return (
+        source.resolve().with_name(name)
+        if Path.cwd().is_relative_to(source.resolve())
+        else Path(name)
+    )
 
 
 def unused_name(path: Path) -> Path:

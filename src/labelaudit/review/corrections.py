@@ -15,6 +15,7 @@ from labelaudit.io.compression import format_suffix
 from labelaudit.io.correcting import write_corrected
 from labelaudit.io.export import check_export, write_frame
 from labelaudit.io.file import FileTable
+from labelaudit.io.image_folder import ImageFolderTable
 from labelaudit.io.source import Progress, Table, open_table
 from labelaudit.io.table import Edits
 from labelaudit.io.tag_columns import TagColumns
@@ -63,7 +64,7 @@ def apply_decisions(
         and what has not been done to this table yet is done too.
     output : path, optional
         Where to write the corrected table. A file is copied in its own format, and all other
-        cells stay exactly as they were.
+        cells stay exactly as they were. A folder of images is copied to a new folder.
     log : path, optional
         Where to write the changes, in the format of its extension.
     force : bool, default=False
@@ -78,6 +79,7 @@ def apply_decisions(
         pandas for a file.
     changes : pandas.DataFrame
         The `row`, its place in a file, the `decision`, the `old_label` and the `new_label`.
+        For a folder of images, also the old and the new path, as `image` and `new_image`.
 
     Examples
     --------
@@ -116,6 +118,8 @@ def apply_decisions(
     _report_unread_answers(table.whole if isinstance(table, WideTable) else table, sheets)
     changes = _changes(table, label, _actions(table, label, sheets, rounds))
     edits = dict(zip(changes["row"].tolist(), changes["new_label"].tolist(), strict=True))
+    if isinstance(table, ImageFolderTable):
+        changes = changes.join(pd.DataFrame(table.moves(edits), dtype=object))
     if output is not None and not force:
         protect_corrections(output, table, label, edits)
     if log is not None and not force:
@@ -166,7 +170,7 @@ def _require_same_data(table: Table, label: str, keys: list[Key]) -> None:
     span = found.first_difference(checksums)
     if span is None:
         return
-    first, last = (_describe(table, row) for row in span)
+    first, last = map(table.describe_row, span)
     sizes = f" It has {table.n_rows:,} rows, and had {keys[0].n_rows:,}."
     raise ValueError(
         f"{table.name} is not the data that these decisions were made for: the first row that "
@@ -174,12 +178,6 @@ def _require_same_data(table: Table, label: str, keys: list[Key]) -> None:
         f"{sizes * (table.n_rows != keys[0].n_rows)} Apply them to the original, or audit again "
         "with them as --decisions (decisions=)."
     )
-
-
-def _describe(table: Table, row: int) -> str:
-    if table.place_name == "row" or row >= table.n_rows:
-        return f"row {row}"
-    return f"row {row} ({table.place_name} {table.places([row])[0]})"
 
 
 def _changes(table: Table, label: str, actions: dict[int, tuple[str, Any]]) -> pd.DataFrame:

@@ -28,7 +28,8 @@ class Fingerprint:
     """
 
     def __init__(self, table: Table, label: str, version: int = VERSION) -> None:
-        chunks = table.map(partial(_hash_chunk, label, version), numbers={*table.columns} - {label})
+        hash_chunk = partial(_hash_chunk, label, version)
+        chunks = table.for_keys.map(hash_chunk, numbers={*table.columns} - {label})
         empty = np.empty(0, np.uint64), np.empty(0, np.uint32), np.empty(0, np.uint32)
         self.cells, self.values, self.spellings = map(
             np.concatenate, zip(empty, *chunks, strict=True)

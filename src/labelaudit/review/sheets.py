@@ -10,6 +10,7 @@ import pandas as pd
 from labelaudit.core.strings import is_list, label_text
 from labelaudit.io.atomic import StrPath
 from labelaudit.io.export import check_export, write_frame
+from labelaudit.io.image_cells import caption, holds_image
 from labelaudit.io.source import Table
 from labelaudit.io.table import unique_names
 from labelaudit.review.decisions import ACTIONS
@@ -83,7 +84,9 @@ def _written(labels: pd.Series) -> Any:
 
 def _shown(cells: pd.Series) -> Any:
     def show(cell: Any) -> Any:
-        if is_list(cell):
+        if holds_image(cell):
+            cell = caption(cell)
+        elif is_list(cell):
             items = [
                 f"{x:.3g}" if isinstance(x, float | np.floating) else str(x)
                 for x in cell[:SHOWN_ITEMS]

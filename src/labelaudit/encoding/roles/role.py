@@ -7,9 +7,10 @@ that hold the same table get the same roles.
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -21,8 +22,10 @@ from labelaudit.encoding.date_style import DateStyle
 from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.encoding.tfidf import SYLLABLE
 from labelaudit.encoding.witness import ClassProfile, DirectionWitness, Witness
+from labelaudit.io.image_cells import ImageFiles
+from labelaudit.io.table import Progress, Table
 
-USED_ROLES = ("number", "category", "date", "text", "embedding")
+USED_ROLES = ("number", "category", "date", "text", "embedding", "image")
 
 # The categories of a table share about this many 0/1 features, and as many target encoded ones.
 MAX_FEATURES = 1024
@@ -30,6 +33,14 @@ MAX_FEATURES = 1024
 _ID_WORDS = frozenset(
     ["id", "ids", "uid", "uuid", "guid", "key", "idx", "index", "row", "rowid", "rownames", "no"]
 )
+
+
+@dataclass(frozen=True)
+class ImageSource:
+    """Where a table's images are, and the model that the caller chose for them, if any."""
+
+    files: ImageFiles
+    model: Any = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,7 @@ class Column:
     style: NumberStyle | DateStyle | None = None
     private: bool = False  # the caller said to ignore it, so no page or sheet shows it
     has_words: bool = False  # among its numbers, so that a gap need not be an empty cell
+    images: ImageSource | None = None
 
     @property
     def used(self) -> bool:
@@ -68,6 +80,7 @@ class ColumnSample:
     asked: bool  # the caller named the role, so it need only be possible
     day_first: bool | None
     decimal: str  # the table's usual mark
+    images: ImageSource | None = None
 
     @cached_property
     def _distinct(self) -> tuple[Array, list[str]]:
@@ -148,6 +161,10 @@ class ColumnEncoder(ABC):
         """The column, or columns, that it reads."""
         return self.name
 
+    def reading(self, table: Table, progress: Progress | None) -> Self:
+        """The encoder for one pass over a table, which need not be the one it was fitted to."""
+        return self
+
     @abstractmethod
     def read(self, cells: Any) -> tuple[Block, Array]:
         """The values of a chunk's cells, and a hash of each."""
@@ -170,6 +187,32 @@ class ColumnEncoder(ABC):
     def witness(self, sample: Block, classes: ClassProfile) -> Witness:
         """What explains a row by this column, learnt from a sample of its features."""
         return DirectionWitness(self.name, sample, classes)
+
+
+class ModelEncoder(ColumnEncoder):
+    """A role that runs a pretrained model, which is slow enough to need a progress bar."""
+
+    is_block = is_foreign = True
+    stage: str
+    _progress: Progress | None = None
+    _n_rows = 1
+
+    def reading(self, table: Table, progress: Progress | None) -> Self:
+        bound = copy(self)
+        bound._progress, bound._n_rows = progress, table.n_rows
+        return bound
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_progress": None}
+
+    def reporter(self, chunk: pd.Series) -> Callable[[float], None]:
+        """A function of the share of this chunk that is done."""
+
+        def report(share: float) -> None:
+            if self._progress and isinstance(chunk.index, pd.RangeIndex):
+                self._progress(self.stage, (chunk.index.start + share * len(chunk)) / self._n_rows)
+
+        return report
 
 
 def name_words(name: str) -> list[str]:

@@ -9,7 +9,13 @@ from scipy import sparse
 
 from labelaudit.core.rows import Array, Block, dense
 from labelaudit.encoding.cell_text import distinct_texts
-from labelaudit.encoding.roles.role import Column, ColumnEncoder, ColumnSample, Context
+from labelaudit.encoding.roles.role import (
+    Column,
+    ColumnEncoder,
+    ColumnSample,
+    Context,
+    ModelEncoder,
+)
 from labelaudit.encoding.sentence_model import embed_texts
 from labelaudit.encoding.tfidf import Vocabulary, in_batches
 from labelaudit.encoding.witness import MIN_EVIDENCE, ClassProfile, short
@@ -58,10 +64,10 @@ class TextEncoder(ColumnEncoder):
         return WordWitness(self, sample, classes)
 
 
-class SentenceEncoder(ColumnEncoder):
+class SentenceEncoder(ModelEncoder):
     """Text through a sentence-embedding model: a name, a folder, or an object with `encode`."""
 
-    is_block = is_foreign = True
+    stage = "Embedding the texts"
 
     def __init__(self, column: Column, context: Context) -> None:
         self.name, self.model = column.name, context.text_model
@@ -72,7 +78,7 @@ class SentenceEncoder(ColumnEncoder):
 
     def read(self, cells: pd.Series) -> tuple[Block, Array]:
         places, texts = distinct_texts(cells)
-        return embed_texts(self.model, texts)[places], self.keys(cells)
+        return embed_texts(self.model, texts, self.reporter(cells))[places], self.keys(cells)
 
 
 def _text_keys(cells: pd.Series) -> Array:

@@ -54,7 +54,7 @@ def find_parts(root: Path, *, by_suffix: bool = False) -> list[PartFile]:
         if path == root or path.suffix.lower() in SUFFIXES or (not by_suffix and _is_parquet(path))
     ]
     if not paths:
-        raise ValueError(f"The folder {root} has no Parquet files.")
+        raise ValueError(f"The folder {root} has no Parquet files, and no images.")
     keys = filter(None, map(_key, paths[0].relative_to(root).parent.parts))
     # As text, so that the folders 01 and 1 stay apart.
     hive = ds.HivePartitioning(pa.schema(dict.fromkeys(keys, pa.string())))
