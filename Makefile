@@ -21,5 +21,5 @@ test: .venv/test
 	touch $@
 
 .venv/test: .venv/plain
-	$(BIN)/pip install --quiet --editable ".[test]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[test]"
 	touch $@

@@ -1,7 +1,6 @@
 """A table's images are audited by their pixels, and never by their paths."""
 
 import io
-import pickle
 import subprocess
 import sys
 
@@ -128,7 +127,9 @@ def test_other_columns_check_a_row_without_an_image(table, pixels):
 def test_annotators_answers_share_one_embedding(table, pixels):
     answers = pd.concat([table.assign(who=who) for who in "abc"], ignore_index=True)
     answers.loc[0, "label"] = "red"
-    result = audit(answers, "label", annotator="who", item="file", roles={"file": "image"}, image_model=pixels)
+    result = audit(
+        answers, "label", annotator="who", item="file", roles={"file": "image"}, image_model=pixels
+    )
     assert 0 in result.worst() and len(pixels.seen) == 61
 
 

@@ -203,7 +203,8 @@ def test_a_relabelled_image_stays_in_its_split(photos, tmp_path, pixels, content
 
 
 @pytest.mark.parametrize(
-    "label", ["..", "../out", "/abs", "a/b", "a\\b", "C:", ".hidden", "NUL", "Red", "x" * 300, "LOG"]
+    "label",
+    ["..", "../out", "/abs", "a/b", "a\\b", "C:", ".hidden", "NUL", "Red", "x" * 300, "LOG"],
 )
 def test_a_label_that_cannot_be_a_folder_is_refused(label, photos, tmp_path, pixels, put):
     put(photos / "log", b"")
@@ -253,7 +254,9 @@ def test_a_second_round_knows_moved_and_renamed_images(photos, tmp_path, pixels,
 def test_a_spot_check_estimates_the_errors(photos, pixels):
     result = audit(photos, image_model=pixels)
     sheet = result.spot_check(40)
-    estimate = result.estimate_errors(sheet.assign(decision=sheet["image"].map(WRONG).fillna("keep")))
+    estimate = result.estimate_errors(
+        sheet.assign(decision=sheet["image"].map(WRONG).fillna("keep"))
+    )
     assert estimate["count_low"] <= 2 <= estimate["count_high"] and estimate["found"] == 2
 
 
@@ -277,3 +280,6 @@ def test_names_in_any_encoding_survive(photos, tmp_path, pixels, contents):
     sheet = pd.read_csv(tmp_path / "sheet.csv").assign(decision="accept")
     result.apply(sheet, output=tmp_path / "fixed", log=tmp_path / "log.csv")
     assert os.fsdecode("青/".encode() + b"caf\xe9 .png") in contents(tmp_path / "fixed")
+    (photos / "red").rename(photos / os.fsdecode(b"caf\xe9"))
+    with pytest.raises(ValueError, match="is not UTF-8"):
+        audit(photos, image_model=pixels)

@@ -79,7 +79,9 @@ def test_the_commands_lead_through_two_rounds(photos, tmp_path, put, cache_folde
     said = run(f"labelaudit audit photos --image-model {MODEL} --sheet s.csv --top 2", no_torch)
     assert f"cached in {cache_folder}" in said and "red/cut.png (empty)" in said
     apply, again = (line for line in said.splitlines() if line.startswith("  labelaudit"))
-    pd.read_csv(tmp_path / "s.csv").assign(decision="accept").to_csv(tmp_path / "s.csv", index=False)
+    pd.read_csv(tmp_path / "s.csv").assign(decision="accept").to_csv(
+        tmp_path / "s.csv", index=False
+    )
     assert "Wrote photos-fixed: 2 relabelled" in run(apply)
     assert "settled earlier: 2" in run(again, no_torch)
 
@@ -157,7 +159,13 @@ def fill(model, numbers, made):
 
 
 def test_models_do_not_share_vectors():
-    assert [fill(model, [1], []) for model in ("a", "b", "a", None, None)] == [[1], [1], [], [1], [1]]
+    assert [fill(model, [1], []) for model in ("a", "b", "a", None, None)] == [
+        [1],
+        [1],
+        [],
+        [1],
+        [1],
+    ]
 
 
 def test_the_cache_keeps_to_its_size_and_drops_the_longest_unused(monkeypatch, cache_folder):

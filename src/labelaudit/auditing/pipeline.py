@@ -111,7 +111,7 @@ def audit(
         The model for columns of image paths or bytes: a transformers model by hub name or folder,
         which needs the ``vision`` extra, or any object whose ``encode`` turns a list of Pillow
         images into a matrix. The default is ``facebook/dinov2-small``, or ``microsoft/resnet-50``
-        for images under 64 pixels a side. A named model's embeddings are cached, as are those of
+        for images under 48 pixels a side. A named model's embeddings are cached, as are those of
         a `text_model`.
     pred_probs : array-like of shape (n_rows, n_classes), optional
         Out-of-sample probabilities from your own model: a frame with columns named after the

@@ -97,8 +97,10 @@ class EmbeddingCache:
         settings = {"size_limit": self._size, "eviction_policy": "least-recently-used"}
         try:
             cache_folder().mkdir(0o700, parents=True, exist_ok=True)  # embeddings tell of the data
-            with diskcache.Cache(cache_folder(), **settings) as store, store.transact():
-                work(store)
+            with diskcache.Cache(cache_folder(), cull_limit=0, **settings) as store:
+                with store.transact():
+                    work(store)
+                store.cull(retry=True)  # within a transaction, freed space would not count yet
         except (OSError, sqlite3.Error, diskcache.Timeout) as error:
             self._size = 0
             warnings.warn(

@@ -22,14 +22,14 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 # The defaults, as docs/images.md measures them: for images below SMALL_SIDE, and for larger ones.
-SMALL_MODEL, LARGE_MODEL, SMALL_SIDE = "microsoft/resnet-50", "facebook/dinov2-small", 64
+SMALL_MODEL, LARGE_MODEL, SMALL_SIDE = "microsoft/resnet-50", "facebook/dinov2-small", 48
 LIBRARIES = ("PIL", "torch", "transformers")
 PURPOSE = "Auditing images"
 # Raise it with any change to decoding or pooling, so that no cached vector outlives it.
 RECIPE = 1
 # The sides at which to run the kinds of model that take any. Time grows with the area, and small
 # images gain little from being enlarged.
-SIDES = {"resnet": (96, 128, 160, 224), "dinov2": (112, 140, 168)}
+SIDES = {"resnet": (96, 128, 160, 224), "dinov2": (112, 140)}
 # Other models resize for themselves, from images that are read at this side or more.
 READ_SIDE = 448
 # Weights that a model's files may lack, as no vector comes from them.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelaudit.core.strings import is_list, label_text
+from labelaudit.core.strings import encodable, is_list, label_text
 from labelaudit.io.atomic import StrPath
 from labelaudit.io.export import check_export, write_frame
 from labelaudit.io.image_cells import caption, holds_image
@@ -94,8 +94,9 @@ def _shown(cells: pd.Series) -> Any:
             cell = f"[{', '.join(items)}{', ...' * (len(cell) > SHOWN_ITEMS)}]"
         elif isinstance(cell, dict | set | bytes):
             cell = str(cell)
-        long = isinstance(cell, str) and len(cell) > SHOWN_CHARS
-        return cell[:SHOWN_CHARS] + "..." if long else cell
+        if not isinstance(cell, str):
+            return cell
+        return encodable(cell[:SHOWN_CHARS]) + "..." * (len(cell) > SHOWN_CHARS)
 
     if cells.dtype.kind != "O":
         return cells.array

@@ -33,7 +33,7 @@ class ImageEncoder(ModelEncoder):
 
     @staticmethod
     def recognise(cells: ColumnSample) -> Column | None:
-        if cells.images is None or cells.column.dtype.kind != "O":
+        if cells.images is None or cells.column.dtype.kind not in "OSU":
             return None
         found, probe = (
             Column(cells.name, "image", "images", images=cells.images),

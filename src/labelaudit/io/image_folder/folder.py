@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.rows import Array
-from labelaudit.core.strings import some_of
+from labelaudit.core.strings import encodable, some_of
 from labelaudit.core.threads import parallel_map
 from labelaudit.io.file import FileTable
 from labelaudit.io.frames import PandasTable
@@ -40,6 +40,9 @@ class ImageFolderTable(FileTable):
                 f"The folder {listing.root} has images, but no subfolder for each class. If their "
                 "labels are in a table, audit that table."
             )
+        for name in {image.label for image in self._images}:
+            if name and name != encodable(name):
+                raise ValueError(f"The name of the class folder {name!a} is not UTF-8. Rename it.")
         self.note(*self._layout_notes())
 
     @property
