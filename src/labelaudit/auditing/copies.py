@@ -27,14 +27,19 @@ class Copies:
     def find(cls, own: EncodedTable, reference: EncodedTable | None = None) -> "Copies":
         tables = [own] if reference is None else [own, reference]
         keys = np.concatenate([table.keys for table in tables])
+        unread = np.concatenate([table.unread() for table in tables])
+        keys[unread] = np.flatnonzero(unread)  # such a row is a copy of none
         # In the order of the hashes, so that the order of the rows has no say.
         _, distinct, cells = np.unique(keys, return_index=True, return_inverse=True)
         rows, encoder = tables[-1].rows, tables[-1].encoder
         sample = sample_of(np.unique(tables[-1].keys, return_index=True)[1], SAMPLE_ROWS)
         fit = partial(CopySketch.fit, encoder.embeddings(), ~encoder.learnt_from_labels())
         sketch = rows.on_sample(sample, fit)
-        sketches = concatenate([table.rows.collect(sketch) for table in tables])[distinct]
-        return cls(cells, CopySearch(sketch, sketches).sets()[cells], len(own.keys))
+        sketches = concatenate([table.rows.collect(sketch) for table in tables])
+        sets, read = len(distinct) + np.arange(len(distinct)), ~unread[distinct]
+        sketches = sketches[distinct[read]]
+        sets[read] = CopySearch(sketch, sketches).sets()
+        return cls(cells, sets[cells], len(own.keys))
 
     @cached_property
     def twins(self) -> Array:

@@ -65,6 +65,7 @@ def could_exceed(fit: TableFit, n_rows: float) -> bool:
     if fit.comparison is not None:
         judgement = fit.comparison.judgement
         unchecked = np.count_nonzero(judgement.labels.target.labelled & ~judgement.judged)
+    unchecked += np.count_nonzero(fit.labels.unread & fit.given.labelled)
     if verdict.finding == "cannot check" or _is_unproven(fit) or unchecked > n_rows:
         return False
     # Without evidence no row is likely wrong, however many errors the flags would suggest.

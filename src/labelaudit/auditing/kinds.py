@@ -63,6 +63,8 @@ def as_tag_columns(table: Table, columns: list[Any], kind: str) -> TagColumns | 
 def find_kind(cells: LabelCells, table: Table, selection: Selection, features: Any) -> str:
     if isinstance(table, WideTable):
         return "tags" if isinstance(table, TagColumns) else "class"
+    if table.image_column:  # folders named 0 to 999 are classes
+        return "class"
     return cells.kind(partial(_is_ordered, table, selection, features))
 
 
@@ -75,8 +77,8 @@ def read_target(
     if kind == "number":
         return cells.as_numbers(None if weights is None else as_weights(weights, table.n_rows))
     # A worksheet has no empty text, only empty cells.
-    tags = cells.as_tags(merge=merge, absent="" if isinstance(table, ExcelTable) else None)
-    return tags if fitted is None else shared_tags(tags, fitted, merge=merge)
+    read = partial(cells.as_tags, merge=merge, absent="" if isinstance(table, ExcelTable) else None)
+    return read() if fitted is None else shared_tags(read, fitted, merge=merge)
 
 
 def reading_notes(cells: LabelCells, target: NumberTarget | TagTarget, *, found: bool) -> list[str]:

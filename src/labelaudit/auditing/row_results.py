@@ -9,6 +9,7 @@ import pandas as pd
 
 from labelaudit.auditing import finding, summary
 from labelaudit.auditing.neighbours import nearest_rows
+from labelaudit.auditing.skipped import skipped_notes
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array
 from labelaudit.encoding.reasons import Explanations, Reasons
@@ -44,8 +45,9 @@ class RowResults:
         self.ignored = [column.name for column in fit.columns if column.private]
         self.earlier = earlier  # the decisions that the audit was given
         self.notes = [*summary.label_notes(fit), *notes, *finding.unchecked_notes(fit)]
-        self.reference_table = None if fit.comparison is None else fit.comparison.table
-        self.inputs = [table.path, self.reference_table and self.reference_table.path]
+        self.notes[:0] = skipped_notes(table, fit)
+        # The files that no output may replace.
+        self.inputs = [table.path, fit.comparison.table.path if fit.comparison else None]
         self._fit, self._sample = fit, sample
 
     def worst(self, n: int | None = None) -> Array:
@@ -116,6 +118,7 @@ class RowResults:
         if (comparison := self._fit.comparison) is not None:
             reasons = comparison.with_remarks(reasons, self._fit.items_of(positions))
         reasons[settled] = "settled in an earlier review"
+        reasons[self._fit.labels.unread[positions]] = "not checked, since no image was read"
         columns = {
             "given_label": show(self.given[positions]),
             "suggested_label": show(self.suggested[positions]),

@@ -145,11 +145,13 @@ class LabelCells:
             self.values[order], cells, dtype, self.style.decimal, self.style.read_cell
         )
 
-    def as_tags(self, *, merge: bool = True, absent: str | None = None) -> TagTarget:
+    def as_tags(
+        self, *, merge: bool = True, absent: str | None = None, form: Any = None
+    ) -> TagTarget:
         """`absent` is what a missing cell stands for."""
         cells = [None if gap else cell for cell, gap in zip(self.cells, self.gaps, strict=True)]
         rows = list(map([*cells, absent].__getitem__, self.written.codes.tolist()))
-        return TagTarget.of_cells(rows, label_key if merge else str)
+        return TagTarget.of_cells(rows, label_key if merge else str, form)
 
     def encode(self, target: NumberTarget | TagTarget, labels: list[Any]) -> Array:
         """Labels that a review decided on, as the `target` of this column encodes them."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import is_list, label_text, shorten
+from labelaudit.io.image_cells import caption, holds_image
 from labelaudit.report.answer_data import item_answers
 from labelaudit.report.audit_view import AuditView, Topic
 from labelaudit.report.number_data import number_item
@@ -64,7 +65,7 @@ class Queue:
 
     def __init__(self, audit: AuditView, columns: list[str], images: str | None) -> None:
         self.audit, self.columns, self.images = audit, columns, images
-        self.thumbnails = None if images is None else Thumbnails(audit.table.path)
+        self.thumbnails = None if images is None else Thumbnails(audit.table.image_files)
         self.topics: dict[str, dict[str, Any]] = {"queue": {"total": 0, "items": []}}
         self.rows: dict[int, dict[str, Any]] = {}
 
@@ -155,7 +156,36 @@ class Queue:
             for (name, item), (_, rows), found in zip(items, sets, answers, strict=True):
                 if name != "spot" and set(rows) <= {answer[3] for answer in found}:
                     item["answers"] = found
+        twins = self._twins(np.unique(firsts))
+        for name, item in items:
+            if name != "spot" and item["position"] in twins:
+                item["twin"] = twins[item["position"]]
         return items
+
+    def _twins(self, positions: Array) -> dict[int, dict[str, Any]]:
+        """The row of the reference that each of these rows repeats, if any."""
+        if (twins := self.audit.twins(positions)) is None or twins.found.empty:
+            return {}
+        table, wanted = twins.table, twins.found["position"].to_numpy(np.int64)
+        try:
+            cells, places = table.take(wanted), table.places(wanted)
+        except (OSError, ValueError):  # a kept audit may outlive its file. The reason still says
+            return {}
+        cells = cells.rename(
+            columns={n: o for n in cells for o in self.columns if o.casefold() == n.casefold()}
+        )
+        shown = cells.reindex(columns=[*self.columns, self.images]).to_numpy(dtype=object)
+        thumbnails = self.thumbnails and Thumbnails(table.image_files)
+        rows = zip(twins.found.index.tolist(), twins.found["label"], places, shown, strict=True)
+        return {
+            position: {
+                "place": f"{table.place_name} {place}",
+                "label": label_text(label),
+                "cells": [shorten(_cell_text(cell), SIMILAR_CHARS) for cell in row[:-1]],
+                "image": thumbnails and thumbnails.read(row[-1], SIMILAR_SIDE),
+            }
+            for position, label, place, row in rows
+        }
 
     def _about(self, results: pd.DataFrame) -> Iterator[dict[str, Any]]:
         """What the audit says of each row."""
@@ -180,7 +210,7 @@ class Queue:
         if self.audit.auditor.flagged_[position]:
             row["flagged"] = True
         if self.thumbnails:
-            row["image"] = self.thumbnails.read(_cell_text(cells[-1]), side)
+            row["image"] = self.thumbnails.read(cells[-1], side)
         return row
 
 
@@ -209,6 +239,8 @@ def _shown_by(item: dict[str, Any]) -> list[int]:
 def _cell_text(cell: Any) -> str:
     if isinstance(cell, str):
         return cell
+    if holds_image(cell):
+        return caption(cell)
     if isinstance(cell, float | np.floating) and cell == cell:
         number = float(cell)
         return f"{number:.0f}" if number.is_integer() and abs(number) < 1e16 else f"{number:.7g}"

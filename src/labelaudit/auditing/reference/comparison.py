@@ -74,7 +74,7 @@ class Comparison:
         is_copy = copies.twins >= 0
         both = judgement.target.labelled & self.fit.auditor.target_.labelled[copies.twins]
         found = {
-            "name": self.table.name,
+            "name": self.table.name if self.table.path else "the reference",
             "rows": len(self.fit.encoded.keys),
             "copies": int(is_copy.sum()),
             "identical": int((is_copy & copies.is_identical).sum()),
@@ -108,7 +108,7 @@ class Comparison:
             for name, n in self.shared_groups.items()
         ]
         return {
-            "Reference": f"Judged by a fit to the {found['rows']:,} rows of {_called(self.table)}.",
+            "Reference": f"Judged by a fit to the {found['rows']:,} rows of {found['name']}.",
             "Copies": self._copies(found),
             "Groups": " ".join(groups),
             "New": f"Labels that the reference lacks: {some_of(new, 5, ', ')}." * bool(new),
@@ -128,10 +128,6 @@ class Comparison:
         if (usual := self.copies.repeated_in_reference) >= COARSE:
             said += f" So are {usual:.0%} of its own rows among themselves, so this may be chance."
         return said
-
-
-def _called(table: Table) -> str:
-    return table.name if table.path else "the reference"
 
 
 def _text(label: Any) -> str:

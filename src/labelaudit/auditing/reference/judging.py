@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from labelaudit.auditing.fitting import refit
+from labelaudit.auditing.fitting import refit, unread_rows
 from labelaudit.auditing.job import Job
 from labelaudit.auditing.labels import Labels
 from labelaudit.auditing.per_row import read_groups
@@ -37,6 +38,10 @@ class Reference:
     table: Table
     fit: TableFit  # to its items
 
+    @property
+    def target(self) -> Any:
+        return self.fit.auditor.target_
+
     def judge(self, job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
         """In place of `fit_table`."""
         missing = SharedColumns(job.table, job.columns).missing(self.fit)
@@ -52,7 +57,7 @@ class Reference:
         shifts = find_shifts(first.fit, known, first.encoded, first.target) if len(known) else []
         harmful = _harmful(first.fit, shifts)
         if labels.target.kind == "number":
-            moved = label_shift(job.label, first.fit.auditor.target_.encoded, first.target.encoded)
+            moved = label_shift(job.label, self.target.encoded, first.target.encoded)
             shifts += [moved] if moved.size else []
 
         arbiter = Arbiter(first)
@@ -106,7 +111,9 @@ def _attempt(
         fit = refit(fit, [Column(name, "ignored", "left out") for name in names])
     job.report("Encoding the columns", None)
     encoder = SharedColumns(job.table, job.columns).encoder(fit.encoded.encoder)
-    encoded = encode_table(job.table, encoder, job.features)
+    encoded = encode_table(job.table, encoder, job.features, job.report)
+    if job.answers is None:
+        labels = labels.without(unread_rows(encoded))
     job.report("Checking the labels", None)
     return Judgement.of(fit, encoded, labels)
 

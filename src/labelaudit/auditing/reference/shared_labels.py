@@ -1,5 +1,6 @@
 """Encode a table's labels as the reference's are. Those that it lacks come after its own."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -37,13 +38,16 @@ def shared_classes(given: ClassTarget, fitted: ClassTarget, *, merge: bool) -> C
     return ClassTarget(classes.to_numpy(), codes, spellings)
 
 
-def shared_tags(given: TagTarget, fitted: TagTarget, *, merge: bool) -> TagTarget:
+def shared_tags(read: Callable[..., TagTarget], fitted: TagTarget, *, merge: bool) -> TagTarget:
+    given = read()
+    if given.separator and fitted.separator and given.separator != fitted.separator:
+        # A few cells may not show what stands between tags, or may show a comma within one.
+        known = set(map(label_key, fitted.tags))
+        readings = read(form=fitted.form), given
+        given = min(readings, key=lambda found: len(set(map(label_key, found.tags)) - known))
     tags, places = _joined(given.tags, fitted.tags, merge)
     sets = {own: tuple(sorted({places[tag] for tag in own})) for own in set(given.encoded) - {None}}
-    # Cells with one tag or none do not show what stands between two.
-    shows_form = max(map(len, sets), default=0) > 1 or (given.tags and given.separator == "")
-    form = given.form if shows_form or not fitted.separator else fitted.form
-    return replace(given, tags=tags, encoded=objects(map(sets.get, given.encoded)), form=form)
+    return replace(given, tags=tags, encoded=objects(map(sets.get, given.encoded)))
 
 
 def gaps_among(written: ClassTarget, fitted: ClassTarget) -> Array:
