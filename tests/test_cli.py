@@ -307,3 +307,24 @@ def test_probabilities_for_the_classes_0_to_10(run, form):
     path = "p.csv" if form == "named" else "p.npy"
     assert run(*AUDIT, "--pred-probs", path, "--sheet", "review.csv", "--top", "3")[0] == 0
     assert sorted(map(int, read("review.csv")["row"])) == PLANTED
+
+
+def test_a_reference_gives_copies_a_limit_and_a_next_round(run, frame):
+    frame.iloc[50:].to_csv("train.csv", index=False)
+    frame.iloc[:55].assign(split="test").to_csv("test.csv", index=False)
+    against = ("audit", "test.csv", "-l", "kind", "--reference", "train.csv", "--ignore", "split")
+    code, out, err = run(*against, "--max-copies", "4", "--duplicates", "d.csv", "--sheet", "s.csv")
+    assert code == 1 and "5 rows repeat a row of the reference; the limit is 4" in err
+    assert "100 rows of train.csv" in out and "--reference train.csv" in out
+    assert pd.read_csv("d.csv")["reference_position"].tolist() == [0, 1, 2, 3, 4]
+    code, out, _ = run(*against, "--max-copies", "10%", "--json")
+    assert code == 0 and json.loads(out)["reference"]["copies"] == 5
+    before = Path("train.csv").read_bytes()
+    assert run(*against, "--output", "train.csv", "--force")[0] == 2
+    assert Path("train.csv").read_bytes() == before
+
+
+def test_without_a_reference_the_limit_counts_repeats(run, frame):
+    frame.iloc[[*range(150), 9, 9]].to_csv("data.csv", index=False)
+    code, _, err = run(*AUDIT, "--max-copies", "1")
+    assert code == 1 and "2 rows repeat an earlier row" in err

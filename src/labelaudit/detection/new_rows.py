@@ -45,8 +45,10 @@ class BatchRate:
         return float(RATES[np.argmax(self._likelihoods + prior)] - self.usual)
 
     @property
-    def rate(self) -> float:
-        return float(expit(self.usual + self.shift))
+    def saved(self) -> float:
+        """The nats that the batch's own rate saves against the usual one."""
+        own, usual = np.interp([self.usual + self.shift, self.usual], RATES, self._likelihoods)
+        return float(own - usual) * self._dependence
 
     @cached_property
     def nats(self) -> float:
@@ -68,8 +70,12 @@ class BatchRate:
         steps, counts = np.unique(np.round(self.log_odds / STEP), return_counts=True)
         ratios = steps * STEP - self.usual
         found = np.logaddexp(log_expit(-RATES)[:, None], log_expit(RATES)[:, None] + ratios)
-        # The fit's own error is the same in every row, so a large batch counts for less.
-        return found @ counts / (1 + len(self.log_odds) / max(self.n_fitted, 1))
+        return found @ counts / self._dependence
+
+    @property
+    def _dependence(self) -> float:
+        """The fit's own error is the same in every row, so a large batch counts for less."""
+        return 1 + len(self.log_odds) / max(self.n_fitted, 1)
 
 
 def class_lifts(probabilities: Array, counts: Array, fitted_shares: Array) -> Array:

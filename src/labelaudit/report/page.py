@@ -78,6 +78,8 @@ def write_page(
     """
     if top is not None and not (isinstance(top, Integral) and top > 0):
         raise ValueError(f"top must be a whole number of at least 1, got {top!r}.")
+    if not audit.auditor.target_.labelled.any():
+        raise ValueError("No row has a label to review. The suggestions are in `rows` (--output).")
     target = check_output(path, inputs=audit.inputs)
     if not force:
         protect_other_than_page(path)

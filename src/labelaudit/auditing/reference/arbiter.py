@@ -1,24 +1,22 @@
-"""Tell wrong labels from a table that differs from its reference, by auditing it alone.
+"""Tell wrong labels from a table that differs from its reference, by a fit to the table itself.
 
-Its own rows learn whatever its columns and labels now mean. A wrong label stays suspicious to
-them; one that only the reference doubts does not.
+Its own rows learn whatever its columns and labels now mean. A wrong label surprises them too; one
+that only the reference doubts does not.
 """
 
 import warnings
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from labelaudit.auditing.reference.judgement import Judgement
 from labelaudit.core.rows import Array, sample_of
+from labelaudit.detection.scorers.protocol import Metadata
 
 LEAST_ROWS, MOST_ROWS = 60, 6000
-# The table's own check counts if it has this share of the reference's reach.
-LEAST_REACH = 0.5
-# It refutes the reference if it shares the doubt about less than this share of the accused rows.
-SHARED, DOUBT = 0.5, 0.1
+# It refutes the reference if it speaks for this share of the accused labels.
+SUPPORTED = 0.4
 
 
 class Arbiter:
@@ -31,22 +29,42 @@ class Arbiter:
         accused = np.isin(self.positions, judgement.accused)
         if not accused.any():
             return False
-        if self._suspicion is None:
+        if self._explained is None:
             return None
-        return bool(np.mean(self._suspicion[accused] > DOUBT) < SHARED)
+        return bool(np.mean(self._explained[accused] > 0) > SUPPORTED)
 
     @cached_property
-    def _suspicion(self) -> Array | None:
-        first = self.first
-        target: Any = first.target[self.positions]
-        sizes = target.as_classes().counts()
-        if len(target) < LEAST_ROWS or len(np.unique(target.codes)) < 2:
+    def _explained(self) -> Array | None:
+        """The nats of each label that a fit to the other half of the rows explains."""
+        if len(self.positions) < LEAST_ROWS:
             return None
-        if target.kind == "class" and np.count_nonzero(sizes) > len(target) / 5:
+        # Copies stay in one half, or they would vouch for each other.
+        sets = self.first.copies.sets[self.positions]
+        halves, found = np.unique(sets, return_inverse=True)[1] % 2, np.zeros(len(sets))
+        for half in (0, 1):
+            explained = self._explain(
+                self.positions[halves != half], self.positions[halves == half]
+            )
+            if explained is None:
+                return None
+            found[halves == half] = explained
+        return found
+
+    def _explain(self, taught: Array, judged: Array) -> Array | None:
+        rows, target = self.first.encoded.rows, self.first.target
+        n_labels = len(np.unique(target[taught].codes))
+        if (
+            n_labels < 2
+            or not len(judged)
+            or (target.kind == "class" and n_labels > len(taught) / 5)
+        ):
             return None
         # Numbers are scaled afresh, and classes that the table lacks are left out.
         labels = target if target.kind == "tags" else target.encoded
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            own = clone(first.fit.auditor).fit(first.encoded.rows.select(self.positions), labels)
-        capable = own.checkable_ and own.reach_ >= LEAST_REACH * first.fit.auditor.reach_
-        return own.suspicion_ if capable else None
+            own = clone(self.first.fit.auditor).fit(rows.select(taught), labels[taught])
+        if not own.checkable_:
+            return None
+        held_out = own.target_.parse_more(labels[judged], len(judged))
+        found = own.model_.measure(rows.select(judged), Metadata.of_new_rows(held_out)).assessment
+        return found.explained * held_out.known

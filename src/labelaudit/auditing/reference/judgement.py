@@ -15,7 +15,7 @@ from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array, sample_of
 from labelaudit.core.threads import serial_blas
 from labelaudit.detection import verdict
-from labelaudit.detection.findings import LIKELY_WRONG, ClassRules, Measures
+from labelaudit.detection.findings import ClassRules, Measures
 from labelaudit.detection.new_rows import BatchRate, class_lifts
 from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.encoding.encoded_table import EncodedTable
@@ -105,15 +105,19 @@ class Judgement:
 
     @cached_property
     def accused(self) -> Array:
-        """The positions of the rows that would be called likely wrong."""
-        suspicion = expit(self.measures.assessment.log_odds + self.batch.shift)
-        likely = self.judged & ~self.labels.settled & (suspicion > LIKELY_WRONG)
-        return np.flatnonzero(likely & (self.nats >= verdict.CONVINCING))
+        """The positions of the most suspicious rows, as many as it is convinced are wrong."""
+        rows = np.flatnonzero(self.judged & ~self.labels.settled)
+        log_odds = self.measures.assessment.log_odds[rows]
+        count = round(float(expit(log_odds + self.batch.shift).sum()))
+        return rows[
+            np.argsort(-log_odds, kind="stable")[: count * (self.batch.nats >= verdict.CONVINCING)]
+        ]
 
     @cached_property
     def explained_bits(self) -> float:
+        """Of each label, with wrong ones at the table's own rate."""
         explained = self.measures.assessment.explained[self.judged]
-        return float(explained.mean() / np.log(2)) if len(explained) else 0.0
+        return float((explained.sum() + self.batch.saved) / max(len(explained), 1) / np.log(2))
 
     def measured_reach(self) -> float:
         """The share of random mistakes in these rows that the fit contradicts."""

@@ -26,8 +26,8 @@ from labelaudit.targets.classes.label_column import label_key
 
 # A shifted column can do harm from this importance on. So many are tried one by one.
 MATTERS, TRIED = 0.01, 3
-# So many accused rows may be one cause, and not as many mistakes.
-MANY = 10
+# So many accused rows may have one cause. Where nothing has shifted, it takes this share.
+MANY, SYSTEMATIC = 10, 0.15
 # Shifted rows are beyond the reference if it explains under this share of what it does at home.
 LEAST_EXPLAINED = 0.1
 ALONE = "Audit the table without a reference to check its labels against each other."
@@ -63,7 +63,8 @@ class Reference:
         arbiter = Arbiter(first)
         chosen, left_out = _without_false_alarms(first, harmful, attempt, arbiter)
         remaining = [shift for shift in harmful if shift.column not in left_out]
-        obstacle, caution = _doubts(chosen, remaining, arbiter)
+        label_shifted = any(shift.column == job.label for shift in shifts)
+        obstacle, caution = _doubts(chosen, remaining, arbiter, label_shifted=label_shifted)
         named = [
             s for s in shifts if s.is_large or s.column in left_out or (obstacle and s in remaining)
         ]
@@ -137,21 +138,25 @@ def _without_false_alarms(
     first: Judgement, harmful: list[Shift], attempt: "partial[Judgement]", arbiter: Arbiter
 ) -> tuple[Judgement, list[str]]:
     """The judgement with the fewest columns left out that accuses no rows for their shifts."""
-    best, left_out = first, [shift.column for shift in harmful if shift.factor]
-    if not (left_out and _can_do_without(first.fit, left_out)):
-        left_out = []
-    else:
+    best, left_out = first, [shift.column for shift in harmful if shift.is_foreign]
+    if left_out and _can_do_without(first.fit, left_out):
         best = attempt(left_out)
+    else:
+        left_out = []
     others = [shift.column for shift in harmful if shift.column not in left_out]
-    if not others or arbiter.refutes(best) is False:
+    if not others or not len(best.accused):
         return best, left_out
-    for names in _choices(others):
-        if _can_do_without(first.fit, [*left_out, *names]):
-            trial = attempt([*left_out, *names])
-            # If the table is too small to tell, a column must be worse than none.
-            better = arbiter.refutes(best) or trial.explained_bits > best.explained_bits
-            if better and not arbiter.refutes(trial):
-                return trial, [*left_out, *names]
+    refuted = arbiter.refutes(best)
+    for names in _choices(others) if refuted is not False else [others[:1]]:
+        if not _can_do_without(first.fit, [*left_out, *names]):
+            continue
+        trial = attempt([*left_out, *names])
+        # Unless the table itself speaks for the accused, a column must be worse than none.
+        better = trial.fit.auditor.checkable_ and trial.explained_bits > best.explained_bits
+        if (
+            better or (refuted and len(trial.accused) <= len(best.accused) / 2)
+        ) and not arbiter.refutes(trial):
+            return trial, [*left_out, *names]
     return best, left_out
 
 
@@ -160,7 +165,9 @@ def _choices(names: list[str]) -> Iterator[list[str]]:
     yield from (names[:count] for count in sorted({2, 4, len(names)}) if 1 < count <= len(names))
 
 
-def _doubts(chosen: Judgement, shifts: list[Shift], arbiter: Arbiter) -> tuple[str, str]:
+def _doubts(
+    chosen: Judgement, shifts: list[Shift], arbiter: Arbiter, *, label_shifted: bool
+) -> tuple[str, str]:
     """Why the reference cannot judge these labels at all, or else what to bear in mind."""
     target, n_accused = chosen.labels.target, len(chosen.accused)
     n_labelled = np.count_nonzero(target.labelled)
@@ -173,11 +180,15 @@ def _doubts(chosen: Judgement, shifts: list[Shift], arbiter: Arbiter) -> tuple[s
     large = any(shift.is_large for shift in shifts)
     if large and chosen.explained_bits < LEAST_EXPLAINED * chosen.fit.auditor.explained_bits_:
         return f"The rows are too unlike its own. {ALONE}", ""
+    if any(shift.is_foreign for shift in shifts):
+        return f"The columns that it checks by hold other values here. {ALONE}", ""
     if n_accused < MANY:
         return "", ""
     meaning = "a column or the label may be in other units, or mean something else here"
     if n_accused > n_labelled / 2:
         return f"It contradicts most of them: {meaning}. {ALONE}", ""
+    if not (shifts or label_shifted) and n_accused < SYSTEMATIC * n_labelled:
+        return "", ""
     refuted = arbiter.refutes(chosen)
     agree = f"The table's own rows agree with the labels that the reference doubts: {meaning}."
     if refuted and (shifts or target.kind == "number"):

@@ -30,6 +30,8 @@ SIGNIFICANCE = 0.002
 LARGE, FOREIGN_SHARE = 0.2, 0.05
 # Other units are at least this factor, which takes away all but this share of the shift.
 LEAST_FACTOR, UNEXPLAINED = 1.4, 0.35
+# So many numbers, a whole range beyond the reference's, are no slips of single cells.
+FAR_SHARE = 0.02
 QUANTILES = [0.01, *np.arange(1, 10) / 10, 0.99]
 COMMON_VALUES = 20
 GAP, FOREIGN = 0, 1  # the first two bins
@@ -42,6 +44,7 @@ class Shift:
     how: str
     is_large: bool
     factor: float | None = None  # if it looks like other units
+    is_foreign: bool = False  # its values mean something else, whatever they do to the check
 
 
 @dataclass(frozen=True)
@@ -69,11 +72,20 @@ class Samples:
 
     def _test(self, own: Array, fitted: Array, weights: Array) -> tuple[float, Array]:
         fitted = fitted * weights.sum() / (weights @ weights)  # as so many rows of equal weight
-        table = np.stack([own, fitted])[:, own + fitted > 1e-3]
-        expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-        chance = chdtrc(max(table.shape[1] - 1, 1), 2 * xlogy(table, table / expected).sum())
+        table = np.stack([own, fitted])
+        # Among all the bins, a few foreign values would go unnoticed.
+        foreign = np.column_stack([table[:, FOREIGN], table.sum(axis=1) - table[:, FOREIGN]])
+        chance = 2 * min(_g_test(table), _g_test(foreign))
         excess = own / own.sum() - fitted / fitted.sum()
         return float(np.abs(excess).sum() / 2 * (chance < self.level)), excess
+
+
+def _g_test(table: Array) -> float:
+    """The chance of two rows of counts as unlike as these."""
+    table = table[:, table.sum(axis=0) > 1e-3]
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    statistic = max(2 * xlogy(table, table / expected).sum(), 0)
+    return float(chdtrc(max(table.shape[1] - 1, 1), statistic))
 
 
 def find_shifts(
@@ -134,11 +146,23 @@ def _of_numbers(
         if samples.compare(bins(fitted), bins(converted))[0] <= UNEXPLAINED * size:
             times = f"{max(factor, 1 / factor):.3g} times as {'large' if factor > 1 else 'small'}"
             return Shift(
-                name, size, f"values are about {times}, so perhaps in other units", True, factor
+                name,
+                size,
+                f"values are about {times}, so perhaps in other units",
+                True,
+                factor,
+                is_foreign=True,
             )
     ends = [map(show or "{:.4g}".format, np.nanquantile(x, [0.05, 0.95])) for x in (own, fitted)]
     how = "most values are from {} to {}, against {} to {}".format(*ends[0], *ends[1])
-    return Shift(name, size, how, is_large)
+    if show is not None:  # later dates are to be expected
+        return Shift(name, size, how, is_large)
+    low, high = np.nanmin(fitted), np.nanmax(fitted)
+    far = np.mean((own < 2 * low - high) | (own > 2 * high - low))
+    if FAR_SHARE <= far < 0.5:
+        how = f"{far:.0%} of the values are far outside {low:.4g} to {high:.4g}"
+    is_foreign = bool(far >= FAR_SHARE or excess[FOREIGN] > 0.5)
+    return Shift(name, size, how, is_large or is_foreign, is_foreign=is_foreign)
 
 
 def _factor(fitted: Array, own: Array) -> float | None:

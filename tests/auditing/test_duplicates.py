@@ -1,0 +1,102 @@
+"""`Audit.duplicates` without a reference."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from labelaudit import audit
+from labelaudit.auditing.copies import Copies
+from labelaudit.core import neighbour_search
+
+N, PLANTED = 1500, 40
+
+
+@pytest.fixture(params=["exact", "approximate"])
+def either_search(request, monkeypatch):
+    if request.param == "approximate":
+        monkeypatch.setattr(neighbour_search, "EXACT_PAIRS", 0)
+
+
+def audited(data):
+    labels = pd.DataFrame({"label": np.random.default_rng(1).integers(2, size=len(data))})
+    if isinstance(data, list):
+        return audit(labels.assign(text=data), "label")
+    return audit(labels, "label", features=data)
+
+
+def groups(result):
+    found = result.duplicates
+    return {tuple(rows) for _, rows in found.groupby("group")["position"]}
+
+
+def rounded_numbers(rng):
+    X = rng.normal(size=(N, 10)) * 10.0 ** np.arange(10)
+    return np.vstack([X, [[float(f"{x:.2g}") for x in row] for row in X[:PLANTED]]])
+
+
+def jittered_embeddings(rng):
+    X = rng.normal(size=(N, 200))
+    return np.vstack([X, X[:PLANTED] + rng.normal(size=(PLANTED, 200)) / 4])
+
+
+def changed_words(rng):
+    words = ["".join(letters) for letters in rng.choice(list("aeioubdgklmnprst"), (800, 6))]
+    texts = rng.choice(words, (N, 12))
+    edited = texts[:PLANTED].copy()
+    edited[:, 5] = "other"
+    return [" ".join(text) for text in [*texts, *edited]]
+
+
+@pytest.mark.parametrize("make", [rounded_numbers, jittered_embeddings, changed_words])
+def test_near_copies_are_found_whatever_their_labels(make, either_search):
+    result = audited(make(np.random.default_rng(0)))
+    found, planted = groups(result), {(row, N + row) for row in range(PLANTED)}
+    assert len(found & planted) >= 0.95 * PLANTED and len(found - planted) <= 1
+    assert set(result.duplicates["match"]) == {"near-identical"}
+    assert not result.duplicates["in_reference"].any()
+
+
+def test_a_large_set_of_near_copies_is_one_group(either_search):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(N, 60))
+    X[:50] = X[0] + rng.normal(size=(50, 60)) / 20
+    assert groups(audited(X)) == {tuple(range(50))}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda rng: rng.normal(size=(4000, 1)),
+        lambda rng: rng.lognormal(size=(4000, 3)),
+        lambda rng: np.sin(rng.normal(size=(4000, 2)) @ rng.normal(size=(2, 20))),
+        lambda rng: rng.binomial(4, 0.5, (4000, 8)),
+        lambda rng: np.column_stack([rng.geometric(0.6, (4000, 8)), rng.normal(size=4000)]),
+        lambda rng: rng.normal(size=(4, 8)).repeat(1000, 0) + rng.normal(size=(4000, 8)) / 50,
+    ],
+    ids=["a line", "skewed", "a curved sheet", "ratings", "categories", "tight clusters"],
+)
+def test_rows_that_are_close_by_chance_are_not_listed(make):
+    found = audited(make(np.random.default_rng(0)).astype(float)).duplicates
+    assert (found["match"] == "near-identical").sum() <= 12
+
+
+def test_identical_rows_are_found_in_any_library_and_counted(pets, in_library):
+    frame = pets(100)[0].iloc[[*range(100), 7, 7, 30]].reset_index(drop=True)
+    frame.loc[102, "label"] = "cat" if frame.loc[30, "label"] != "cat" else "dog"
+    table = in_library(frame)
+    result = audit(table, "label")
+    assert type(result.duplicates) is type(table)
+    assert np.asarray(result.duplicates["position"]).tolist() == [7, 100, 101, 30, 102]
+    assert np.asarray(result.duplicates["group"]).tolist() == [1, 1, 1, 2, 2]
+    assert result.count_copies() == 3
+
+
+def test_the_answers_to_one_item_are_no_duplicates(pets):
+    items = pets(60)[0].iloc[[*range(60), 4]].assign(task=range(61))
+    answers = pd.concat([items.assign(who=name) for name in "ab"], ignore_index=True)
+    assert groups(audit(answers, "label", annotator="who", item="task")) == {(4, 60)}
+
+
+def test_an_audit_and_its_summary_do_not_search(pets, monkeypatch):
+    monkeypatch.setattr(Copies, "find", lambda *_: pytest.fail("It searched."))
+    assert audit(pets()[0], "label").summary()["reference"] is None

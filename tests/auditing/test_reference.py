@@ -1,0 +1,302 @@
+"""A table judged by a fit to another."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from labelaudit import RateReductionAuditor, audit
+
+
+@pytest.fixture(scope="module")
+def train(pets):
+    return pets(600, flips=0)[0]
+
+
+@pytest.fixture(scope="module")
+def fitted(train):
+    return audit(train, "label")
+
+
+@pytest.fixture
+def test(pets):
+    return pets(200, seed=1, flips=0)[0]
+
+
+def about(result):
+    return json.loads(json.dumps(result.summary()))["reference"]
+
+
+def shifted(result):
+    return {shift["column"]: shift for shift in about(result)["shifted_columns"]}
+
+
+def values(n, seed):
+    """A number and a set of tags that follow from three columns."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(n, 3)).round(3) + 5, columns=["x", "y", "z"])
+    number = (20 * frame["x"] + 5 * frame["y"] + rng.normal(size=n)).round(1)
+    tags = [
+        "|".join(["east"] * (x > 5) + ["north"] * (y > 5)) for x, y, _ in frame.to_numpy().tolist()
+    ]
+    return frame.assign(label=number), frame.assign(label=tags)
+
+
+def test_a_clean_reference_finds_the_wrong_labels_of_a_noisy_table(pets, fitted):
+    frame, wrong = pets(200, seed=1)
+    result = audit(frame, "label", reference=fitted)
+    assert result.summary()["finding"] == "wrong labels"
+    assert result.rows["likely_wrong"].tolist() == wrong.tolist()
+    assert "median" in result.flagged["reason"].iloc[0]
+    assert len(result.similar(result.worst(1))) == 6
+    assert result.self_check()["recall"] >= 0.8
+
+
+def test_a_noisy_reference_does_not_accuse_a_clean_table(pets, test):
+    found = audit(test, "label", reference=pets(600, flips=0.15)[0]).summary()
+    assert (found["finding"], found["likely_wrong"]) == ("no evidence", 0)
+    assert found["reference"]["shifted_columns"] == []
+
+
+def test_labels_that_are_all_wrong_in_one_way_are_found(test, fitted):
+    swapped = test.assign(label=test["label"].replace({"hen": "cat"}))
+    flagged = audit(swapped, "label", reference=fitted).flagged
+    assert sorted(flagged["position"]) == np.flatnonzero(test["label"] == "hen").tolist()
+    assert set(flagged["suggested_label"]) == {"hen"}
+
+
+@pytest.mark.parametrize("n", [1, 3])
+def test_a_tiny_batch_of_one_class_is_judged(test, fitted, n, tmp_path):
+    batch = test[test["label"] == "dog"].head(n).assign(label="cat")
+    result = audit(batch, "label", reference=fitted)
+    assert result.flagged["suggested_label"].tolist() == ["dog"] * n
+    assert "Reference" in str(result) and result.to_html(tmp_path / "page.html").exists()
+
+
+def test_a_batch_of_one_class_has_not_shifted(test, fitted):
+    result = audit(test[test["label"] == "dog"], "label", reference=fitted)
+    assert not shifted(result) and not len(result.flagged)
+
+
+def test_a_batch_without_labels_gets_suggestions(test, fitted, tmp_path):
+    result = audit(test.assign(label=None), "label", reference=fitted)
+    assert (result.rows["suggested_label"] == test["label"]).mean() > 0.98
+    assert "no labels" in str(result)
+    with pytest.raises(ValueError, match="No row has a label to review"):
+        result.to_html(tmp_path / "page.html")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "jsonl"])
+def test_a_pickled_audit_judges_without_a_fit_or_its_file(
+    train, pets, tmp_path, monkeypatch, suffix
+):
+    path, (frame, _) = tmp_path / f"train.{suffix}", pets(200, seed=1)
+    if suffix == "jsonl":
+        train.to_json(path, orient="records", lines=True)
+    else:
+        getattr(train, f"to_{suffix.replace('xlsx', 'excel')}")(path, index=False)
+    frame = pd.concat([frame, train.head(2)], ignore_index=True)
+    expected = audit(frame, "label", reference=path).rows
+    kept = pickle.dumps(audit(path, "label", progress=lambda stage, share: None))
+    path.unlink()
+    monkeypatch.setattr(RateReductionAuditor, "fit", lambda *_, **__: pytest.fail("It refitted."))
+    result = audit(frame, "label", reference=pickle.loads(kept))
+    pd.testing.assert_frame_equal(result.rows, expected)
+    assert result.count_copies() == 2 and result.to_html(tmp_path / "page.html").exists()
+
+
+def test_the_reference_is_left_as_it_was(test, fitted):
+    before = pickle.dumps(fitted.auditor.findings_), fitted.summary()
+    audit(test.assign(label=test["label"].replace({"hen": "duck"})), "label", reference=fitted)
+    assert (pickle.dumps(fitted.auditor.findings_), fitted.summary()) == before
+
+
+def test_copies_are_listed_with_their_twins(train, test, fitted):
+    copies = train.iloc[[5, 6, 7]].assign(label=[*train["label"][[5, 6]], "dog"])
+    copies.loc[6, "weight"] += 0.001
+    assert train.loc[7, "label"] != "dog"
+    result = audit(pd.concat([test, copies, test[:1]]), "label", reference=fitted)
+    found = result.duplicates.set_index("position")
+    assert found["in_reference"].to_dict() == {0: False, 203: False, 200: 1, 201: 1, 202: 1}
+    found = found[found["in_reference"]]
+    assert found["reference_position"].tolist() == [5, 6, 7]
+    assert found["reference_label"].tolist() == train["label"][[5, 6, 7]].tolist()
+    assert found["match"].tolist() == ["identical", "near-identical", "identical"]
+    assert [about(result)[key] for key in ("copies", "identical", "labelled_otherwise")] == [
+        3,
+        2,
+        1,
+    ]
+
+
+def test_a_twin_does_not_vouch_for_its_copy():
+    # In so many columns, a fit can learn every label by heart.
+    rng = np.random.default_rng(0)
+    true = np.arange(300) % 2
+    X = rng.normal(size=(300, 200)) + 0.3 * true[:, None]
+    table = pd.DataFrame({"label": true ^ (np.arange(300) < 20), "vector": list(X)})
+    first = audit(table, "label")
+    result = audit(table[:100], "label", reference=first)
+    assert first.rows["flagged"][:20].sum() >= 16
+    assert result.rows["flagged"][:20].sum() >= first.rows["flagged"][:20].sum() - 1
+
+
+def test_new_labels_are_named_and_not_flagged_or_passed(test, fitted):
+    frame = test.assign(label=test["label"].mask(test.index < 30, "duck").replace("cat", " CAT"))
+    result = audit(frame, "label", reference=fitted)
+    assert about(result)["new_labels"] == [{"label": "duck", "rows": 30}]
+    assert not len(result.flagged) and "'duck'" in result.summary()["unchecked"]
+    assert result.could_exceed(40) and not result.could_exceed(10)
+    mostly = audit(
+        frame.assign(label=frame["label"].mask(test.index < 150, "duck")), "label", reference=fitted
+    )
+    assert mostly.summary()["finding"] == "cannot check"
+
+
+def test_a_file_and_a_frame_share_labels_and_columns_however_written(train, pets, tmp_path):
+    codes = {"cat": 1, "dog": 2, "hen": 10}
+    train.assign(label=train["label"].map(codes)).to_csv(tmp_path / "train.csv", index=False)
+    frame, wrong = pets(200, seed=1)
+    frame = frame.assign(label=frame["label"].map(codes))
+    result = audit(frame, "label", reference=tmp_path / "train.csv")
+    assert result.rows["suggested_label"].dtype == np.int64
+    other = frame.assign(born=pd.to_datetime(frame["born"]).dt.strftime("%d.%m.%Y"), extra=1)
+    other = other.rename(columns=str.upper).iloc[:, ::-1]
+    other.to_csv(tmp_path / "test.csv", index=False, sep=";", decimal=",")
+    again = audit(tmp_path / "test.csv", "label", reference=tmp_path / "train.csv")
+    np.testing.assert_allclose(again.rows["suspicion"], result.rows["suspicion"], atol=1e-6)
+    assert again.rows["likely_wrong"].tolist() == wrong.tolist()
+
+
+@pytest.mark.parametrize(
+    "gone", [lambda t: t.drop(columns="height"), lambda t: t.assign(height="")]
+)
+def test_a_missing_column_is_named_and_copies_are_still_found(train, test, fitted, gone):
+    result = audit(gone(pd.concat([test, train[:4]])), "label", reference=fitted)
+    assert about(result)["missing_columns"] == ["height"] and about(result)["identical"] == 4
+    assert result.summary()["likely_wrong"] == 0
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [lambda x: x / 2.54, lambda x: 1.8 * x + 32, lambda x: x * np.where(x.index % 8, 1, 100)],
+    ids=["a factor", "an offset too", "some rows"],
+)
+def test_a_column_in_other_units_is_left_out(test, fitted, convert):
+    result = audit(test.assign(height=convert(test["height"])), "label", reference=fitted)
+    assert list(shifted(result)) == ["height"] and shifted(result)["height"]["left_out"]
+    assert result.summary()["likely_wrong"] == 0
+    assert not result.columns.set_index("column").loc["height", "used"]
+
+
+def test_a_harmless_shift_is_named_and_hides_no_errors(pets, fitted):
+    frame, wrong = pets(200, seed=1)
+    result = audit(
+        frame.assign(home="boat", visits=frame["visits"] // 3), "label", reference=fitted
+    )
+    assert "'boat'" in shifted(result)["home"]["how"] and "visits" in shifted(result)
+    assert result.rows["flagged"][wrong].all()
+
+
+def test_rows_unlike_the_reference_are_neither_accused_nor_passed():
+    rng, labels = np.random.default_rng(0), np.arange(400) % 4
+
+    def table():
+        X = rng.normal(size=(400, 64)) + rng.normal(size=(4, 64))[labels] + rng.normal(size=64)
+        return pd.DataFrame({"label": labels, "vector": list(X)})
+
+    result = audit(table(), "label", reference=table())
+    assert result.summary()["finding"] == "cannot check" and list(shifted(result)) == ["vector"]
+    assert not len(result.flagged) and not result.could_exceed(20)
+
+
+def test_numbers_are_judged_unless_they_are_in_other_units():
+    fitted, frame = audit(values(600, 0)[0], "label"), values(200, 1)[0]
+    slipped = frame.assign(label=frame["label"] * np.where(frame.index == 3, 10, 1))
+    result = audit(slipped, "label", reference=fitted)
+    assert result.flagged[["position", "slip"]].to_numpy().tolist() == [[3, "10 times too large"]]
+    assert result.self_check()["recall"] >= 0.7
+    assert audit(slipped[3:4], "label", reference=fitted).rows["flagged"].all()
+    result = audit(frame.assign(label=frame["label"] * 1000), "label", reference=fitted)
+    assert result.summary()["finding"] == "cannot check" and not len(result.flagged)
+    assert shifted(result)["label"]["factor"] == pytest.approx(1000, rel=0.1)
+
+
+def test_tags_are_judged_and_new_ones_named(tmp_path):
+    frame = values(200, 1)[1]
+    frame.loc[:2] = [[7, 7, 5, "east"], [7, 7, 5.5, "west"], [3, 7, 5, "north|west"]]
+    result = audit(frame, "label", reference=values(600, 0)[1])
+    assert result.top(1)[["position", "suggested_label"]].to_numpy().tolist() == [[0, "east|north"]]
+    assert result.rows["flagged"][:3].tolist() == [True, False, False]
+    assert about(result)["new_labels"] == [{"label": "west", "rows": 2}]
+    assert result.classes["checked"].tolist() == [True, True, False]
+    assert result.self_check()["recall"] >= 0.5 and result.to_html(tmp_path / "page.html").exists()
+
+
+@pytest.mark.parametrize("answered_reference", [False, True])
+def test_annotators_are_weighed_with_the_reference_as_a_witness(
+    train, test, answered_reference, tmp_path
+):
+    def answers(items):
+        items = items.assign(task=range(len(items)))
+        careless = items["label"].mask(items["task"] % 3 == 0, "cat")
+        both = [items.assign(who="a"), items.assign(who="b", label=careless)]
+        return pd.concat(both, ignore_index=True)
+
+    items = pd.concat([test, train[9:10]], ignore_index=True)
+    reference = answers(train) if answered_reference else train
+    result = audit(answers(items), "label", annotator="who", item="task", reference=reference)
+    assert result.consensus["label"].tolist() == items["label"].tolist()
+    assert result.annotators["annotator"].tolist() == ["b", "a"]
+    assert result.duplicates[["position", "reference_position"]].to_numpy().tolist() == [[200, 9]]
+    assert result.self_check()["recall"] >= 0.7 and result.to_html(tmp_path / "page.html").exists()
+
+
+def test_a_review_is_applied_and_remembered(pets, fitted, tmp_path):
+    (frame, wrong), true = pets(200, seed=1), pets(200, seed=1, flips=0)[0]["label"]
+    result = audit(frame, "label", reference=fitted)
+    sheet = result.review_sheet(int(wrong.sum())).assign(decision="accept")
+    sheet.loc[sheet.index[0], "decision"] = "keep"
+    fixed = result.apply(sheet).table
+    assert (fixed["label"] != true).sum() == 1
+    again = audit(fixed, "label", reference=fitted, decisions=sheet)
+    assert again.summary()["trusted"] == wrong.sum() and not again.rows["likely_wrong"].any()
+    check = result.spot_check(60)
+    estimate = result.estimate_errors(check.assign(decision=true[check["row"]].to_numpy()))
+    assert estimate["low"] <= wrong.mean() <= estimate["high"]
+
+
+def test_groups_that_both_tables_have_are_counted(train, test):
+    owners = train.assign(owner=train.index // 3), test.assign(owner=190 + test.index // 2)
+    result = audit(owners[1], "label", reference=owners[0], groups="owner")
+    assert about(result)["shared_groups"] == {"owner": 20}
+
+
+def test_own_features_go_with_an_audit_that_had_them(train, test):
+    columns = ["weight", "height"]
+    fitted = audit(train, "label", features=train[columns].to_numpy())
+    frame = test.assign(
+        label=test["label"].mask(test.index == 0, "dog" if test["label"][0] != "dog" else "hen")
+    )
+    result = audit(frame, "label", features=test[columns].to_numpy(), reference=fitted)
+    assert result.worst(1).tolist() == [0]
+    with pytest.raises(ValueError, match="audited with 2 features, and this table has none"):
+        audit(test, "label", reference=fitted)
+
+
+def test_what_makes_no_sense_is_refused_by_name(train, test, fitted):
+    judged = audit(test, "label", reference=fitted)
+    for frame, options, message in [
+        (test, {"pred_probs": np.ones((200, 3))}, "pred_probs cannot go with a reference"),
+        (test, {"columns": ["weight"]}, "columns is settled by the Audit"),
+        (test, {"kind": "tags"}, "the reference's is 'class'"),
+        (test, {"reference": judged}, "itself judged by a reference"),
+        (test, {"reference": train, "features": np.ones((200, 2))}, "features has the rows of one"),
+        (test, {"reference": train.drop(columns="label")}, "the reference has no column 'label'"),
+        (test.assign(label=test["label"].str[0]), {}, "no label in common"),
+        (test[["label"]].assign(other=1), {}, "lacks the columns"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            audit(frame, "label", **{"reference": fitted} | options)
