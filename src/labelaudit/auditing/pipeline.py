@@ -34,7 +34,7 @@ from labelaudit.auditing.regressed_result import NumberAudit, TagAudit
 from labelaudit.auditing.result import Audit
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.records import Array
-from labelaudit.detection.findings import TOO_RARE
+from labelaudit.targets.target import TOO_RARE
 from labelaudit.encoding.date_style import DateStyle
 from labelaudit.encoding.label_reading import LabelCells
 from labelaudit.encoding.roles.role import Column

@@ -11,7 +11,7 @@ from labelaudit.auditing.finding import describe
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import fold, some_of
-from labelaudit.detection.findings import TOO_RARE
+from labelaudit.targets.target import TOO_RARE
 from labelaudit.encoding.label_reading import RATINGS
 from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.targets.classes.class_target import ClassTarget

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import entr
 
 from labelaudit.core.records import Array
-from labelaudit.detection.findings import TOO_RARE
+from labelaudit.targets.target import TOO_RARE
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.target import Assessment
 

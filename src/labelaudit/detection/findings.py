@@ -13,8 +13,6 @@ from labelaudit.targets.target import Assessment, Target
 LIKELY_WRONG = 0.65
 # The log of how many times larger a class is, from which its size alone raises suspicion.
 MUCH_COMMONER = 1.0
-# Leaving one row out of a class this small leaves too little to judge it by.
-TOO_RARE = 2
 # Tukey's fence for "far out", on the logarithm of a row's code length.
 OUTLIER_FENCE = 3.0
 

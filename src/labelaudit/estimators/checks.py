@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import some_of
-from labelaudit.detection.findings import TOO_RARE
+from labelaudit.targets.target import TOO_RARE
 from labelaudit.detection.scorers.protocol import T
 from labelaudit.targets.answers.layout import Answers
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget

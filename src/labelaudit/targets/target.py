@@ -13,6 +13,9 @@ from labelaudit.core.rows import Block
 if TYPE_CHECKING:
     from labelaudit.targets.classes.class_target import ClassTarget
 
+# Leaving out one row of a class or tag this rare leaves too little to judge it by.
+TOO_RARE = 2
+
 
 @dataclass(frozen=True)
 class Assessment(PerRow):

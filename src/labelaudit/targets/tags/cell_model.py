@@ -12,6 +12,7 @@ PENALTY = 0.05
 # The prior puts this share of the given tags wrong in each way, with the weight of so many.
 PRIOR_SHARE, PRIOR_CELLS = 0.03, 2.0
 HIGHEST_RATE, LEAST_CHANCE = 0.45, 1e-6
+BEND = 0.004
 STEPS, CONVERGED = 25, 0.1
 
 
@@ -97,3 +98,9 @@ class CellModel:
     def _moved(self, step: Array) -> "CellModel":
         rates = np.minimum(self.rates * np.exp(step[-2:]), HIGHEST_RATE)
         return replace(self, weights=self.weights + step[:-2], rates=rates)
+
+
+def soft_logit(fit: Array) -> Array:
+    """A fit is a rough probability that may leave 0 to 1, so it is bent smoothly back first."""
+    yes, no = fit, 1 - fit
+    return np.log((yes + np.sqrt(yes**2 + BEND)) / (no + np.sqrt(no**2 + BEND)))

@@ -12,9 +12,10 @@ from scipy.special import expit, logit
 
 from labelaudit.core.records import Array
 from labelaudit.targets.regressed import Fits
-from labelaudit.targets.tags.cell_model import CellModel
+from labelaudit.targets.tags.cell_model import CellModel, soft_logit
 from labelaudit.targets.tags.company import Company
-from labelaudit.targets.target import Assessment
+from labelaudit.targets.target import TOO_RARE, Assessment
+from labelaudit.targets.tags.swaps import NO_TAG, Swaps
 
 if TYPE_CHECKING:
     from labelaudit.targets.tags.tag_target import TagTarget
@@ -23,11 +24,8 @@ if TYPE_CHECKING:
 SHORTLIST = 12
 # A suggestion changes at most so many tags. Each change alters what the others look like.
 MOST_CHANGES = 4
-# A tag in so few rows cannot be judged once one is left out.
-TOO_RARE = 2
 # The first terms of a calibration may have either sign.
 N_FREE = 4
-BEND = 0.004
 
 
 @dataclass(frozen=True)
@@ -60,6 +58,7 @@ class TagNoise:
     own: _Own
     model: CellModel  # with the other tags as evidence
     alone: CellModel  # from the features alone
+    swaps: Swaps | None
     bar = float(logit(0.2))
 
     @classmethod
@@ -77,6 +76,7 @@ class TagNoise:
             own=own,
             model=CellModel.blank(N_FREE),
             alone=CellModel.blank(2),
+            swaps=Swaps.fit(fits.views, Y, weights),
         )
         cells = noise._cells(fits, Y, own)
         weights = weights[:, None] * noise.judged[cells.tags]
@@ -101,14 +101,13 @@ class TagNoise:
 
     def evidence(self, fits: Fits, target: "TagTarget", weights: Array) -> float:
         cells = self._cells(fits, self.own.Y, self.own)
-        return self.model.evidence(
-            cells.terms, cells.given, weights[:, None] * self.judged[cells.tags]
-        )
+        weights = weights[:, None] * self.judged[cells.tags]
+        nats = self.model.evidence(cells.terms, cells.given, weights)
+        return max(nats, self.swaps.nats) if self.swaps else nats
 
     def predict(self, fits: Fits) -> Array:
         n, _, k = fits.views.shape
-        every = np.broadcast_to(np.arange(k), (n, k))
-        return expit(self.alone.logits(np.array(self._feature_terms(fits, every))))
+        return self._chances(fits, np.broadcast_to(np.arange(k), (n, k)))
 
     def _assess(self, fits: Fits, target: "TagTarget", own: _Own | None) -> TagDoubts:
         Y, n = _indicators(target), len(target)
@@ -131,6 +130,8 @@ class TagNoise:
             chances=np.zeros((n, MOST_CHANGES), np.float32),
         )
         self._choose_changes(found, fits, Y, own, cells)
+        if self.swaps:
+            self._swap(found, fits, *self.swaps.assess(fits.views, Y, own=own is not None))
         if not (labelled := target.labelled).all():
             self._suggest(found, fits, np.flatnonzero(~labelled))
         return replace(found, alternative=target.switched(found.changes))
@@ -161,6 +162,21 @@ class TagNoise:
             if not len(rows):
                 break
             cells = self._cells(fits[rows], Y[rows], own and _Own(own.Y[rows], own.weights[rows]))
+
+    def _swap(
+        self, found: TagDoubts, fits: Fits, rows: Array, as_classes: Assessment, tags: Array
+    ) -> None:
+        """Where another tag in place of the row's own is the likelier mistake, suggest that."""
+        likelier = as_classes.log_odds > found.log_odds[rows]
+        rows, as_classes, tags = rows[likelier], as_classes[likelier], tags[likelier]
+        tags = np.where(tags[:, :1] == NO_TAG, tags[:, ::-1], tags)
+        found.log_odds[rows], found.confidence[rows] = as_classes.log_odds, as_classes.confidence
+        found.changes[rows] = NO_TAG
+        found.changes[rows, :2], found.chances[rows, :2] = tags, self._chances(fits[rows], tags)
+
+    def _chances(self, fits: Fits, tags: Array) -> Array:
+        """That each of the (n, m) tags applies, going by the features alone."""
+        return expit(self.alone.logits(np.array(self._feature_terms(fits, tags))))
 
     def _suggest(self, found: TagDoubts, fits: Fits, rows: Array) -> None:
         """The likely tags of rows that were not labelled."""
@@ -200,7 +216,7 @@ class TagNoise:
         terms = [ones, shares, others == 0, np.log1p(others), *views]
         terms += [
             joint,
-            _soft_logit(joint),
+            soft_logit(joint),
             self.company.set_odds(Y, tags, own and own.Y, left_out),
         ]
         return _Cells(tags, given, np.array(terms, np.float32))
@@ -210,7 +226,7 @@ class TagNoise:
         shares = self.shares[tags].astype(np.float32)
         # As a discriminant would: in units of the tag's own residual variance.
         sharp = (views.mean(axis=0) - shares) / np.sqrt(self.variances, dtype=np.float32)[tags]
-        return [np.ones(tags.shape, np.float32), logit(shares), *views, *_soft_logit(views), sharp]
+        return [np.ones(tags.shape, np.float32), logit(shares), *views, *soft_logit(views), sharp]
 
 
 def _of_features(terms: Array) -> Array:
@@ -224,9 +240,3 @@ def _indicators(target: "TagTarget") -> Array:
 
 def _mean_fit(fits: Fits) -> Array:
     return np.clip(fits.views.mean(axis=1, dtype=np.float32), 0, 1)
-
-
-def _soft_logit(fit: Array) -> Array:
-    """A fit is a rough probability that may leave 0 to 1, so it is bent smoothly back first."""
-    yes, no = fit, 1 - fit
-    return np.log((yes + np.sqrt(yes**2 + BEND)) / (no + np.sqrt(no**2 + BEND)))
