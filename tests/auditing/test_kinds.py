@@ -74,6 +74,9 @@ def test_class_ids_stay_classes(first):
         ["C#", "F#", "C", "Go"],
         ["red|small", "red|large", "blue|small", "blue|large"],
         ["animal", "animal|cat", "animal|dog", "plant"],
+        ["a", "a|b", "a|b|c", "a|b|c|d", "a|b|c|e"],
+        ["Black, non-Hispanic", "White, non-Hispanic", "Hispanic", "Black, Hispanic"],
+        ["China", "Hong Kong, China", "Korea, Rep.", "Korea, Dem. Rep.", "Congo, Rep."],
     ],
 )
 def test_ratings_and_names_with_separators_stay_classes(names):
@@ -108,6 +111,21 @@ def test_measurements_are_told_from_ids_and_codes(values, kind):
     result = audit(routes(values), "label")
     assert result.kind == kind
     assert "--kind" in str(result)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "name", "kind"),
+    [
+        ([3, 5, 9, 20, 40, 60, 70, 55, 35, 18, 8, 5, 3], "label", "number"),
+        ([120, 80, 55, 40, 28, 20, 14, 10, 7, 5, 4, 3, 3], "label", "class"),
+        ([3, 5, 9, 20, 40, 60, 70, 55, 35, 18, 8, 5, 3], "regionCode", "class"),
+    ],
+)
+def test_how_often_values_occur_and_the_name_tell_measurements_from_ids(sizes, name, kind):
+    rng = np.random.default_rng(0)
+    values = np.repeat(np.arange(len(sizes)), sizes)
+    places = 3 * rng.normal(size=(len(sizes), 4))[values] + rng.normal(size=(len(values), 4))
+    assert audit(pd.DataFrame(places).assign(**{name: values}), name).kind == kind
 
 
 def test_no_number_is_a_typo_for_another():

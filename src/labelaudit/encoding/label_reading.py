@@ -1,10 +1,10 @@
 """Read a table's label column as numbers or as tags, and tell from its cells which it holds."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import pandas as pd
 from labelaudit.core.records import Array
 from labelaudit.core.strings import fold, is_list, label_text
 from labelaudit.encoding.number_style import NumberStyle, holds_numbers
+from labelaudit.encoding.roles.role import name_words
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.classes.label_column import label_key
 from labelaudit.targets.numbers.number_form import NumberForm
@@ -42,6 +43,9 @@ FEW_NUMBERS = 20
 # A column is of numbers if no more than this share of its filled cells are words.
 WORDS = 0.1
 PROBE = 2000
+# The counts of a measurement's values differ by so many nats, and neighbours' are so correlated.
+UNEVEN, SMOOTH, SMOOTH_BY_CHANCE = 0.5, 0.5, 2.5
+_CODE_NAME = re.compile(r"(\b(id|zip|class|category)|code|fips)$")
 
 
 @dataclass(frozen=True)
@@ -174,7 +178,8 @@ class LabelCells:
 
     def _are_numbers(self, is_ordered: Callable[..., bool | None]) -> bool:
         known = ~np.isnan(self.values)
-        values, n_rows = np.unique(self.values[known]), self.counts[known].sum()
+        values, places = np.unique(self.values[known], return_inverse=True)
+        n_rows = self.counts[known].sum()
         if not n_rows or self.counts[self.words].sum() > WORDS * n_rows:
             return False
         if any(re.match(r"0\d", cell) for cell in self.cells[:PROBE] if isinstance(cell, str)):
@@ -183,8 +188,15 @@ class LabelCells:
         consecutive = whole and values[-1] - values[0] < 1.25 * len(values)
         if len(values) > max(n_rows / 2, RATINGS):
             return not (consecutive and len(values) == n_rows)  # row numbers are no label at all
+        if len(values) <= RATINGS or _names_codes(self.name):
+            return False
         few, like_ids = len(values) <= FEW_NUMBERS, consecutive and values[0] in (0, 1)
-        if len(values) <= RATINGS or (few and like_ids):
+        sizes = np.log(np.bincount(places, self.counts[known]) + 0.5)
+        smooth = _are_smooth(sizes)
+        # Ids that were given out by frequency fall smoothly too, but from the first, with no gaps.
+        if smooth and (not consecutive or sizes.max() - sizes[[0, -1]].max() > UNEVEN):
+            return True
+        if few and like_ids and not smooth:
             return False
         if not (whole or few) and len(values) > n_rows / FEW_NUMBERS and self._holds_numbers:
             return True
@@ -192,7 +204,7 @@ class LabelCells:
         trend_counts = not (like_ids or (whole and _come_in_blocks(values)))
         numbers = np.append(self.values, np.nan)[self.written.codes]
         ordered = is_ordered(numbers, trend_counts=trend_counts)
-        return not (few or like_ids) if ordered is None else ordered
+        return not (whole and (few or like_ids)) if ordered is None else ordered
 
     def _are_joined(self) -> bool:
         """Tags recombine freely. The parts of a name such as "Paris, France" keep their places."""
@@ -200,21 +212,34 @@ class LabelCells:
         texts = {
             self.cells[at]: self.counts[at] for at in common if isinstance(self.cells[at], str)
         }
-        form = TagForm.of(list(texts))
-        split = {text: tuple(fold(str(tag)) for tag in form.split(text)) for text in texts}
+        form, folded = TagForm.of(list(texts)), cache(fold)
+        split = {text: tuple(folded(str(tag)) for tag in form.split(text)) for text in texts}
         # Tuples of one length may be names too, as ("Paris", "France") is.
         if form.quote and (form.brackets != "()" or len(set(map(len, split.values()))) > 1):
             return True
-        uses: Counter[str] = Counter()
         places = defaultdict(set)
         for parts in set(split.values()):
-            uses.update(set(parts))
             for place, part in enumerate(parts):
-                places[part].add(place)
+                places[part].add((place, len(parts)))
         joined = {text: parts for text, parts in split.items() if len(parts) > 1}
-        recurring = sum(texts[t] for t, parts in joined.items() if min(uses[p] for p in parts) > 1)
-        moves = any(len(found) > 1 for found in places.values())
-        return moves and 2 * recurring > sum(texts[text] for text in joined)
+        # The levels of a hierarchy occur in names of any length, but never change places.
+        if all(len({place for place, _ in found}) == 1 for found in places.values()):
+            return False
+        free = {part for part, found in places.items() if len(found) > 1}
+        mixing = [t for t, parts in joined.items() if 3 * len(free & {*parts}) > 2 * len(parts)]
+        return 2 * sum(map(texts.__getitem__, mixing)) > sum(map(texts.__getitem__, joined))
+
+
+def _names_codes(name: str) -> bool:
+    return _CODE_NAME.search(" ".join(name_words(name))) is not None
+
+
+def _are_smooth(sizes: Array) -> bool:
+    """Whether these log counts of sorted values vary much, but little from one to the next."""
+    if sizes.std() < UNEVEN:
+        return False
+    correlation = 1 - np.mean(np.diff(sizes) ** 2) / (2 * sizes.var())
+    return bool(correlation > max(SMOOTH, SMOOTH_BY_CHANCE / np.sqrt(len(sizes))))
 
 
 def _come_in_blocks(values: Array) -> bool:

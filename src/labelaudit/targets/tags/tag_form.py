@@ -38,7 +38,7 @@ class TagForm:
         if 2 * len(listed) > len(texts):
             return cls._of_listed(listed)
         # Tags may hold a comma themselves, so it is the separator only if no other one recurs.
-        uses = {mark: sum(len(cls(mark).split(text)) > 1 for text in texts) for mark in SEPARATORS}
+        uses = {mark: sum(mark in text.strip(f"{mark} ") for text in texts) for mark in SEPARATORS}
         most = max(uses.values())
         mark = next(mark for mark in SEPARATORS if uses[mark] >= most / 4)
         ways = (f" {mark} ", f"{mark} ", f" {mark}", mark)
