@@ -169,3 +169,42 @@ def test_a_review_reorders_the_queue():
     assert np.mean(before[wrong[15:], None] > before[right[15:]]) < 0.7
     assert np.mean(after.suspicion_[wrong[15:], None] > after.suspicion_[right[15:]]) > 0.8
     assert not after.flagged_[reviewed].any()
+
+
+def one_tag_each(wrong_share, n=900):
+    """Where a rater errs, the tag is that of another class, or none."""
+    rng = np.random.default_rng(0)
+    true = rng.integers(6, size=n)
+    X = 3 * np.eye(6)[true] + rng.normal(size=(n, 6))
+    given = np.where(rng.random(n) < wrong_share, rng.integers(6, size=n), true)
+    return X, np.eye(6, 5, dtype=int)[given], np.eye(6, 5, dtype=int)[true]
+
+
+def test_a_tag_in_place_of_another_is_found_in_fitted_and_new_rows():
+    X, Y, true = one_tag_each(0.3)
+    auditor, wrong = MultiLabelAuditor().fit(X[:700], Y[:700]), (true != Y).any(axis=1)
+    new = auditor.audit(X[700:], Y[700:])
+    assert auditor.finding_ == "wrong labels"
+    flagged = np.append(auditor.flagged_, new.flagged)
+    suggested = np.vstack([auditor.suggested_labels_, new.suggested_labels])
+    for part in (slice(700), slice(700, None)):
+        assert flagged[part][wrong[part]].mean() > 0.85
+        assert wrong[part][flagged[part]].mean() > 0.7
+    assert (suggested == true).all(axis=1)[flagged & wrong].mean() > 0.85
+    assert len(auditor.audit(X[:1], np.ones((1, 5), int)).flagged) == 1
+
+
+def test_right_single_tags_give_no_evidence():
+    X, Y, _ = one_tag_each(0)
+    auditor = MultiLabelAuditor().fit(X, Y)
+    assert auditor.finding_ == "no evidence"
+    assert auditor.flagged_.mean() <= 0.02
+
+
+def test_two_like_rows_far_from_the_rest_do_not_hide_each_other():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 4))
+    X[:2] = [8, 0, 0, 0] + 0.1 * rng.normal(size=(2, 4))
+    Y = (X + 0.2 * rng.normal(size=X.shape) > 0.4).astype(int)
+    Y[:2, 0] = 0
+    assert MultiLabelAuditor().fit(X, Y).flagged_[:2].all()

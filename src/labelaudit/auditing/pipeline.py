@@ -34,7 +34,6 @@ from labelaudit.auditing.regressed_result import NumberAudit, TagAudit
 from labelaudit.auditing.result import Audit
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.records import Array
-from labelaudit.targets.target import TOO_RARE
 from labelaudit.encoding.date_style import DateStyle
 from labelaudit.encoding.label_reading import LabelCells
 from labelaudit.encoding.roles.role import Column
@@ -44,6 +43,7 @@ from labelaudit.io.wide import WideTable
 from labelaudit.review.earlier import decided_rows
 from labelaudit.review.sheet_reading import read_sheets
 from labelaudit.targets.classes.label_column import without_classes
+from labelaudit.targets.target import TOO_RARE
 
 
 def audit(

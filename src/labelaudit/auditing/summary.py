@@ -11,11 +11,11 @@ from labelaudit.auditing.finding import describe
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import fold, some_of
-from labelaudit.targets.target import TOO_RARE
 from labelaudit.encoding.label_reading import RATINGS
 from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.tags.tag_target import TagTarget
+from labelaudit.targets.target import TOO_RARE
 
 # The overlap from which two classes look like one, and from which they are confused.
 ONE_CLASS = 0.8

@@ -10,9 +10,8 @@ import numpy as np
 from scipy.special import entr
 
 from labelaudit.core.records import Array
-from labelaudit.targets.target import TOO_RARE
 from labelaudit.targets.classes.class_target import ClassTarget
-from labelaudit.targets.target import Assessment
+from labelaudit.targets.target import TOO_RARE, Assessment
 
 # Features can check labels if they explain this share of the bits, by this many standard errors.
 LEAST_EXPLAINED = 0.01

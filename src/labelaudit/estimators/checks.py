@@ -9,12 +9,11 @@ from scipy.optimize import linear_sum_assignment
 
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import some_of
-from labelaudit.targets.target import TOO_RARE
 from labelaudit.detection.scorers.protocol import T
 from labelaudit.targets.answers.layout import Answers
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 from labelaudit.targets.classes.noise import pair_totals
-from labelaudit.targets.target import Target
+from labelaudit.targets.target import TOO_RARE, Target
 
 # The noise matrix has a cell for every pair of classes.
 MAX_CLASSES = 5000

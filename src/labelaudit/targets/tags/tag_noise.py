@@ -14,8 +14,8 @@ from labelaudit.core.records import Array
 from labelaudit.targets.regressed import Fits
 from labelaudit.targets.tags.cell_model import CellModel, soft_logit
 from labelaudit.targets.tags.company import Company
-from labelaudit.targets.target import TOO_RARE, Assessment
 from labelaudit.targets.tags.swaps import NO_TAG, Swaps
+from labelaudit.targets.target import TOO_RARE, Assessment
 
 if TYPE_CHECKING:
     from labelaudit.targets.tags.tag_target import TagTarget
