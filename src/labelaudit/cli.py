@@ -132,11 +132,10 @@ def audit_command(file: Path, label: tuple[str, ...], **options: Any) -> int:
 
     FILE is CSV, TSV, xlsx, Parquet, JSON, or a folder of Parquet parts.
     """
-    with _importing():
-        check_audit_targets(file, options)
     with progress_bar(options["quiet"]) as progress:
         progress("Starting", None)
         with _importing():
+            check_audit_targets(file, options)
             from labelaudit.auditing.pipeline import audit
             from labelaudit.io.source import open_table
 
@@ -172,6 +171,7 @@ def apply_command(file: Path, decisions: tuple[Path, ...], output: Path, **optio
     """
     log = options["log"] or output.absolute().with_suffix(".changes.csv")
     with progress_bar(options["quiet"]) as progress:
+        progress("Starting", None)
         with _importing():
             from labelaudit.review.commands import command_line, decision_words
             from labelaudit.review.corrections import apply_decisions

@@ -5,7 +5,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -98,13 +98,14 @@ def warnings_as_lines() -> Iterator[None]:
 @contextmanager
 def progress_bar(quiet: bool) -> Iterator[Callable[[str, float | None], None]]:
     """Yield a progress hook. It draws on standard error if that is a terminal, and clears up."""
+    if quiet or not sys.stderr.isatty():
+        yield lambda stage, share: None
+        return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    console = Console(stderr=True)
-    hidden = quiet or not console.is_terminal
-    bar = Progress(*columns, TimeElapsedColumn(), console=console, transient=True, disable=hidden)
+    bar = Progress(*columns, TimeElapsedColumn(), console=Console(stderr=True), transient=True)
 
     def update(stage: str, share: float | None) -> None:
         stage = CONTROL.sub("?", stage)
@@ -115,5 +116,5 @@ def progress_bar(quiet: bool) -> Iterator[Callable[[str, float | None], None]]:
         if share is not None:
             bar.update(bar.task_ids[0], total=1, completed=share)
 
-    with nullcontext() if hidden else bar:
+    with bar:
         yield update

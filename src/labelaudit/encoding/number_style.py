@@ -1,6 +1,7 @@
 """Read numbers as people write them: with a decimal comma, a currency or a unit."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +22,7 @@ _DIGITS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}(,\d\d)*(,\d{3})+)(\.\d*)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?"),
 }
+_SHAPE = str.maketrans("23456789", "11111111")
 # Suffixes that may scale a number. They may as well be its unit: kelvin, metres, or points.
 _SCALES = {"%": 0.01, "k": 1e3, "m": 1e6, "mn": 1e6, "mio": 1e6, "b": 1e9, "bn": 1e9}
 _CLOCK = re.compile(r"(\d{1,2}):([0-5]\d)(?::([0-5]\d))?")
@@ -45,15 +47,19 @@ class NumberStyle:
     def of(cls, texts: list[str], usual: str = ".") -> "NumberStyle":
         """The style that reads most of these folded cells; the `usual` mark where both would do."""
         found = [match for text in texts if (match := _NUMBER.fullmatch(text))]
+        # Which digit stands where does not matter, so many numbers have one shape.
+        shapes = Counter(match["digits"].translate(_SHAPE) for match in found)
         fits = {
-            mark: sum(bool(pattern.fullmatch(_unspaced(match["digits"]))) for match in found)
+            mark: sum(n for shape, n in shapes.items() if pattern.fullmatch(_unspaced(shape)))
             for mark, pattern in _DIGITS.items()
         }
-        marked = any(mark in match["digits"] for match in found for mark in _DIGITS)
+        marked = any(mark in shape for shape in shapes for mark in _DIGITS)
         either = marked and fits["."] == fits[","]
         decimal = usual if either else max(fits, key=fits.__getitem__)
         units = sorted({match["unit"] for match in found if match["unit"]})
         as_written = cls(decimal, tuple((unit, 1.0) for unit in units), either, marked)
+        if not units:
+            return as_written
         sizes = pd.Series([abs(as_written.read_cell(match[0])) for match in found], dtype=float)
         typical = sizes[sizes > 0].groupby(pd.Series([m["unit"] or "" for m in found])).median()
         return replace(as_written, units=_factors(units, typical.to_dict()))

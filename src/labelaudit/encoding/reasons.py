@@ -69,9 +69,11 @@ class Reasons:
         jointly = [
             f"no single column, but together they suggest {name}" * together for name in self.names
         ]
-        cases = zip(clauses.tolist(), other.tolist(), strict=True)
-        said = ["; ".join(filter(None, row)) or jointly[code] for row, code in cases]
-        return Explanations(np.array(said, dtype=object), self.columns[best])
+        said = np.where(best[:, 0] < 0, np.array(jointly, dtype=object)[other], clauses[:, 0])
+        for place in range(1, best.shape[1]):
+            more = best[:, place] >= 0
+            said[more] += "; " + clauses[more, place]
+        return Explanations(said, self.columns[best])
 
     def _cut(self, block: Block) -> list[Block]:
         plain = dense(block[:, : self.n_plain], None)

@@ -13,8 +13,8 @@ from itertools import chain, pairwise
 
 import numpy as np
 import pandas as pd
+import sklearn
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from labelaudit.core.hashing import run_keys
 from labelaudit.core.rows import Array
@@ -112,7 +112,8 @@ class Vocabulary:
             self.seen, self.cut = pd.Index(tokens.words, dtype=object), cut[:, common]
             self.pieces = _cutter(every.get_feature_names_out()[common]) if len(common) else None
         kinds = self._term_counts(tokens)
-        self.weights = [TfidfTransformer(sublinear_tf=True).fit(counts) for counts in kinds]
+        transformer = sklearn.feature_extraction.text.TfidfTransformer
+        self.weights = [transformer(sublinear_tf=True).fit(counts) for counts in kinds]
         self.width = sum(counts.shape[1] for counts in kinds)
 
     def transform(self, tokens: Tokens) -> sparse.csr_matrix:
@@ -154,8 +155,8 @@ def _common(counts: sparse.csr_matrix) -> Array:
     return order[texts[order] >= 2]
 
 
-def _cutter(known: Array | None) -> CountVectorizer:
+def _cutter(known: Array | None) -> "sklearn.feature_extraction.text.CountVectorizer":
     """Counts the pieces of three to five characters in each word."""
-    return CountVectorizer(
+    return sklearn.feature_extraction.text.CountVectorizer(
         analyzer="char_wb", ngram_range=(3, 5), vocabulary=known, dtype=np.float32
     )

@@ -4,6 +4,7 @@ A witness weighs its column alone, by how much likelier a row's value is in one 
 another. Class `MISSING`, the last row of every table here, is all rows.
 """
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -86,6 +87,15 @@ class DirectionWitness:
         sizes = np.sqrt(np.maximum(spread, 0))[:, None] * self.lengths
         cosines = np.divide(products, sizes, out=np.zeros_like(products), where=sizes > 0)
         return [cosines[np.arange(len(c)), c] for c in classes]
+
+
+def by_case(phrase: Callable[..., str], *codes: Array) -> Array:
+    """`phrase` of each row's codes, which start from -1, made once for each distinct case."""
+    shifted = [column.astype(np.intp) + 1 for column in codes]
+    sizes = [column.max(initial=0) + 1 for column in shifted]
+    places, cases = pd.factorize(np.ravel_multi_index(shifted, sizes))
+    arguments = np.column_stack(np.unravel_index(cases, sizes)) - 1
+    return np.array([phrase(*case) for case in arguments.tolist()], dtype=object)[places]
 
 
 def _filled(block: Block) -> Block:

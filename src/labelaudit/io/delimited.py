@@ -56,7 +56,10 @@ class DelimitedTable(TextTable):
         with self._open() as file:
             for _ in islice(iter(partial(self._line, file), ""), self._top_lines):
                 pass
-            lines = split_lines(file.read(BLOCK_CHARS) + self._line(file))[:HEAD_ROWS]
+            lines, size = [], 0
+            while len(lines) < HEAD_ROWS and size <= BLOCK_CHARS and (line := self._line(file)):
+                lines.append(line)
+                size += len(line)
         if not "".join(lines).strip(SEPARATORS + " \r\n"):
             below = f" from line {self._top_lines + 1} on" if self._top_lines else ""
             raise ValueError(f"{self.name} is empty{below}.")

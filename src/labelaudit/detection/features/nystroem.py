@@ -38,7 +38,7 @@ class GaussianKernel:
         exponent = np.column_stack([Z, np.ones_like(squares), squares]) @ self.form
         # A floor keeps later products away from slow subnormal numbers.
         if 2 * (squares.max(initial=0) + self.longest) > 40 * self.width:
-            np.maximum(exponent, -40, out=exponent)
+            np.clip(exponent, -40, 1, out=exponent)
         return np.exp(exponent, out=exponent)
 
 

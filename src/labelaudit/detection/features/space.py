@@ -93,9 +93,12 @@ class Features:
 
     def __getitem__(self, index: Array) -> "Features":
         terms = [F[index] for F in self._terms]
-        return Features(
+        chosen = Features(
             self.space, self.linear[index], self._numbers[index], terms, self.plain[index]
         )
+        if "similarities" in vars(self):  # copying them is quicker than computing them again
+            chosen.similarities = self.similarities.take(index, axis=0)
+        return chosen
 
     @property
     def leading(self) -> Array:

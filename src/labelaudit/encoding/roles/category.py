@@ -12,7 +12,7 @@ from labelaudit.encoding.roles.role import (
     ColumnSample,
     Context,
 )
-from labelaudit.encoding.witness import ClassProfile, short
+from labelaudit.encoding.witness import ClassProfile, by_case, short
 
 # A category with more values than this is target encoded, and keeps a few as 0/1 columns.
 MAX_ONE_HOT = 48
@@ -81,9 +81,7 @@ class CategoryWitness:
         return self.logs[other, bins] - self.logs[given, bins]
 
     def say(self, block: Array, given: Array, other: Array) -> list[str]:
-        cases = list(zip(self._bins(block).tolist(), given.tolist(), other.tolist(), strict=True))
-        said = {case: self._compare(*case) for case in set(cases)}
-        return [said[case] for case in cases]
+        return by_case(self._compare, self._bins(block), given, other).tolist()
 
     def _compare(self, level: int, given: int, other: int) -> str:
         return f"{self.facts[level]} ({self.classes.compare(self.shares[:, level], given, other)})"

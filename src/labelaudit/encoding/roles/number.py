@@ -11,7 +11,7 @@ from labelaudit.encoding.cell_text import FEW_VALUES, MOSTLY
 from labelaudit.encoding.number_style import NumberStyle, holds_numbers
 from labelaudit.encoding.roles.role import Column, ColumnEncoder, ColumnSample, Context
 from labelaudit.encoding.target_encoding import spikiness
-from labelaudit.encoding.witness import ClassProfile, short
+from labelaudit.encoding.witness import ClassProfile, by_case, short
 
 BINS = 12
 
@@ -110,15 +110,11 @@ class NumberWitness:
         return np.where(to_other > to_given, 0, evidence)
 
     def say(self, block: Array, given: Array, other: Array) -> list[str]:
-        values, places = np.unique(block[:, 0], return_inverse=True)
-        shown = np.array(self.encoder.show(values, 7), dtype=object)[places]
-        cases = list(zip((shown == "").tolist(), given.tolist(), other.tolist(), strict=True))
-        comparisons = {case: self._compare(*case) for case in set(cases)}
+        places, values = pd.factorize(block[:, 0], use_na_sentinel=False)
         name = short(self.encoder.name)
-        return [
-            f"{name} = {value} {comparisons[case]}" if value else f"{name} {comparisons[case]}"
-            for value, case in zip(shown, cases, strict=True)
-        ]
+        facts = [f"{name} = {v} " if v else f"{name} " for v in self.encoder.show(values, 7)]
+        comparisons = by_case(self._compare, np.isnan(block[:, 0]), given, other)
+        return (np.array(facts, dtype=object)[places] + comparisons).tolist()
 
     def _compare(self, empty: bool, given: int, other: int) -> str:
         names, typical = self.classes.names, self.typical

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 import pyarrow as pa
-import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from labelaudit.io.arrow_types import without_views
@@ -41,6 +40,8 @@ def list_files(root: Path) -> list[Path]:
     """The files of a table, in order, without bookkeeping: names that start with . or _."""
     if not root.is_dir():
         return [root]
+    import pyarrow.dataset as ds  # slow to import
+
     found = map(Path, ds.dataset(root, schema=pa.schema([])).files)  # a schema: no file is opened
     # Numbers in names count as numbers: part 2 comes before part 10.
     return sorted(found, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.as_posix()))
@@ -48,6 +49,8 @@ def list_files(root: Path) -> list[Path]:
 
 def find_parts(root: Path, *, by_suffix: bool = False) -> list[PartFile]:
     """The Parquet files at `root`. Unless `by_suffix`, their first bytes identify them too."""
+    import pyarrow.dataset as ds  # slow to import
+
     paths = [
         path
         for path in list_files(root)
