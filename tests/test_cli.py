@@ -8,6 +8,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -177,7 +178,7 @@ def test_labels_cannot_steer_the_terminal(run, frame):
 def test_progress_is_drawn_only_on_a_terminal(monkeypatch, capsys):
     monkeypatch.setenv("TERM", "xterm")
     for terminal in (False, True):
-        monkeypatch.setattr("rich.console.Console.is_terminal", terminal)
+        monkeypatch.setattr("sys.stderr.isatty", partial(bool, terminal))
         with progress_bar(quiet=False) as progress:
             progress("Reading [data].csv", 0.5)
         assert ("Reading [data].csv" in capsys.readouterr().err) == terminal

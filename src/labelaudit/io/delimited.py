@@ -56,7 +56,8 @@ class DelimitedTable(TextTable):
         with self._open() as file:
             for _ in islice(iter(partial(self._line, file), ""), self._top_lines):
                 pass
-            lines, size = [], 0
+            lines: list[str] = []
+            size = 0
             while len(lines) < HEAD_ROWS and size <= BLOCK_CHARS and (line := self._line(file)):
                 lines.append(line)
                 size += len(line)
