@@ -282,3 +282,11 @@ def test_an_auditor_keeps_its_embeddings():
     mine = RateReductionAuditor(embeddings=[slice(0, 3)])
     result = audit(frame, "label", features=frame[list("abcde")].to_numpy(), auditor=mine)
     assert result.auditor.embeddings == [slice(0, 3)]
+
+
+def test_no_column_is_singled_out_where_all_count_alike():
+    rng = np.random.default_rng(0)
+    labels = np.arange(300) % 2
+    table = pd.DataFrame(rng.normal(size=(300, 30)) + 0.5 * labels[:, None]).add_prefix("m")
+    summary = audit(table.assign(label=labels), "label").summary()
+    assert summary["checkable"] and summary["main_columns"] == []

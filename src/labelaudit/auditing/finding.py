@@ -25,6 +25,8 @@ BEYOND = {
 OUTCOMES = "If the labels are outcomes, such as churn, a surprising outcome is not a mistake."
 # The columns that do the work: at most so many, each with at least this share of the largest's.
 NAMED, NAMED_SHARE = 3, 0.25
+# Among more of them, the largest must count so many times as much as the median one.
+STANDS_OUT = 1.5
 # Clean classes that touch give a few doubtful rows, worth up to about so many expected errors.
 SLACK = 3
 _LIKE_NO_LABEL = re.compile(
@@ -35,10 +37,7 @@ _LIKE_NO_LABEL = re.compile(
 def describe(fit: TableFit) -> dict[str, Any]:
     """The first entries of the summary."""
     auditor, verdict = fit.auditor, fit.auditor.model_.verdict
-    most = max(fit.importance.values(), default=0)
-    working = [n for n, share in fit.importance.items() if share > NAMED_SHARE * most]
-    working = working[:NAMED] if most > 0 else []
-    working = list(fit.rests_on or working) if auditor.checkable_ else []
+    working = list(fit.rests_on or _main_columns(fit.importance)) if auditor.checkable_ else []
     # With no evidence of noise, the question is how much of it could have gone unseen.
     unseen = verdict.finding == "no evidence" and not verdict.nats >= CONVINCING
     hidden = verdict.highest_rate if unseen else None
@@ -76,6 +75,14 @@ def unchecked_notes(fit: TableFit) -> list[str]:
     names = [repr(label) for label in labels if _LIKE_NO_LABEL.fullmatch(fold(label))]
     advice = "stands for no label, name it in missing_labels (--missing-labels) to get suggestions."
     return [f"If {some_of(names, 3, ' or ')} {advice}"] if names else []
+
+
+def _main_columns(importance: dict[str, float]) -> list[str]:
+    """The few columns that do most of the work; none where many share it evenly."""
+    most = max(importance.values(), default=0)
+    working = {name: share for name, share in importance.items() if share > NAMED_SHARE * most}
+    is_even = len(working) > NAMED and most < STANDS_OUT * np.median(list(importance.values()))
+    return [] if is_even else list(working)[:NAMED]
 
 
 def _is_unproven(fit: TableFit) -> bool:

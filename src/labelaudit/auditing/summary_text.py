@@ -16,7 +16,7 @@ WIDTH = 100
 def as_text(summary: dict[str, Any], worst: pd.DataFrame) -> str:
     lines = _wrapped("", _title(summary), 1)
     for heading, fact in _facts(summary):
-        lines += _wrapped(f"  {heading:<10}", fact, 3)
+        lines += _wrapped(f"  {heading:<10}", fact, 4)
     if len(worst):
         lines.append("Most suspicious rows, by position:")
     for position, given, suggested, suspicion, reason in _worst_cells(worst):

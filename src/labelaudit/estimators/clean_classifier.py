@@ -55,17 +55,38 @@ class CleanClassifier(ClassifierMixin, CleanEstimator):
 
     @_estimator_has("predict_proba")
     def predict_proba(self, X: Any, **params: Any) -> Array:
-        """The fitted estimator's `predict_proba`."""
+        """The fitted estimator's `predict_proba`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+        **params
+            Passed on to it.
+        """
         return self._ask("predict_proba", X, **params)
 
     @_estimator_has("predict_log_proba")
     def predict_log_proba(self, X: Any, **params: Any) -> Array:
-        """The fitted estimator's `predict_log_proba`."""
+        """The fitted estimator's `predict_log_proba`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+        **params
+            Passed on to it.
+        """
         return self._ask("predict_log_proba", X, **params)
 
     @_estimator_has("decision_function")
     def decision_function(self, X: Any, **params: Any) -> Array:
-        """The fitted estimator's `decision_function`."""
+        """The fitted estimator's `decision_function`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+        **params
+            Passed on to it.
+        """
         return self._ask("decision_function", X, **params)
 
     @property

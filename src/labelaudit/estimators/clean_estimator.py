@@ -35,12 +35,20 @@ class CleanEstimator(MetaEstimatorMixin, Cleaner):
         self.auditor = auditor
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:
-        """Audit (X, y), clean it, and fit the estimator.
+        """Audit the labels, clean the rows, and fit the estimator to them.
 
-        `sample_weight` goes to the auditor and the estimator. Other parameters go to the
-        estimator, less the dropped rows if they have a value for each row; those named
-        `auditor__groups` and so on go to the auditor. With metadata routing on, each goes where
-        it was requested.
+        Parameters
+        ----------
+        X : array-like, sparse matrix or DataFrame of shape (n, d)
+        y : array-like of shape (n,)
+        **params
+            `sample_weight` goes to the auditor and the estimator. Those named `auditor__groups` and
+            so on go to the auditor. The rest go to the estimator, less the dropped rows if they
+            have a value for each row. With metadata routing on, each goes where it was requested.
+
+        Returns
+        -------
+        self
         """
         self._check_estimator()
         self._check_gaps(X)
@@ -59,7 +67,14 @@ class CleanEstimator(MetaEstimatorMixin, Cleaner):
         return self
 
     def predict(self, X: Any, **params: Any) -> Any:
-        """The fitted estimator's `predict`."""
+        """The fitted estimator's `predict`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+        **params
+            Passed on to it.
+        """
         return self._ask("predict", X, **params)
 
     @property

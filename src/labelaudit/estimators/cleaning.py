@@ -147,14 +147,39 @@ class LabelCleaner(Cleaner):
         self.auditor = auditor
 
     def fit(self, X: Any, y: Any, groups: Any = None, trusted: Any = None) -> Self:
-        """Audit (X, y), and note which rows would be cleaned."""
+        """Audit the labels, and note which rows would be cleaned.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or DataFrame of shape (n, d)
+        y : array-like of shape (n,)
+        groups, trusted : array-like of shape (n,), optional
+            As in `RateReductionAuditor.fit`.
+
+        Returns
+        -------
+        self
+        """
         self.fit_resample(X, y, groups, trusted)
         return self
 
     def fit_resample(
         self, X: Any, y: Any, groups: Any = None, trusted: Any = None
     ) -> tuple[Any, Any]:
-        """Return the cleaned X and y. `groups` and `trusted` go to the auditor."""
+        """Audit the labels, and return the cleaned rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or DataFrame of shape (n, d)
+        y : array-like of shape (n,)
+        groups, trusted : array-like of shape (n,), optional
+            As in `RateReductionAuditor.fit`.
+
+        Returns
+        -------
+        X, y
+            Of the types that were given.
+        """
         cleaned = self._clean(X, y, ["drop", "relabel"], {"groups": groups, "trusted": trusted})
         validate_data(self, X, skip_check_array=True)
         return take_rows(X, cleaned.kept), cleaned.labels

@@ -52,18 +52,41 @@ class NoiseMatrixDisplay(Display):
 
     @classmethod
     def from_audit(cls, audit: AuditView, **options: Any) -> Self:
-        """Plot an `Audit`. The options are those of `plot`."""
+        """Plot the noise matrix of a table's audit.
+
+        Parameters
+        ----------
+        audit : Audit
+        **options
+            Those of `plot`.
+        """
         return cls.from_estimator(audit.auditor, **options)
 
     @classmethod
     def from_estimator(cls, auditor: RateReductionAuditor, **options: Any) -> Self:
-        """Plot a fitted `RateReductionAuditor`. The options are those of `plot`."""
+        """Plot the noise matrix of a fitted auditor.
+
+        Parameters
+        ----------
+        auditor : RateReductionAuditor
+        **options
+            Those of `plot`.
+        """
         check_is_fitted(auditor)
         overview.require_classes(auditor, "A noise matrix")
         return cls(auditor.noise_matrix_, display_labels=auditor.classes_).plot(**options)
 
     def plot(self, *, ax: Any = None, max_classes: int = 20, cmap: Any = "Blues") -> Self:
-        """Draw the matrix. Of more than `max_classes` classes, the most confused are drawn."""
+        """Draw the matrix.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, a new figure.
+        max_classes : int, default=20
+            Of more classes than this, the most confused are drawn.
+        cmap : str or Colormap, default="Blues"
+        """
         if max_classes < 2:
             raise ValueError(f"max_classes must be at least 2, got {max_classes}.")
         self.shown_ = shown = self._choose(max_classes)
@@ -136,7 +159,15 @@ class SuspicionDisplay(Display):
 
     @classmethod
     def from_audit(cls, audit: AuditView, *, bins: int = 20, **options: Any) -> Self:
-        """Plot an `Audit`, without its unlabelled and settled rows. See `plot` for options."""
+        """Plot a table's audit, without its unlabelled rows and those that a review has decided.
+
+        Parameters
+        ----------
+        audit : Audit
+        bins : int, default=20
+        **options
+            Those of `plot`.
+        """
         checked = audit.worst(audit.n_rows)
         return cls(*overview.suspicion_histogram(audit.auditor, checked, bins)).plot(**options)
 
@@ -144,12 +175,28 @@ class SuspicionDisplay(Display):
     def from_estimator(
         cls, auditor: RateReductionAuditor, *, bins: int = 20, **options: Any
     ) -> Self:
-        """Plot all rows of a fitted `RateReductionAuditor`. See `plot` for options."""
+        """Plot all rows of a fitted auditor.
+
+        Parameters
+        ----------
+        auditor : RateReductionAuditor, RegressionAuditor or MultiLabelAuditor
+        bins : int, default=20
+        **options
+            Those of `plot`.
+        """
         check_is_fitted(auditor)
         return cls(*overview.suspicion_histogram(auditor, bins=bins)).plot(**options)
 
     def plot(self, *, ax: Any = None, log: bool = True) -> Self:
-        """Draw the histogram: on a logarithmic scale, unless `log` is False."""
+        """Draw the histogram.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, a new figure.
+        log : bool, default=True
+            Whether the counts are on a logarithmic scale.
+        """
         ax = self._start(ax, (6.4, 4))
         # Flagged rows lie lowest, where a logarithmic scale leaves them room.
         bottoms = self.counts[::-1].cumsum(axis=0)[::-1] - self.counts
@@ -199,14 +246,30 @@ class RowMapDisplay(Display):
 
     @classmethod
     def from_audit(cls, audit: AuditView, *, ax: Any = None) -> Self:
-        """Plot an `Audit`: the same map as on its review page."""
+        """Plot a table's audit: the same map as on its review page.
+
+        Parameters
+        ----------
+        audit : Audit
+        ax : matplotlib Axes, optional
+            Where to draw. By default, a new figure.
+        """
         return cls(map_audit(audit), display_labels=audit.classes["label"]).plot(ax=ax)
 
     @classmethod
     def from_estimator(
         cls, auditor: RateReductionAuditor, X: Any, y: Any, *, ax: Any = None
     ) -> Self:
-        """Plot a `RateReductionAuditor` with the X and y that it was fitted on."""
+        """Plot the rows of a fitted auditor.
+
+        Parameters
+        ----------
+        auditor : RateReductionAuditor
+        X, y
+            What it was fitted on, in the same order.
+        ax : matplotlib Axes, optional
+            Where to draw. By default, a new figure.
+        """
         check_is_fitted(auditor)
         rows = as_rows(X)
         codes = auditor.target_.parse_more(y, rows.shape[0]).codes
@@ -221,7 +284,13 @@ class RowMapDisplay(Display):
         return cls(map_rows(auditor, codes, features), display_labels=auditor.classes_).plot(ax=ax)
 
     def plot(self, *, ax: Any = None) -> Self:
-        """Draw the map."""
+        """Draw the map.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, a new figure.
+        """
         found, k = self.row_map, len(self.display_labels)
         ax = self._start(ax, (7, 5) if k <= MAX_NAMED else (11, 7))
         palette = np.resize(overview.PALETTE, k)

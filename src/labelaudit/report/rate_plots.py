@@ -79,7 +79,17 @@ class RateReductionDisplay(Display):
         return cls(eps, curve(codes), chance=shuffled).plot(**options)
 
     def plot(self, *, ax: Any = None, name: str = "Given labels", **line: Any) -> Self:
-        """Draw the curve under a `name`. Other options go to matplotlib's `plot`."""
+        """Draw the curve.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, a new figure.
+        name : str, default="Given labels"
+            The curve's name in the legend.
+        **line
+            Options of matplotlib's `plot`.
+        """
         ax = self._start(ax, (6.4, 4))
         (self.line_,) = ax.plot(self.eps, self.rate_reduction, **{"label": plain(name), **line})
         self.chance_line_ = None
@@ -146,7 +156,16 @@ class NetRateDisplay(Display):
 
     @classmethod
     def from_labels(cls, X: Any, clusterings: Any, **options: Any) -> Self:
-        """Plot a list or dict of clusterings of X, each a label for every row. -1 is noise."""
+        """Plot the scores of clusterings that you have made.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+        clusterings : list or dict of array-like of shape (n,)
+            Each has a label for every row. -1 is noise.
+        **options
+            Those of `plot`.
+        """
         found = clusterings.values() if isinstance(clusterings, Mapping) else clusterings
         scored = [(net_rate_reduction(X, labels), _count(labels)) for labels in found]
         if not scored:
@@ -155,7 +174,17 @@ class NetRateDisplay(Display):
         return cls(n_clusters, scores).plot(**options)
 
     def plot(self, *, ax: Any = None, name: str | None = None, **line: Any) -> Self:
-        """Draw the curve under a `name`. Other options go to matplotlib's `plot`."""
+        """Draw the curve.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default, a new figure.
+        name : str, optional
+            The curve's name in the legend.
+        **line
+            Options of matplotlib's `plot`.
+        """
         ax = self._start(ax, (6.4, 4))
         order = np.argsort(self.n_clusters, kind="stable")
         x, y = self.n_clusters[order], self.scores[order]

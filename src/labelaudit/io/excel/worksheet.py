@@ -15,11 +15,12 @@ import pandas as pd
 
 from labelaudit.core.extras import require
 from labelaudit.core.rows import Array
+from labelaudit.core.strings import nearest
 from labelaudit.io.arrow import typed_column
 from labelaudit.io.excel.escapes import unescape_text
 from labelaudit.io.file import FileTable
 from labelaudit.io.header import HEAD_ROWS, extent, find_header, is_blank, lacks_header
-from labelaudit.io.table import Edits, Progress, chunk_rows, nearest, unique_names
+from labelaudit.io.table import Edits, Progress, chunk_rows, unique_names
 
 if TYPE_CHECKING:
     from openpyxl import Workbook
