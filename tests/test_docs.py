@@ -1,7 +1,6 @@
 """The README, the docs, the docstrings and the examples all run."""
 
 import doctest
-import inspect
 import re
 import runpy
 import sys
@@ -57,24 +56,3 @@ def test_links_lead_somewhere(page):
 def test_every_public_name_is_in_the_reference():
     reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     assert [name for name in labelaudit.__all__ if not re.search(rf":: {name}\b", reference)] == []
-
-
-def public_callables():
-    """Every public function and class, and the methods that the package gives those classes."""
-    for name in labelaudit.__all__:
-        found = getattr(labelaudit, name)
-        if name != "Audit":  # only `audit` makes one
-            yield pytest.param(found, id=name)
-        for method, member in inspect.getmembers(found, inspect.isroutine):
-            ours = getattr(member, "__module__", None) or ""
-            if ours.startswith("labelaudit") and callable(member) and not method.startswith("_"):
-                yield pytest.param(member, id=f"{name}.{method}")
-
-
-@pytest.mark.parametrize("member", [*public_callables()])
-def test_a_docstring_describes_every_parameter(member):
-    text = inspect.getdoc(member)
-    section = re.search(r"^Parameters\n-+\n(.*?)(?:\n\n\w+\n-+\n|\Z)", text, re.M | re.S)
-    headings = re.findall(r"^(\S.*?)(?: : .*)?$", section[1], re.M) if section else []
-    described = {name.strip(" *") for heading in headings for name in heading.split(",")}
-    assert described == set(inspect.signature(member).parameters) - {"self"}

@@ -287,6 +287,7 @@ def test_an_auditor_keeps_its_embeddings():
 def test_no_column_is_singled_out_where_all_count_alike():
     rng = np.random.default_rng(0)
     labels = np.arange(300) % 2
-    table = pd.DataFrame(rng.normal(size=(300, 30)) + 0.5 * labels[:, None]).add_prefix("m")
+    size = rng.normal(3 * labels)[:, None]  # which every column measures
+    table = pd.DataFrame(size + 0.3 * rng.normal(size=(300, 30))).add_prefix("m")
     summary = audit(table.assign(label=labels), "label").summary()
     assert summary["checkable"] and summary["main_columns"] == []

@@ -53,9 +53,7 @@ def test_class_ellipsoids_leave_the_row_out(d, copies):
     for _ in range(copies):
         fit.add(SimpleNamespace(linear=F), TARGET, weights / copies)
     candidates = (TARGET.codes + np.arange(K)[:, None]) % K
-    (found,) = (
-        fit.solve().score(F, SimpleNamespace(taught=TARGET, left_out=weights), candidates).values()
-    )
+    (found,) = fit.solve().score(F, SimpleNamespace(taught=TARGET, left_out=weights), candidates)
     for row in range(4):
         for score, code in zip(found[:, row], candidates[:, row], strict=True):
             w = np.where((TARGET.codes == code) & (np.arange(N) != row), weights, 0)

@@ -17,7 +17,7 @@ def scored(T, n, seed=0):
     logits = 4 * rng.normal(size=(n, k))
     true = (logits + rng.gumbel(size=(n, k))).argmax(axis=1)
     given = (rng.random((n, 1)) > np.cumsum(T, axis=1)[true]).sum(axis=1)
-    candidates, bands = choose_candidates(logits, given, every_class=False)
+    candidates, bands = choose_candidates([logits], given, logits.shape[1], every_class=False)
     values = np.array([a[np.arange(n), candidates] for a in (logits, rng.normal(size=(n, k)))])
     return Scores(("true", "noise"), values, candidates, bands), given, true
 
@@ -67,6 +67,8 @@ def test_bands_cover_every_rank_once(k):
 
 def test_candidates_are_the_given_class_then_the_likeliest():
     screen = np.arange(30.0)[None].repeat(2, axis=0)
-    candidates, bands = choose_candidates(screen, np.array([28, 0]), every_class=False)
+    candidates, bands = choose_candidates(
+        [screen], np.array([28, 0]), screen.shape[1], every_class=False
+    )
     assert candidates[:5].T.tolist() == [[28, 29, 27, 26, 25], [0, 29, 28, 27, 26]]
     assert bands.tolist() == [0, len(candidates) - 1]

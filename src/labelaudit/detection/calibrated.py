@@ -50,9 +50,9 @@ def fit_calibrated(problem: Problem) -> tuple[Model, RowFindings]:
     evidence, queue = recipe.weigh(last, together)
 
     # Every row is measured, and the queue is made as long as the evidence warrants.
-    shortcut = recipe.shortcut(last, len(training.examples.positions), queue.bar)
+    stages = recipe.stages(last, len(training.examples.positions), queue.bar)
     detector = replace(last.detector, exact=recipe.exact_codes(first))
-    measures = _measure_fitted(recipe, last, replace(detector, shortcut=shortcut))
+    measures = _measure_fitted(recipe, last, replace(detector, stages=stages))
     rules = recipe.rules(last, check, measures, queue.bar)
     rules, findings, nats, n_excused = _judge(recipe, last, measures, rules, evidence, queue)
 
@@ -118,8 +118,8 @@ def _trust(recipe: Recipe, first: Round) -> Array:
     trust[large.places(first.positions)] = first.assessment.trust
     rest = np.flatnonzero(np.isnan(trust))
     if len(rest):
-        shortcut = recipe.shortcut(first, len(trust), logit(TRUSTED))
-        assess = replace(first.detector, shortcut=shortcut).assess
+        stages = recipe.stages(first, len(trust), logit(TRUSTED))
+        assess = replace(first.detector, stages=stages).assess
         trust[rest] = large.rows.select(rest).collect(assess, large.metadata[rest]).trust
     return trust
 

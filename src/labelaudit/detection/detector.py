@@ -1,5 +1,6 @@
 """Assess rows with fitted scorers and a noise model, for any kind of label."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -21,9 +22,10 @@ from labelaudit.targets.target import Assessment
 SCORED_CELLS = 1 << 20
 
 
-class Shortcut(NamedTuple):
-    """A noise model for the quick scorers, and the log odds below which they settle a row."""
+class Stage(NamedTuple):
+    """One step of a cascade. It settles the rows whose log odds are at most `limit`."""
 
+    names: frozenset[str]  # of the scores to ask for
     noise: ClassNoise
     limit: float
 
@@ -35,20 +37,21 @@ class Detector:
     space: FeatureSpace
     ensembles: list[Any]  # each an `Ensemble` for a `ClassNoise`, or `Regressions` for a `Noise`
     noise: Any
-    shortcut: Shortcut | None = None
+    stages: Sequence[Stage] = ()  # a quicker way to nearly the same assessment
     exact: ExactCodes | None = None
 
     def assess(self, block: Block | Features, metadata: Metadata) -> Assessment:
         features, target = self.space(block), metadata.target
-        if self.shortcut is None:
+        if not self.stages:
             scores = score_rows(self.space, self.ensembles, features, metadata)
             return self.noise.assess(scores, target)
-        quick = [ensemble.quick() for ensemble in self.ensembles]
-        found = Detector(self.space, quick, self.shortcut.noise).assess(features, metadata)
-        unsettled = np.flatnonzero((found.log_odds > self.shortcut.limit) | ~target.known)
-        if len(unsettled):
-            in_full = replace(self, shortcut=None)
-            found[unsettled] = in_full.assess(features[unsettled], metadata[unsettled])
+        stage, *later = self.stages
+        ensembles = [ensemble.only(stage.names) for ensemble in self.ensembles]
+        found = Detector(self.space, ensembles, stage.noise).assess(features, metadata)
+        unsettled = np.flatnonzero((found.log_odds > stage.limit) | ~target.known)
+        if later and len(unsettled):
+            rest = replace(self, stages=later)
+            found[unsettled] = rest.assess(features[unsettled], metadata[unsettled])
         return found
 
     def measure(

@@ -9,14 +9,14 @@ from scipy.special import expit, logit
 from labelaudit.core.rows import Array, Block, Rows
 from labelaudit.core.validation import checked
 from labelaudit.detection import checkable
+from labelaudit.detection.cascade import plan_stages
 from labelaudit.detection.checkable import Check
 from labelaudit.detection.detector import (
     SCORED_CELLS,
     CalibratedModel,
     Detector,
     Round,
-    Shortcut,
-    score_rows,
+    Stage,
 )
 from labelaudit.detection.exact import ExactCodes
 from labelaudit.detection.findings import ClassRules, Measures, quartiles
@@ -29,7 +29,6 @@ from labelaudit.detection.scorers.ellipsoids import ellipsoid_name
 from labelaudit.detection.scorers.ensemble import PRED_PROBS, Ensemble, EnsembleFit, Penalties
 from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.detection.verdict import CONVINCING, FAIR, STRONG, Queue, lone_error_nats
-from labelaudit.targets.classes.calibration import recalibrate
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.classes.evidence import NoiseEvidence
 from labelaudit.targets.classes.noise import ClassNoise, pair_totals
@@ -41,8 +40,6 @@ from labelaudit.targets.target import Assessment
 TOLERANCES = (0.3, 3.0)
 # The ridge penalties are scaled by this times the ratio of unexplained to explained nats.
 RIDGE_SCALE, MAX_RIDGE_SCALE = 3.0, 30.0
-# The share of rows worth a look that the quick scorers may settle by mistake.
-SHORTCUT_MISSES = 0.005
 # In standard errors.
 CLEARLY = 3.0
 # Suspicion is a fair chance under even noise, and rows are flagged from here. Uneven noise hides
@@ -67,7 +64,7 @@ class ClassRecipe(Recipe):
         if smooth is not scores and noise.would_gain(scores, neighbours, self.weights) > CLEARLY:
             noise, assessment = self._fit_noise(scores, check)
         else:
-            ensembles = [ensemble.without(local_votes.NeighbourScorer) for ensemble in ensembles]
+            ensembles = [ensemble.only({*smooth.names}) for ensemble in ensembles]
         return Detector(self.training.space, ensembles, noise), scores.only(noise.names), assessment
 
     def check(self, first: Round) -> Check:
@@ -102,18 +99,9 @@ class ClassRecipe(Recipe):
         plateau = Plateau.of_margins(np.abs(against), favoured, codes, weights, shares, coarse)
         return max(lone_error_nats(found.preference, len(shares) - 1), plateau.nats)
 
-    def shortcut(self, fitted: Round, n_rows: int, bar: float) -> Shortcut | None:
-        sample, detector = fitted.sample, fitted.detector
-        if n_rows < 2 * len(sample.positions):
-            return None
-        probe = partial(score_rows, detector.space, [detector.ensembles[0].quick()])
-        row = np.zeros(1, int)
-        quick = sample.rows.on_sample(row, partial(probe, metadata=sample.metadata[row]))
-        scores = fitted.scores.only(quick.names)
-        noise = recalibrate(detector.noise, scores, self.weights)
-        odds = noise.assess(scores, self.sampled).log_odds
-        worth = np.append(odds[fitted.assessment.log_odds > bar], bar)
-        return Shortcut(noise, float(min(np.quantile(worth, SHORTCUT_MISSES, method="lower"), bar)))
+    def stages(self, fitted: Round, n_rows: int, bar: float) -> list[Stage]:
+        is_worthwhile = n_rows >= 2 * len(self.weights)
+        return plan_stages(fitted, self.sampled, self.weights, bar) if is_worthwhile else []
 
     def exact_codes(self, first: Round) -> ExactCodes:
         problem, space = self.problem, self.training.space

@@ -6,7 +6,7 @@ from typing import Any
 
 from labelaudit.core.records import Array
 from labelaudit.detection.checkable import Check
-from labelaudit.detection.detector import CalibratedModel, Detector, Round, Shortcut
+from labelaudit.detection.detector import CalibratedModel, Detector, Round, Stage
 from labelaudit.detection.exact import ExactCodes
 from labelaudit.detection.findings import FlagRules, Measures
 from labelaudit.detection.model import Model, Problem
@@ -46,9 +46,9 @@ class Recipe(ABC):
     def rare_error_nats(self, last: Round, found: Assessment, positions: Array) -> float:
         """The evidence, in these rows, of errors so few that a sample would seldom hold one."""
 
-    def shortcut(self, fitted: Round, n_rows: int, bar: float) -> Shortcut | None:
+    def stages(self, fitted: Round, n_rows: int, bar: float) -> list[Stage]:
         """A quick way to settle rows below the `bar`, if there are enough to repay it."""
-        return None
+        return []
 
     def exact_codes(self, first: Round) -> ExactCodes | None:
         return None

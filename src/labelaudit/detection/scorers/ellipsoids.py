@@ -15,7 +15,7 @@ from labelaudit.core.statistics import ClassStatistics, Gram, runs
 from labelaudit.core.threads import parallel_map
 from labelaudit.detection.features.space import Features, FeatureSpace
 from labelaudit.detection.scorers.cholesky import inverse_factor
-from labelaudit.detection.scorers.protocol import Metadata, Opinion
+from labelaudit.detection.scorers.protocol import Cost, Metadata, Opinion
 from labelaudit.targets.classes.class_target import ClassTarget
 
 LINEAR_COLUMNS = 128
@@ -34,13 +34,18 @@ class EllipsoidScorer:
     tolerances: Sequence[float]
     n_columns: int
     kernel: bool
-    quick: bool = False
+
+    cost = Cost.HIGH
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(ellipsoid_name(tolerance, kernel=self.kernel) for tolerance in self.tolerances)
 
     def __call__(self, features: Features, metadata: Metadata) -> Opinion:
         F = features.kernel if self.kernel else features.linear
         return Opinion(partial(self.score, F, metadata))
 
-    def score(self, F: Array, metadata: Metadata, candidates: Array) -> dict[str, Array]:
+    def score(self, F: Array, metadata: Metadata, candidates: Array) -> list[Array]:
         """−log q at each tolerance."""
         F = np.ascontiguousarray(F[:, : self.n_columns])
         flat = candidates.ravel()
@@ -64,8 +69,7 @@ class EllipsoidScorer:
         own = slice(None) if moved else slice(1)
         left_out = metadata.left_out * (candidates[own] == metadata.taught.codes)
         q[:, own] /= np.maximum(1 - left_out * q[:, own], 1e-5)
-        names = (ellipsoid_name(tolerance, kernel=self.kernel) for tolerance in self.tolerances)
-        return dict(zip(names, -np.log(q), strict=True))
+        return list(-np.log(q))
 
 
 class EllipsoidFit:

@@ -1,5 +1,6 @@
 """The scorers that suit a data set, fitted and asked together."""
 
+from collections.abc import Set
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from labelaudit.detection.features.space import Features, FeatureSpace
 from labelaudit.detection.scorers.ellipsoids import EllipsoidFit
 from labelaudit.detection.scorers.local_votes import NeighbourFit
 from labelaudit.detection.scorers.naive_bayes import NaiveBayesFit
-from labelaudit.detection.scorers.protocol import Metadata, Opinion, Scorer, ScorerFit, pick
+from labelaudit.detection.scorers.protocol import Cost, Metadata, Opinion, Scorer, ScorerFit, pick
 from labelaudit.detection.scorers.ridge import RidgeFit
 from labelaudit.detection.scorers.term_ridge import MAX_OUTPUTS, TermRidgeFit
 from labelaudit.targets.classes.class_target import ClassTarget
@@ -64,25 +65,24 @@ class EnsembleFit:
 class PredProbsScorer:
     """The user's own out-of-sample probabilities, if the rows come with them."""
 
-    quick = True
+    names = (PRED_PROBS,)
+    cost = Cost.LOW
 
     def __call__(self, features: Features, metadata: Metadata) -> Opinion:
         given = metadata.pred_probs
         if not given.shape[1]:
-            return Opinion(lambda candidates: {})
+            return Opinion(lambda candidates: [])
         # The floor keeps a model that is sure and wrong from deciding alone.
-        return Opinion(lambda chosen: {PRED_PROBS: np.log(pick(given, chosen) + 1e-3)}, given)
+        return Opinion(lambda chosen: [np.log(pick(given, chosen) + 1e-3)], given)
 
 
 @dataclass(frozen=True)
 class Ensemble:
     scorers: list[Scorer]
 
-    def quick(self) -> "Ensemble":
-        return Ensemble([scorer for scorer in self.scorers if scorer.quick])
-
-    def without(self, kind: type) -> "Ensemble":
-        return Ensemble([scorer for scorer in self.scorers if not isinstance(scorer, kind)])
+    def only(self, names: Set[str]) -> "Ensemble":
+        """The scorers that give these scores."""
+        return Ensemble([scorer for scorer in self.scorers if not names.isdisjoint(scorer.names)])
 
     def score(self, features: Features, metadata: Metadata, *, every_class: bool = False) -> Scores:
         """Score each row's candidate classes; as of class 0, if it has no known label."""
@@ -91,10 +91,13 @@ class Ensemble:
         )
         metadata = replace(metadata, target=target, taught=taught)
         opinions = [scorer(features, metadata) for scorer in self.scorers]
-        first, *others = (opinion.screen for opinion in opinions if opinion.screen is not None)
-        screen, codes = sum(others, first), metadata.target.codes
-        candidates, bands = choose_candidates(screen, codes, every_class=every_class)
-        named = {k: v for opinion in opinions for k, v in opinion.score(candidates).items()}
+        screens = [opinion.screen for opinion in opinions if opinion.screen is not None]
+        candidates, bands = choose_candidates(
+            screens, target.codes, target.n_classes, every_class=every_class
+        )
+        named: dict[str, Array] = {}
+        for scorer, opinion in zip(self.scorers, opinions, strict=True):
+            named.update(zip(scorer.names, opinion.score(candidates), strict=False))
         values = np.array(list(named.values()), features.linear.dtype)
         values -= values.mean(axis=1, keepdims=True)  # only differences between classes count
         return Scores(tuple(named), values, candidates, bands)

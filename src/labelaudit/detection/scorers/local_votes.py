@@ -11,7 +11,7 @@ import numpy as np
 from labelaudit.core.rows import Array, square_lengths
 from labelaudit.core.statistics import runs
 from labelaudit.detection.features.space import Features, FeatureSpace
-from labelaudit.detection.scorers.protocol import Metadata, Opinion, pick
+from labelaudit.detection.scorers.protocol import Cost, Metadata, Opinion, pick
 from labelaudit.targets.classes.class_target import ClassTarget
 
 NAME = "neighbours"
@@ -52,7 +52,9 @@ class NeighbourScorer:
     centres: Array
     cells: dict[int, Cell]
     n_classes: int
-    quick: bool = False
+
+    names = (NAME,)
+    cost = Cost.HIGH
 
     def __call__(self, features: Features, metadata: Metadata) -> Opinion:
         Z = _points(features)
@@ -62,7 +64,7 @@ class NeighbourScorer:
                 for rows in np.array_split(members, 1 + len(members) // BATCH_ROWS):
                     found = cell.shares(Z[rows], metadata.left_out[rows] > 0)
                     shares[rows[:, None], cell.classes] = found
-        return Opinion(lambda chosen: {NAME: np.log(pick(shares, chosen) + FLOOR)})
+        return Opinion(lambda chosen: [np.log(pick(shares, chosen) + FLOOR)])
 
 
 class NeighbourFit:

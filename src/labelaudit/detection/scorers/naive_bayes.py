@@ -9,7 +9,7 @@ import numpy as np
 
 from labelaudit.core.rows import Array, Block
 from labelaudit.detection.features.space import Features, FeatureSpace
-from labelaudit.detection.scorers.protocol import Metadata, Opinion, pick
+from labelaudit.detection.scorers.protocol import Cost, Metadata, Opinion, pick
 from labelaudit.targets.classes.class_target import ClassTarget
 
 # The pseudo-count of every term, in a class of the usual size. Rows have unit length.
@@ -23,12 +23,14 @@ class NaiveBayesScorer:
     log_counts: Array  # (terms, k), smoothed
     floors: Array  # each class's pseudo-count
     totals: Array
-    quick: bool = True
+
+    names = ("naive Bayes",)
+    cost = Cost.LOW
 
     def __call__(self, features: Features, metadata: Metadata) -> Opinion:
         found = self.log_likelihoods(features.terms, metadata.taught.codes, metadata.left_out)
         screen = np.exp(SCREEN_POWER * (found - found.max(axis=1, keepdims=True)))
-        return Opinion(lambda candidates: {"naive Bayes": pick(found, candidates)}, screen)
+        return Opinion(lambda candidates: [pick(found, candidates)], screen)
 
     def log_likelihoods(self, F: Block, codes: Array, left_out: Array) -> Array:
         """(n, k) negative code lengths, in nats."""

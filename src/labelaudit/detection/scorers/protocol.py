@@ -4,8 +4,9 @@ A `ScorerFit` takes in blocks of rows and merges like any statistics, and is the
 `Scorer`. Tolerances λ are in units of the mean squared row length.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Generic, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
@@ -39,16 +40,27 @@ class Metadata(PerRow, Generic[T]):
 class Opinion(NamedTuple):
     """What one scorer says of a block of rows."""
 
-    # Takes (s, n) candidate classes, and gives (s, n) scores under one or more names.
-    score: Callable[[Array], dict[str, Array]]
+    # Takes (s, n) candidate classes, and gives (s, n) scores for each of the scorer's names.
+    score: Callable[[Array], Sequence[Array]]
     # (n, k) rough probabilities that help to choose the candidates, if they are cheap to have.
     screen: Array | None = None
 
 
+class Cost(IntEnum):
+    """Of scoring a row. The costlier scorers need not see rows that are plainly right."""
+
+    LOW = 0
+    MEDIUM = 1
+    HIGH = 2
+
+
 class Scorer(Protocol):
     @property
-    def quick(self) -> bool:
-        """Whether it costs so little that it should see even the rows that are plainly right."""
+    def names(self) -> tuple[str, ...]:
+        """Of the scores that it gives."""
+
+    @property
+    def cost(self) -> Cost: ...
 
     def __call__(self, features: Features, metadata: Metadata) -> Opinion: ...
 

@@ -17,7 +17,7 @@ from scipy.linalg import block_diag
 from labelaudit.core.rows import Array, Block, dense, square_lengths
 from labelaudit.detection.features.space import Features, FeatureSpace
 from labelaudit.detection.scorers.cholesky import inverse_factor
-from labelaudit.detection.scorers.protocol import Metadata, Opinion, pick
+from labelaudit.detection.scorers.protocol import Cost, Metadata, Opinion, pick
 from labelaudit.targets.target import Target
 
 LINEAR_TOLERANCE = 2.0
@@ -80,22 +80,28 @@ class NormalEquations:
 class RidgeScorer:
     ridge: Ridge
     kernel: bool
-    quick: bool = True
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("kernel ridge", "log kernel ridge") if self.kernel else ("ridge", "log ridge")
+
+    @property
+    def cost(self) -> Cost:
+        return Cost.MEDIUM if self.kernel else Cost.LOW
 
     def __call__(self, features: Features, metadata: Metadata) -> Opinion:
         parts = [features.similarities] if self.kernel else features.additive
         fitted = self.ridge.predict(parts, metadata.taught.matrix(), metadata.left_out)
-        name = "kernel ridge" if self.kernel else "ridge"
-        return Opinion(partial(score_fit, name, fitted), screen=fitted)
+        return Opinion(partial(score_fit, fitted), screen=fitted)
 
 
-def score_fit(name: str, fitted: Array, candidates: Array) -> dict[str, Array]:
+def score_fit(fitted: Array, candidates: Array) -> list[Array]:
     """A regression's (n, k) fit of the class indicators, as two scores."""
     # The fit is a rough probability that may fall below 0. Bent smoothly upward from about 0.06,
     # its logarithm is a rough code length.
     fit = pick(fitted, candidates)
     positive = 0.5 * (fit + np.sqrt(fit**2 + 0.015))
-    return {name: fit, f"log {name}": np.log(positive + 0.003)}
+    return [fit, np.log(positive + 0.003)]
 
 
 class RidgeFit:

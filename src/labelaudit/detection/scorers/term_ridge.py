@@ -13,7 +13,7 @@ from scipy import sparse
 from labelaudit.core.hashing import term_keys
 from labelaudit.core.rows import Array, Block, dense, stack
 from labelaudit.detection.features.space import Features
-from labelaudit.detection.scorers.protocol import Metadata, Opinion
+from labelaudit.detection.scorers.protocol import Cost, Metadata, Opinion
 from labelaudit.detection.scorers.ridge import score_fit
 from labelaudit.targets.target import Target
 
@@ -29,10 +29,12 @@ MAX_OUTPUTS = 24
 class TermRidgeScorer:
     coefficients: Array  # (folds, terms, k)
     intercepts: Array  # (folds, k)
-    quick: bool = True
+
+    names = ("term ridge", "log term ridge")
+    cost = Cost.LOW
 
     def __call__(self, features: Features, metadata: Metadata) -> Opinion:
-        return Opinion(partial(score_fit, "term ridge", self.predict(features.terms)))
+        return Opinion(partial(score_fit, self.predict(features.terms)))
 
     def predict(self, terms: Block) -> Array:
         folds = term_keys(terms) % np.uint64(len(self.intercepts))

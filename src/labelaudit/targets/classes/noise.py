@@ -7,7 +7,8 @@ Arrays are (s, n): for n rows, s candidate classes with the given one first.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ from labelaudit.targets.target import Assessment, Target
 # However strong the evidence for uneven noise, even noise keeps this share of the log posterior:
 # people's errors depend on the row, and a fit to them finds too little noise between some classes.
 HEDGE = 0.25
+# A score that moves the logits by less than this, in the root mean square, makes no difference.
+NEGLIGIBLE = 0.02
 
 
 class Belief(NamedTuple):
@@ -147,6 +150,13 @@ class ClassNoise:
             preference=np.log(prior.take(best) / prior[0], dtype=np.float32),
             explained=np.log(likelihood / self.shares[scores.candidates[0]], dtype=np.float32),
         )
+
+    def pruned(self) -> "ClassNoise":
+        """For assessing only: without the scores whose weights are negligible."""
+        effects = np.max([model.point[: len(self.names)] for model in self.models], axis=0)
+        kept = effects >= min(NEGLIGIBLE, effects.max())
+        models = tuple(replace(model, weights=model.weights[kept]) for model in self.models)
+        return replace(self, names=tuple(compress(self.names, kept)), models=models)
 
     def would_gain(self, scores: Scores, name: str, weights: Array) -> float:
         """A score test: the slope of the likelihood along one more score, in standard errors."""

@@ -78,13 +78,15 @@ def is_single(candidates: Array, n_classes: int) -> Array:
     return (np.arange(s) <= (s if s == n_classes else SHORTLIST))[:, None]
 
 
-def choose_candidates(screen: Array, codes: Array, *, every_class: bool) -> tuple[Array, Array]:
-    """The `candidates` and `bands` of `Scores`, from (n, k) rough probabilities."""
-    n, k = screen.shape
+def choose_candidates(
+    screens: Sequence[Array], codes: Array, n_classes: int, *, every_class: bool
+) -> tuple[Array, Array]:
+    """The `candidates` and `bands` of `Scores`, from some (n, k) rough probabilities."""
+    n, k = len(codes), n_classes
     starts, sizes = rank_bands(k)
     if every_class or len(starts) == k:
         return (codes + np.arange(k)[:, None]) % k, np.zeros(n, np.int8)
-    costs = -screen
+    costs = -sum(screens[1:], screens[0])
     given = costs[np.arange(n), codes]
     costs[np.arange(n), codes] = np.finfo(np.float32).min
     ranked = _argsort_rows(costs)
