@@ -34,7 +34,7 @@ def skipped_notes(table: Table, fit: TableFit) -> list[str]:
         if names
     ]
     if len(unread) > NAMED or len(strays) > NAMED:
-        notes[-1] += " `skipped` (--json) lists them all."
+        notes[-1] += " All are listed in skipped (--json)."
     if (empty := int(fit.labels.unread.sum()) - len(unread)) > 0:
         notes.append(f"{empty:,} rows have no image, and were not checked.")
     return notes + [

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from labelaudit.core.extras import require
+from labelaudit.core.extras import require, require_installed
 from labelaudit.core.rows import Array
 from labelaudit.core.threads import parallel_map, serial_blas
 from labelaudit.encoding.pretrained import Pretrained
@@ -69,10 +69,8 @@ class ImageModel:
 
     @cached_property
     def _pretrained(self) -> Pretrained:
-        for library in LIBRARIES:  # importing torch takes seconds, which a cached audit is spared
-            if find_spec(library) is None:
-                require(library, "vision", PURPOSE)
-        return Pretrained(self._source, Network, "vision")
+        require_installed(LIBRARIES, "vision", PURPOSE)
+        return Pretrained(self._source, Network)
 
     def _kind(self) -> str:
         folder = self._pretrained.folder if self._is_named else None
@@ -151,9 +149,14 @@ class Network:
         self._model = model.eval().to(self.device, torch.float32, memory_format=torch.channels_last)
 
     def __call__(self, images: list[Any]) -> Array:
-        torch = self._torch
+        return self.vectors(self.tensor(images))
+
+    def tensor(self, images: list[Any]) -> Any:
         sized = {"do_resize": False, "do_center_crop": False} if self._kind in SIDES else {}
-        pixels = self._processor(images, return_tensors="pt", **sized)["pixel_values"]
+        return self._processor(images, return_tensors="pt", **sized)["pixel_values"]
+
+    def vectors(self, pixels: Any) -> Array:
+        torch = self._torch
         with nullcontext() if self.device == "cpu" else _lock, torch.inference_mode():
             pixels = pixels.to(self.device, memory_format=torch.channels_last)
             return self._pooled(pixels).cpu().numpy()

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from labelaudit.core.extras import require
 from labelaudit.encoding.embedding_cache import cache_folder
 
 HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
@@ -27,14 +27,14 @@ class Pretrained:
     """
 
     def __init__(
-        self, name: str, load: Callable[[str, str | None], Any], extra: str, publisher: str = ""
+        self, name: str, load: Callable[[str, str | None], Any], publisher: str = ""
     ) -> None:
         self.is_local = Path(name).expanduser().is_dir()
         if not self.is_local and not HUB_NAME.fullmatch(name):
             raise ValueError(f"The model {name!r} is neither a folder nor a name on the hub.")
         self.name = str(Path(name).expanduser().absolute()) if self.is_local else name
         self._hub_names = [f"{publisher}/{name}"] * bool(publisher and "/" not in name) + [name]
-        self._load, self._extra = load, extra
+        self._load = load
 
     @cached_property
     def model(self) -> Any:
@@ -79,7 +79,7 @@ class Pretrained:
 
     def _snapshot(self) -> Path | None:
         """The folder in which the hub's client keeps this model, if it has the weights."""
-        hub = require("huggingface_hub", self._extra, "A pretrained model")
+        hub = _hub()
         for name in self._hub_names:
             for file in ("config.json", "modules.json"):
                 if isinstance(found := hub.try_to_load_from_cache(name, file), str):
@@ -88,7 +88,7 @@ class Pretrained:
         return None
 
     def _announce(self) -> None:
-        hub, size = require("huggingface_hub", self._extra, "A pretrained model"), ""
+        hub, size = _hub(), ""
         for file in WEIGHTS:
             with suppress(Exception):  # whatever is wrong, loading will say so
                 about = hub.get_hf_file_metadata(hub.hf_hub_url(self._hub_names[0], file))
@@ -99,3 +99,8 @@ class Pretrained:
             "machine, and its embeddings are cached in %s.",
             *(self.name, size, hub.constants.HF_HUB_CACHE, cache_folder()),
         )
+
+
+def _hub() -> Any:
+    """The hub's client, which comes with the libraries that load models."""
+    return import_module("huggingface_hub")

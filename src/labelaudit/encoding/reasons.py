@@ -12,7 +12,7 @@ import numpy as np
 from labelaudit.core.records import PerRow
 from labelaudit.core.rows import Array, Block, dense
 from labelaudit.encoding.table_encoder import TableEncoder
-from labelaudit.encoding.witness import MIN_EVIDENCE, ClassProfile, DirectionWitness
+from labelaudit.encoding.witness import MIN_EVIDENCE, ClassProfile, DirectionWitness, short
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.tags.tag_target import TagTarget
 
@@ -66,9 +66,10 @@ class Reasons:
             clauses[rows, places] = self.witnesses[at].say(
                 parts[at][rows], given[rows], other[rows]
             )
-        jointly = [
-            f"no single column, but together they suggest {name}" * together for name in self.names
-        ]
+        whole = "no single column, but together they suggest"
+        if len(self.witnesses) == 1:
+            whole = f"nothing stands out, but {short(self.columns[0])} as a whole suggests"
+        jointly = [f"{whole} {name}" * together for name in self.names]
         cases = zip(clauses.tolist(), other.tolist(), strict=True)
         said = ["; ".join(filter(None, row)) or jointly[code] for row, code in cases]
         return Explanations(np.array(said, dtype=object), self.columns[best])

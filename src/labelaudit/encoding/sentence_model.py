@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from labelaudit.core.extras import require
+from labelaudit.core.extras import require, require_installed
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import encodable
 from labelaudit.encoding.embedding_cache import embedded
@@ -41,7 +41,8 @@ def embed_texts(
     """
     if not isinstance(model, str | os.PathLike):
         return _encoded(model, texts)
-    named = Pretrained(os.fspath(model), _load_model, "text", "sentence-transformers")
+    require_installed(["sentence_transformers"], "text", "text_model")
+    named = Pretrained(os.fspath(model), _load_model, "sentence-transformers")
     digests = [hashlib.sha256(text.encode(errors="replace")).digest() for text in texts]
 
     def embed(places: list[int]) -> dict[int, Array]:

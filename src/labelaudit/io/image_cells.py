@@ -93,6 +93,11 @@ def names_image(cell: object) -> bool:
     return path_of(cell).rstrip().lower().endswith(SUFFIXES)
 
 
+def needs_caption(cell: object) -> bool:
+    """Whether a cell stands for an image, but is no text that a person could read."""
+    return holds_image(cell) or (isinstance(cell, Mapping) and names_image(cell))
+
+
 def is_empty(cell: object) -> bool:
     return not (path_of(cell) or _held_bytes(cell) or _is_pillow(cell))
 

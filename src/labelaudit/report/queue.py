@@ -9,7 +9,7 @@ import pandas as pd
 
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import is_list, label_text, shorten
-from labelaudit.io.image_cells import caption, holds_image
+from labelaudit.io.image_cells import caption, needs_caption
 from labelaudit.report.answer_data import item_answers
 from labelaudit.report.audit_view import AuditView, Topic
 from labelaudit.report.number_data import number_item
@@ -97,6 +97,7 @@ class Queue:
                     position: self._row(position, int(places[at]), cells[at], position in queued)
                     for position, at in zip(new, np.searchsorted(needed, new), strict=True)
                 }
+                self._add_images(rows, cells[np.searchsorted(needed, new), -1:], queued)
                 size = len(as_bytes(as_json([item, rows])))
                 if used + size > room:
                     break
@@ -175,14 +176,20 @@ class Queue:
             } | (details(self.audit, position) if details else {})
 
     def _row(self, position: int, place: int, cells: Array, queued: bool) -> dict[str, Any]:
-        chars, side = (CHARS, SIDE) if queued else (SIMILAR_CHARS, SIMILAR_SIDE)
+        chars = CHARS if queued else SIMILAR_CHARS
         shown = [shorten(_cell_text(cell), chars) for cell in cells[: len(self.columns)]]
         row: dict[str, Any] = {"place": place, "cells": shown}
         if self.audit.auditor.flagged_[position]:
             row["flagged"] = True
-        if self.thumbnails:
-            row["image"] = self.thumbnails.read(cells[-1], side)
         return row
+
+    def _add_images(self, rows: dict[int, dict[str, Any]], cells: Array, queued: set[int]) -> None:
+        if self.thumbnails is None:
+            return
+        sides = [SIDE if position in queued else SIMILAR_SIDE for position in rows]
+        urls = self.thumbnails.read(list(zip(cells.flat, sides, strict=True)))
+        for row, url in zip(rows.values(), urls, strict=True):
+            row["image"] = url
 
 
 def _given_labels(audit: AuditView, positions: list[int]) -> list[str]:
@@ -210,7 +217,7 @@ def _shown_by(item: dict[str, Any]) -> list[int]:
 def _cell_text(cell: Any) -> str:
     if isinstance(cell, str):
         return cell
-    if holds_image(cell):
+    if needs_caption(cell):
         return caption(cell)
     if isinstance(cell, float | np.floating) and cell == cell:
         number = float(cell)

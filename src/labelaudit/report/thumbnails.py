@@ -5,6 +5,7 @@ import io
 import warnings
 
 from labelaudit.core.extras import require
+from labelaudit.core.threads import parallel_map
 from labelaudit.io.image_cells import ImageFiles, UnreadableImageError, caption, decode, is_empty
 
 # Up to this side an image is kept pixel for pixel.
@@ -24,17 +25,22 @@ class Thumbnails:
         self.n_read = 0
         self.unread: list[str] = []
 
-    def read(self, cell: object, side: int) -> str | None:
-        """The image at most `side` pixels wide and high, or None if `cell` has none."""
+    def read(self, wanted: list[tuple[object, int]]) -> list[str | None]:
+        """Each cell's image, at most so many pixels wide and high, or None if it has none."""
+        with warnings.catch_warnings(action="ignore"):
+            urls = parallel_map(lambda pair: self._url(*pair), wanted)
+        self.n_read += sum(map(bool, urls))
+        pairs = zip(wanted, urls, strict=True)
+        self.unread += [caption(cell) for (cell, _), url in pairs if not (url or is_empty(cell))]
+        return urls
+
+    def _url(self, cell: object, side: int) -> str | None:
         if is_empty(cell):
             return None
         try:
-            with warnings.catch_warnings(action="ignore"):
-                image = decode(self.files.content(cell), 2 * side)
+            image = decode(self.files.content(cell), 2 * side)
         except UnreadableImageError:
-            self.unread.append(caption(cell))
             return None
-        self.n_read += 1
         image.thumbnail((side, side))
         image.info.clear()
         kind = "png" if max(image.size) <= TINY else "webp"

@@ -10,7 +10,7 @@ import pandas as pd
 from labelaudit.core.strings import encodable, is_list, label_text
 from labelaudit.io.atomic import StrPath
 from labelaudit.io.export import check_export, write_frame
-from labelaudit.io.image_cells import caption, holds_image
+from labelaudit.io.image_cells import caption, needs_caption
 from labelaudit.io.source import Table
 from labelaudit.io.table import unique_names
 from labelaudit.review.decisions import ACTIONS
@@ -84,7 +84,7 @@ def _written(labels: pd.Series) -> Any:
 
 def _shown(cells: pd.Series) -> Any:
     def show(cell: Any) -> Any:
-        if holds_image(cell):
+        if needs_caption(cell):
             cell = caption(cell)
         elif is_list(cell):
             items = [

@@ -57,14 +57,14 @@ class ImageFolderTable(FileTable):
         return PandasTable(_frame(hashes, self._images))
 
     def describe_row(self, row: int) -> str:
-        return _spelt(self._images[row].parts) if row < self.n_rows else super().describe_row(row)
+        return _shown(self._images[row]) if row < self.n_rows else super().describe_row(row)
 
     def moves(self, edits: Edits) -> dict[str, list[str | None]]:
         """The path of each edited row's image, and its path in the corrected copy."""
         places = self._corrected(edits)
         return {
-            IMAGE: [_spelt(self._images[row].parts) for row in edits],
-            "new_image": [_spelt(places[row].parts) if row in places else None for row in edits],
+            IMAGE: [_shown(self._images[row]) for row in edits],
+            "new_image": [_shown(places[row]) if row in places else None for row in edits],
         }
 
     def copy_to(self, draft: Path, column: str, edits: Edits) -> None:
@@ -118,7 +118,7 @@ class ImageFolderTable(FileTable):
             yield f"In no class's folder, so taken as unlabelled: {some_of(loose, 3, ', ')}."
         if deeper := [image for image in images if len(image.below) > 1]:
             yield (
-                f"{len(deeper):,} images are in folders within their class's: "
+                f"{len(deeper):,} images are in subfolders of a class: "
                 f"{_spelt(deeper[0].parts)} counts as {deeper[0].label!r}."
             )
         splits = sorted({_spelt(x.above) for x in images if any(map(SPLIT.fullmatch, x.above))})
@@ -149,6 +149,10 @@ def _frame(cells: list[str], images: list[ImageFile]) -> pd.DataFrame:
 
 def _spelt(parts: Parts) -> str:
     return "/".join(parts)
+
+
+def _shown(image: ImageFile) -> str:
+    return encodable(_spelt(image.parts))
 
 
 def _content_hash(path: Path) -> str:
