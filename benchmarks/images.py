@@ -101,7 +101,11 @@ def timing(folder):
     with tempfile.TemporaryDirectory() as work:
         settings = {"env": os.environ | {"LABELAUDIT_CACHE": work}, "stdout": subprocess.DEVNULL}
         command = [sys.executable, "-m", "labelaudit", "audit", folder]
-        runs = {"first audit": [], "second audit": [], "with a page": ["--report", f"{work}/p.html"]}
+        runs = {
+            "first audit": [],
+            "second audit": [],
+            "with a page": ["--report", f"{work}/p.html"],
+        }
         for name, more in runs.items():
             start = time.perf_counter()
             subprocess.run([*command, *more], check=True, **settings)

@@ -97,7 +97,7 @@ class Queue:
                     position: self._row(position, int(places[at]), cells[at], position in queued)
                     for position, at in zip(new, np.searchsorted(needed, new), strict=True)
                 }
-                self._add_images(rows, cells[np.searchsorted(needed, new), -1:], queued)
+                self._add_images(rows, cells[np.searchsorted(needed, list(rows)), -1:], queued)
                 size = len(as_bytes(as_json([item, rows])))
                 if used + size > room:
                     break
