@@ -40,7 +40,7 @@ class Share(click.ParamType):
 def listed(table: Any, values: Iterable[str]) -> list[str]:
     """The columns named by an option that may be repeated, or hold a list with commas."""
     groups = ([value] if value in table.columns else value.split(",") for value in values)
-    return [table.column(name) for group in groups for name in group]
+    return [name for group in groups for name in group]
 
 
 def option_words(option: click.Parameter, value: Any, spell: Callable[[Any], str]) -> list[str]:

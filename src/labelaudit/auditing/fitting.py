@@ -1,13 +1,13 @@
 """Encode a table and fit the auditor, until no column vouches for the labels unnoticed."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from labelaudit.auditing.job import Job, no_report
 from labelaudit.auditing.labels import Labels
 from labelaudit.auditing.per_row import read_groups
 from labelaudit.auditing.table_fit import TableFit
@@ -19,41 +19,6 @@ from labelaudit.encoding.roles.role import Column, Context
 from labelaudit.encoding.table_encoder import TableEncoder
 from labelaudit.encoding.vouching import plain_cases
 from labelaudit.encoding.vouching.profile import Profile
-from labelaudit.io.table import Table
-from labelaudit.targets.answers.layout import Answers
-from labelaudit.targets.classes.class_target import ClassTarget
-
-
-@dataclass(frozen=True)
-class Job:
-    """The caller's input, read and checked."""
-
-    table: Table
-    label: str
-    sample: pd.DataFrame
-    columns: list[Column]
-    free: set[str]  # the columns whose role the caller has not set
-    features: Any
-    encoder: Any
-    text_model: Any
-    groups: ClassTarget | None
-    weights: Array | None
-    auditor: Any
-    report: Callable[[str, float | None], None]
-    answers: Answers | None = None  # if the table's rows are their items
-
-    @property
-    def sampled(self) -> Array:
-        return self.sample.index.to_numpy()
-
-    @property
-    def is_plain(self) -> bool:
-        return getattr(self.auditor, "method", "") == "plain"
-
-    @property
-    def can_group(self) -> bool:
-        """Whether a column may be taken for the groups."""
-        return self.groups is None and not self.is_plain
 
 
 def fit_table(job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
@@ -77,6 +42,14 @@ def fit_table(job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
         name: Column(name, "groups" if name == key else plain_cases.COPY, why) for name in leaks
     }
     return _fit(job, labels, pred_probs, columns, key)
+
+
+def refit(fit: TableFit, left_out: list[Column]) -> TableFit:
+    """The same fit, with these verdicts on some of its columns."""
+    columns = {column.name: column for column in [*fit.columns, *left_out]}
+    job = replace(fit.job, groups=fit.options["groups"], report=no_report)
+    rests_on = tuple(name for name in fit.rests_on if columns[name].used)
+    return replace(_fit(job, fit.labels, None, columns, None), rests_on=rests_on)
 
 
 def _profiles(job: Job, labels: Labels, compared: pd.DataFrame) -> list[Profile]:
@@ -147,7 +120,7 @@ def _fit(
     encoder = TableEncoder(encoders, job.sample, learnt_from, n_extra)
     encoded = encode_table(job.table, encoder, features, job.report)
     if job.answers is None:
-        labels = labels.without(_unread(encoded))
+        labels = labels.without(unread_rows(encoded))
 
     job.report("Checking the labels", None)
     auditor = clone(job.auditor)
@@ -165,10 +138,10 @@ def _fit(
     if job.answers is not None:
         options["annotators"] = job.answers
     auditor.fit(encoded.rows, labels.target, **options)
-    return TableFit(auditor, encoded, decided, labels, options, has_features=has_features)
+    return TableFit(job, auditor, encoded, decided, labels, options, has_features=has_features)
 
 
-def _unread(encoded: EncodedTable) -> Array:
+def unread_rows(encoded: EncodedTable) -> Array:
     unread = encoded.unread()
     if unread.all():
         name, problem = next(iter(encoded.image_encoders[0].unread.values()))

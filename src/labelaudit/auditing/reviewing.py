@@ -11,6 +11,7 @@ from labelaudit.auditing.spot_checking import SpotChecks
 from labelaudit.auditing.topics import Topic, topics
 from labelaudit.core.rows import Array
 from labelaudit.io.atomic import StrPath
+from labelaudit.report.audit_view import Twins
 from labelaudit.review import sheets as review
 from labelaudit.review.corrections import Corrected, apply_decisions
 from labelaudit.review.spot_check.strata import Strata
@@ -60,7 +61,7 @@ class Reviewing(RowResults):
         """
         if top is not None and spot_check is not None:
             raise ValueError("A sheet holds the top rows or a spot check. Write one for each.")
-        inputs = [self.table.path, *(sheet.path for sheet in self.earlier)]
+        inputs = [*self.inputs, *(sheet.path for sheet in self.earlier)]
         review.check_sheet(path, inputs=inputs, force=force)
         sheet = self.review_sheet(top) if spot_check is None else self.spot_check(spot_check)
         review.write_sheet(path, self.table, sheet, sep, force=force)
@@ -87,6 +88,13 @@ class Reviewing(RowResults):
         """The lists of the review page. Its queue is the first `length` of the `wanted` rows."""
         drawn = self._spot_checks.sample(n_checked) if n_checked else {}
         return topics(self._fit, wanted, length, self._spot_checks.strata, drawn)
+
+    def twins(self, positions: Array) -> Twins | None:
+        """For the review page: the rows of the reference that these rows repeat."""
+        if (comparison := self._fit.comparison) is None:
+            return None
+        found = comparison.twins(self._fit.items_of(positions)).set_axis(positions)
+        return Twins(comparison.table, found.dropna(subset="position"))
 
     def _for_review(self, top: int | None) -> pd.DataFrame:
         results = self.results(self.worst(top))

@@ -78,7 +78,7 @@ def write_page(
     """
     if top is not None and not (isinstance(top, Integral) and top > 0):
         raise ValueError(f"top must be a whole number of at least 1, got {top!r}.")
-    target = check_output(path, inputs=[audit.table.path])
+    target = check_output(path, inputs=audit.inputs)
     if not force:
         protect_other_than_page(path)
     images = _usual_images(audit) if images is None else audit.table.column(images)
@@ -95,7 +95,7 @@ def write_page(
     queue.fill(audit.topics(wanted, top or _default_length(audit), spot_check), room)
     _check(queue, len(wanted), room, max_megabytes)
     page = render(summary, data | queue.data(), _left_out(queue, len(wanted), top, hidden))
-    with atomic_path(path, inputs=[audit.table.path]) as draft:
+    with atomic_path(path, inputs=audit.inputs) as draft:
         draft.write_bytes(page)
     return target
 

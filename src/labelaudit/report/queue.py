@@ -157,7 +157,36 @@ class Queue:
             for (name, item), (_, rows), found in zip(items, sets, answers, strict=True):
                 if name != "spot" and set(rows) <= {answer[3] for answer in found}:
                     item["answers"] = found
+        twins = self._twins(np.unique(firsts))
+        for name, item in items:
+            if name != "spot" and item["position"] in twins:
+                item["twin"] = twins[item["position"]]
         return items
+
+    def _twins(self, positions: Array) -> dict[int, dict[str, Any]]:
+        """The row of the reference that each of these rows repeats, if any."""
+        if (twins := self.audit.twins(positions)) is None or twins.found.empty:
+            return {}
+        table, wanted = twins.table, twins.found["position"].to_numpy(np.int64)
+        try:
+            cells, places = table.take(wanted), table.places(wanted)
+        except (OSError, ValueError):  # a kept audit may outlive its file. The reason still says
+            return {}
+        cells = cells.rename(
+            columns={n: o for n in cells for o in self.columns if o.casefold() == n.casefold()}
+        )
+        shown = cells.reindex(columns=[*self.columns, self.images]).to_numpy(dtype=object)
+        thumbnails = self.thumbnails and Thumbnails(table.image_files)
+        rows = zip(twins.found.index.tolist(), twins.found["label"], places, shown, strict=True)
+        return {
+            position: {
+                "place": f"{table.place_name} {place}",
+                "label": label_text(label),
+                "cells": [shorten(_cell_text(cell), SIMILAR_CHARS) for cell in row[:-1]],
+                "image": thumbnails and thumbnails.read(row[-1], SIMILAR_SIDE),
+            }
+            for position, label, place, row in rows
+        }
 
     def _about(self, results: pd.DataFrame) -> Iterator[dict[str, Any]]:
         """What the audit says of each row."""
