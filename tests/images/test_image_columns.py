@@ -139,7 +139,7 @@ def test_an_own_encoder_gets_no_paths(table):
 
 
 def test_without_the_extra_the_message_names_it(table, photos, monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(ImportError, match=r"'vision' extra.*\.\[vision\]"):
         audit(photos)
     # Beside other columns, such a table was audited before there was the extra.
