@@ -31,5 +31,5 @@ lowest: .venv/plain
 	touch $@
 
 .venv/test: .venv/plain
-	$(BIN)/pip install --quiet --editable ".[test]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[test]"
 	touch $@

@@ -12,7 +12,7 @@ import numpy as np
 from labelaudit.core.records import PerRow
 from labelaudit.core.rows import Array, Block, dense
 from labelaudit.encoding.table_encoder import TableEncoder
-from labelaudit.encoding.witness import MIN_EVIDENCE, ClassProfile, DirectionWitness
+from labelaudit.encoding.witness import MIN_EVIDENCE, ClassProfile, DirectionWitness, short
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.tags.tag_target import TagTarget
 
@@ -66,10 +66,11 @@ class Reasons:
             clauses[rows, places] = self.witnesses[at].say(
                 parts[at][rows], given[rows], other[rows]
             )
-        jointly = [
-            f"no single column, but together they suggest {name}" * together for name in self.names
-        ]
-        said = np.where(best[:, 0] < 0, np.array(jointly, dtype=object)[other], clauses[:, 0])
+        whole = "no single column, but together they suggest"
+        if len(self.witnesses) == 1:
+            whole = f"nothing stands out, but {short(self.columns[0])} as a whole suggests"
+        jointly = np.array([f"{whole} {name}" * together for name in self.names], dtype=object)
+        said = np.where(best[:, 0] < 0, jointly[other], clauses[:, 0])
         for place in range(1, best.shape[1]):
             more = best[:, place] >= 0
             said[more] += "; " + clauses[more, place]

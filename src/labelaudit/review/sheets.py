@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from labelaudit.core.strings import is_list, label_text
+from labelaudit.core.strings import encodable, is_list, label_text
 from labelaudit.io.atomic import StrPath
 from labelaudit.io.export import check_export, write_frame
+from labelaudit.io.image_cells import caption, needs_caption
 from labelaudit.io.source import Table
 from labelaudit.io.table import unique_names
 from labelaudit.review.decisions import ACTIONS
@@ -83,7 +84,9 @@ def _written(labels: pd.Series) -> Any:
 
 def _shown(cells: pd.Series) -> Any:
     def show(cell: Any) -> Any:
-        if is_list(cell):
+        if needs_caption(cell):
+            cell = caption(cell)
+        elif is_list(cell):
             items = [
                 f"{x:.3g}" if isinstance(x, float | np.floating) else str(x)
                 for x in cell[:SHOWN_ITEMS]
@@ -91,8 +94,9 @@ def _shown(cells: pd.Series) -> Any:
             cell = f"[{', '.join(items)}{', ...' * (len(cell) > SHOWN_ITEMS)}]"
         elif isinstance(cell, dict | set | bytes):
             cell = str(cell)
-        long = isinstance(cell, str) and len(cell) > SHOWN_CHARS
-        return cell[:SHOWN_CHARS] + "..." if long else cell
+        if not isinstance(cell, str):
+            return cell
+        return encodable(cell[:SHOWN_CHARS]) + "..." * (len(cell) > SHOWN_CHARS)
 
     if cells.dtype.kind != "O":
         return cells.array

@@ -65,11 +65,14 @@ class TagTarget(RegressedTarget):
 
     @classmethod
     def of_cells(
-        cls, cells: Sequence[Hashable], key: Callable[[Any], Hashable] = str
+        cls,
+        cells: Sequence[Hashable],
+        key: Callable[[Any], Hashable] = str,
+        form: TagForm | None = None,
     ) -> "TagTarget":
         """Tags with one `key` are one tag, under their most frequent spelling."""
         counts = Counter(cell for cell in cells if cell is not None)
-        form = TagForm.of(list(counts))
+        form = form or TagForm.of(list(counts))
         split = {cell: form.split(cell) for cell in counts}
         uses: Counter[Any] = Counter()
         for cell, count in counts.items():
