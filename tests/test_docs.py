@@ -55,4 +55,4 @@ def test_links_lead_somewhere(page):
 
 def test_every_public_name_is_in_the_reference():
     reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    assert [name for name in labelaudit.__all__ if f"`{name}" not in reference] == []
+    assert [name for name in labelaudit.__all__ if not re.search(rf":: {name}\b", reference)] == []

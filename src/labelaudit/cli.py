@@ -90,14 +90,16 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option(
     "--label",
     "-l",
-    required=True,
     multiple=True,
     metavar="COLUMN",
-    help="The column of labels. Repeat it for a column for each annotator or tag.",
+    help="The column of labels. Repeat it for a column for each annotator or tag. "
+    "A folder of images needs none.",
 )
 @click.option("--kind", type=click.Choice(KINDS), default="auto", help="What the labels are.")
 @click.option("--annotator", metavar="COLUMN", help="Who gave each label.")
 @click.option("--item", metavar="COLUMN", help="Rows with one value here answer the same item.")
+@click.option("--reference", type=SOURCE, help="Judge FILE by a fit to this table.")
+@click.option("--duplicates", type=TARGET, help="Write the rows that have a copy or near-copy.")
 @click.option("--consensus", type=TARGET, help="Write each item with its consensus label.")
 @click.option("--annotators", type=TARGET, help="Write the result for every annotator.")
 @click.option("--ask-again", type=TARGET, help="Write the items that need one more answer most.")
@@ -118,6 +120,7 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--embeddings", type=SOURCE, help="Use this .npy matrix, a row for each row.")
 @click.option("--pred-probs", type=SOURCE, help="Held-out probabilities: .npy, or a table.")
 @click.option("--text-model", metavar="NAME", help="A sentence-embedding model for text.")
+@click.option("--image-model", metavar="NAME", help="A model for images: a hub name or a folder.")
 @click.option("--groups", metavar="COLUMN", help="Rows of a group do not vouch for each other.")
 @click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024.")
 @click.option("--missing-labels", multiple=True, metavar="A,B", help="These labels mean none.")
@@ -126,21 +129,30 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option("--self-check", is_flag=True, help="Plant errors, and report how many are found.")
 @click.option("--max-flagged", type=Share(), help="Exit with 1 if more rows are flagged.")
 @click.option("--max-likely-wrong", type=Share(), help="The same, for rows likely to be wrong.")
+@click.option(
+    "--max-copies",
+    type=Share(),
+    help="The same, for rows that repeat a row of the --reference, or else an earlier row.",
+)
 @_common_options
 def audit_command(file: Path, label: tuple[str, ...], **options: Any) -> int:
     """Find the rows of FILE whose label is probably wrong.
 
-    FILE is CSV, TSV, xlsx, Parquet, JSON, or a folder of Parquet parts.
+    FILE is CSV, TSV, xlsx, Parquet, JSON, a folder of Parquet parts, or a folder of images with a
+    subfolder for each class.
     """
-    with _importing():
-        check_audit_targets(file, options)
+    if not label and not file.is_dir():
+        raise click.UsageError("Missing option '--label' / '-l'.")
     with progress_bar(options["quiet"]) as progress:
         progress("Starting", None)
         with _importing():
+            check_audit_targets(file, options)
             from labelaudit.auditing.pipeline import audit
-            from labelaudit.io.source import open_table
+            from labelaudit.io.source import LABEL, label_column, open_table
 
-        table = open_table(file, expect=label[0], progress=progress, **reading_options(options))
+        expected = label[0] if label else LABEL
+        table = open_table(file, expect=expected, progress=progress, **reading_options(options))
+        label = label or (label_column(table),)
         if options["images"]:
             options["images"] = table.column(options["images"])
         result = audit(
@@ -148,6 +160,9 @@ def audit_command(file: Path, label: tuple[str, ...], **options: Any) -> int:
         )
         summary = result.summary()
         summary["written"] = write_results(result, options, progress)
+        if options["duplicates"] or options["max_copies"]:
+            progress("Looking for copies", None)
+            summary["copies"] = result.count_copies()
         if options["self_check"]:
             progress("Planting errors for the self-check", None)
             summary["self_check"] = result.self_check()
@@ -168,10 +183,12 @@ def audit_command(file: Path, label: tuple[str, ...], **options: Any) -> int:
 def apply_command(file: Path, decisions: tuple[Path, ...], output: Path, **options: Any) -> int:
     """Write a copy of FILE with the DECISIONS of a review carried out.
 
-    DECISIONS are edited review sheets, or downloads from the review page.
+    DECISIONS are edited review sheets, or downloads from the review page. A folder of images is
+    copied to a new folder, with each image in that of its class.
     """
     log = options["log"] or output.absolute().with_suffix(".changes.csv")
     with progress_bar(options["quiet"]) as progress:
+        progress("Starting", None)
         with _importing():
             from labelaudit.review.commands import command_line, decision_words
             from labelaudit.review.corrections import apply_decisions

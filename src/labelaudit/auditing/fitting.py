@@ -1,59 +1,24 @@
 """Encode a table and fit the auditor, until no column vouches for the labels unnoticed."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from labelaudit.auditing.job import Job, no_report
 from labelaudit.auditing.labels import Labels
 from labelaudit.auditing.per_row import read_groups
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.auditing.trial import TRIAL_ROWS, Trials
 from labelaudit.core.rows import Array, sample_of
-from labelaudit.encoding.encoded_table import encode_table
+from labelaudit.encoding.encoded_table import EncodedTable, encode_table
 from labelaudit.encoding.roles.registry import make_encoders
 from labelaudit.encoding.roles.role import Column, Context
 from labelaudit.encoding.table_encoder import TableEncoder
 from labelaudit.encoding.vouching import plain_cases
 from labelaudit.encoding.vouching.profile import Profile
-from labelaudit.io.table import Table
-from labelaudit.targets.answers.layout import Answers
-from labelaudit.targets.classes.class_target import ClassTarget
-
-
-@dataclass(frozen=True)
-class Job:
-    """The caller's input, read and checked."""
-
-    table: Table
-    label: str
-    sample: pd.DataFrame
-    columns: list[Column]
-    free: set[str]  # the columns whose role the caller has not set
-    features: Any
-    encoder: Any
-    text_model: Any
-    groups: ClassTarget | None
-    weights: Array | None
-    auditor: Any
-    report: Callable[[str, float | None], None]
-    answers: Answers | None = None  # if the table's rows are their items
-
-    @property
-    def sampled(self) -> Array:
-        return self.sample.index.to_numpy()
-
-    @property
-    def is_plain(self) -> bool:
-        return getattr(self.auditor, "method", "") == "plain"
-
-    @property
-    def can_group(self) -> bool:
-        """Whether a column may be taken for the groups."""
-        return self.groups is None and not self.is_plain
 
 
 def fit_table(job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
@@ -79,6 +44,14 @@ def fit_table(job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
     return _fit(job, labels, pred_probs, columns, key)
 
 
+def refit(fit: TableFit, left_out: list[Column]) -> TableFit:
+    """The same fit, with these verdicts on some of its columns."""
+    columns = {column.name: column for column in [*fit.columns, *left_out]}
+    job = replace(fit.job, groups=fit.options["groups"], report=no_report)
+    rests_on = tuple(name for name in fit.rests_on if columns[name].used)
+    return replace(_fit(job, fit.labels, None, columns, None), rests_on=rests_on)
+
+
 def _profiles(job: Job, labels: Labels, compared: pd.DataFrame) -> list[Profile]:
     """How each column that could vouch for the labels goes with them, in the `compared` rows."""
     if not len(compared):
@@ -90,7 +63,7 @@ def _profiles(job: Job, labels: Labels, compared: pd.DataFrame) -> list[Profile]
         Profile.of(column, compared[column.name], codes, ranks)
         for column in job.columns
         if column.name in job.free
-        and column.role != "embedding"
+        and column.role not in ("embedding", "image")
         and (column.used or column.role == "id")
     ]
 
@@ -145,7 +118,9 @@ def _fit(
         raise ValueError(_nothing_to_use(job.label, decided))
     learnt_from = labels.target[job.sampled] if context.supervised else None
     encoder = TableEncoder(encoders, job.sample, learnt_from, n_extra)
-    encoded = encode_table(job.table, encoder, features)
+    encoded = encode_table(job.table, encoder, features, job.report)
+    if job.answers is None:
+        labels = labels.without(unread_rows(encoded))
 
     job.report("Checking the labels", None)
     auditor = clone(job.auditor)
@@ -163,7 +138,15 @@ def _fit(
     if job.answers is not None:
         options["annotators"] = job.answers
     auditor.fit(encoded.rows, labels.target, **options)
-    return TableFit(auditor, encoded, decided, labels, options, has_features=has_features)
+    return TableFit(job, auditor, encoded, decided, labels, options, has_features=has_features)
+
+
+def unread_rows(encoded: EncodedTable) -> Array:
+    unread = encoded.unread()
+    if unread.all():
+        name, problem = next(iter(encoded.image_encoders[0].unread.values()))
+        raise ValueError(f"No image can be read. The first, {name or 'in row 0'}, is {problem}.")
+    return unread
 
 
 def _nothing_to_use(label: str, columns: list[Column]) -> str:

@@ -31,6 +31,7 @@ def topics(
         outliers = _highest_first(auditor.outliers_ & unsettled, auditor.novelty_)
     unlabelled = _highest_first(~fit.given.labelled & unsettled, auditor.confidence_)
     others = [
+        *_against_reference(fit),
         _conflicts(fit),
         _duplicates(fit),
         Topic("outliers", len(outliers), fit.near_copy_sets(outliers[:MAX_ROWS])),
@@ -49,6 +50,20 @@ def _queue(fit: TableFit, wanted: Array, length: int) -> Topic:
     sets = fit.near_copy_sets(np.concatenate([head, rest]))
     leading = set(head.tolist())
     return Topic("queue", len(wanted), [rows for rows in sets if rows[0] in leading])
+
+
+def _against_reference(fit: TableFit) -> list[Topic]:
+    """The rows that repeat one of the reference, and those with a label that it lacks."""
+    if fit.comparison is None:
+        return []
+    ranking, judgement = fit.auditor.ranking_, fit.comparison.judgement
+    ranking = ranking[~fit.settled[ranking]]
+    items = fit.items_of(ranking)
+    lists = {"copies": judgement.copies.twins[items] >= 0, "new": judgement.is_new[items]}
+    return [
+        Topic(name, int(chosen.sum()), fit.near_copy_sets(ranking[chosen][:MAX_ROWS]))
+        for name, chosen in lists.items()
+    ]
 
 
 def _conflicts(fit: TableFit) -> Topic:

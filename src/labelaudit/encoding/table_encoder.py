@@ -2,10 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from labelaudit.encoding.roles.number import NumberEncoder
 from labelaudit.encoding.roles.own import OwnEncoder
 from labelaudit.encoding.roles.role import MAX_FEATURES, ColumnEncoder
 from labelaudit.encoding.target_encoding import MAX_OUTPUTS, TargetEncoder
+from labelaudit.io.table import Progress, Table
 from labelaudit.targets.target import Target
 
 # Columns such as emb_0 ... emb_383 are one embedding if they are this many, and alike in spread.
@@ -77,6 +80,12 @@ class TableEncoder:
         self.blocks = [p.span for p in self.parts if p.encoder.is_block]
         self.blocks += self.unnamed_blocks.values()
 
+    def reading(self, table: Table, progress: Progress | None = None) -> "TableEncoder":
+        """The encoder for one pass over `table`, whose folder is where its paths start."""
+        bound = copy(self)
+        bound.parts = [replace(p, encoder=p.encoder.reading(table, progress)) for p in self.parts]
+        return bound
+
     def spans(self) -> dict[str, slice]:
         """The features of each column, or of each block that is no one column, in order."""
         named = {part.encoder.name: part.span for part in self.parts if not part.in_run}
@@ -89,6 +98,21 @@ class TableEncoder:
             for p in self.parts
         )
         return "auto" if plain and self.blocks in ([], [slice(0, self.width)]) else self.blocks
+
+    def with_encoders(self, encoders: Mapping[str, ColumnEncoder]) -> Self:
+        """The same features, with some columns, by name, read by other encoders."""
+        other = copy(self)
+        other.parts = [
+            replace(p, encoder=encoders.get(p.encoder.name, p.encoder)) for p in self.parts
+        ]
+        return other
+
+    def learnt_from_labels(self) -> Array:
+        """Whether each feature is target encoded."""
+        learnt = np.zeros(self.width, bool)
+        for part in self.parts:
+            learnt[part.span.start + part.encoder.width : part.span.stop] = True
+        return learnt
 
     def encode(self, chunk: pd.DataFrame, *extra: Block) -> tuple[Block, Array]:
         """A chunk's features, and a hash of each row's values."""

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from importlib.util import find_spec
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -53,8 +54,9 @@ def write_page(
     audit : Audit
     path : str or path
     images : str, optional
-        A column of local image paths, to show as thumbnails. Needs the ``images`` extra. Relative
-        paths start from the table's folder, or else from the working folder.
+        A column of local image paths or bytes, to show as thumbnails. By default, the images that
+        were audited. Needs the ``images`` extra. Relative paths start from the table's folder, or
+        else from the working folder.
     top : int, optional
         Review the worst `top` rows, flagged or not. By default the flagged rows: up to 5,000,
         and fewer for a very long or wide table.
@@ -76,10 +78,10 @@ def write_page(
     """
     if top is not None and not (isinstance(top, Integral) and top > 0):
         raise ValueError(f"top must be a whole number of at least 1, got {top!r}.")
-    target = check_output(path, inputs=[audit.table.path])
+    target = check_output(path, inputs=audit.inputs)
     if not force:
         protect_other_than_page(path)
-    images = None if images is None else audit.table.column(images)
+    images = _usual_images(audit) if images is None else audit.table.column(images)
     shown, hidden = choose_columns(audit, columns, images)
     queue = Queue(audit, shown, images)
     summary = audit.summary()
@@ -93,9 +95,16 @@ def write_page(
     queue.fill(audit.topics(wanted, top or _default_length(audit), spot_check), room)
     _check(queue, len(wanted), room, max_megabytes)
     page = render(summary, data | queue.data(), _left_out(queue, len(wanted), top, hidden))
-    with atomic_path(path, inputs=[audit.table.path]) as draft:
+    with atomic_path(path, inputs=audit.inputs) as draft:
         draft.write_bytes(page)
     return target
+
+
+def _usual_images(audit: AuditView) -> str | None:
+    audited = audit.columns.query("role == 'image'")["column"].tolist()
+    # A folder that was audited by the caller's own features needs no extra, not even Pillow.
+    own = audit.table.image_column
+    return audited[0] if audited else own if find_spec("PIL") and own not in audit.ignored else None
 
 
 def _default_length(audit: AuditView) -> int:
@@ -111,10 +120,9 @@ def _check(queue: Queue, n_wanted: int, room: float, max_megabytes: float) -> No
         )
     thumbnails = queue.thumbnails
     if thumbnails and thumbnails.unread and not thumbnails.n_read:
-        folders = " and ".join(dict.fromkeys(str(f.resolve()) for f in thumbnails.folders))
         raise ValueError(
             f"No cell of {queue.images!r} names a local image file that can be read. The first "
-            f"is {shorten(thumbnails.unread[0], 200)!r}; looked in {folders}."
+            f"is {shorten(thumbnails.unread[0], 200)!r}; looked in {thumbnails.files}."
         )
 
 

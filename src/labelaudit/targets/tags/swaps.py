@@ -39,7 +39,9 @@ class _TagClasses:
         given = _only_tag(Y)
         rows = np.flatnonzero((Y.sum(axis=1) <= 1) & np.isin(given, self.tags))
         fitted, codes = _class_fits(self.tags, views[rows]), np.searchsorted(self.tags, given[rows])
-        candidates, bands = choose_candidates(fitted.mean(axis=0), codes, every_class=False)
+        candidates, bands = choose_candidates(
+            list(fitted), codes, len(self.tags), every_class=False
+        )
         chosen = fitted[:, np.arange(len(rows)), candidates]
         sharp = (chosen.mean(axis=0) - self.shares[candidates]) / self.spreads[candidates]
         values = np.array([*chosen, *soft_logit(chosen), sharp], np.float32)

@@ -8,6 +8,16 @@ const TOPICS = {
     hint: "Is this label right? Keep it, or choose the right one. Take the rows in order.",
     blind: true,
   },
+  copies: {
+    title: "In the reference",
+    about: "the same as a row of the reference, or nearly so",
+    hint: "The reference has this row too. Drop it if the two tables must not overlap.",
+  },
+  new: {
+    title: "New labels",
+    about: "with a label that the reference lacks, and so not checked",
+    hint: "The reference lacks this label. Keep it if it is really new.",
+  },
   conflicts: {
     title: "Conflicts",
     about: "like another row, but labelled differently",
