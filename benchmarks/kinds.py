@@ -5,7 +5,8 @@
 
 FOLDER has `regression` and `multilabel` folders of CSV files, with the columns `label`,
 `true_label` and `is_error`, and `peers.csv` with cleanlab's best result on each. With `--peers`,
-the script that makes that file is run first, so that both times come from this machine.
+the script that makes that file is run first, so that both times come from this machine. It needs
+cleanlab in this environment. cleanlab is credited with the better accuracy of the two runs.
 """
 
 import argparse
@@ -45,13 +46,12 @@ def measure(folder, peer):
 
 
 def compare(folder, script):
-    source = folder / "peers.csv"
+    peers = pd.read_csv(folder / "peers.csv")
     if script:
         command = [sys.executable, script, folder, *FOLDERS]
-        source = io.StringIO(
-            subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        )
-    peers = pd.read_csv(source)
+        again = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+        runs = pd.concat([peers, pd.read_csv(io.StringIO(again))]).groupby(["kind", "case"])
+        peers = runs.agg({"average_precision": "max", "f1": "max", "seconds": "last"}).reset_index()
     for name in FOLDERS:
         cases = pd.DataFrame(measure(folder, p) for p in peers[peers.kind == name].itertuples())
         gain = np.exp(np.log((1.005 - cases.peer_ap) / (1.005 - cases.ap)).mean())

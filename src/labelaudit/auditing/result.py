@@ -180,7 +180,11 @@ class Audit(Reviewing):
         return self_check(self._fit, share, random_state)
 
     def summary(self) -> dict[str, Any]:
-        """The overall results, as plain values that `json.dumps` takes."""
+        """The overall results, as plain values that `json.dumps` takes.
+
+        `label` names the label, and `label_columns` lists the columns that hold it: one, or one
+        for each tag or annotator.
+        """
         conflicting = identical_conflicts(self._fit.encoded.keys, self._fit.compared)
         tables = {"classes": self.classes, "columns": self.columns, "pairs": self.pairs}
         tables["skipped"] = self.skipped

@@ -20,11 +20,11 @@ from labelaudit.targets.regressed import Fits
 from labelaudit.targets.target import Target
 
 # Factors on the penalties of the linear and the kernel features. One set of normal equations
-# serves them all. Numbers can be far more precise than tags, and repay a closer fit. Given a
-# choice, the calibration of tags would take whichever fit excuses a few wrong ones.
+# serves them all. Numbers can be far more precise than tags, and repay a closer fit. For tags the
+# splines stay stiff, or two wrong rows at the end of a column would bend them to their side.
 PENALTIES = {
     "number": ((1.0, 1.0), (0.03, 0.03), (1e5, 0.1), (10.0, 10.0)),
-    "tags": ((10.0, 10.0),),
+    "tags": ((10.0, 10.0), (30.0, 1.0)),
 }
 LINE_TOLERANCE, POLYNOMIAL_TOLERANCE = 1e-3, 0.03
 # The plain columns on which the spread of numbers may depend, beside the leading components.
