@@ -283,3 +283,26 @@ def test_names_in_any_encoding_survive(photos, tmp_path, pixels, contents):
     (photos / "red").rename(photos / os.fsdecode(b"caf\xe9"))
     with pytest.raises(ValueError, match="is not UTF-8"):
         audit(photos, image_model=pixels)
+
+
+@pytest.mark.parametrize("as_audit", [False, True])
+def test_a_folder_is_judged_against_another(as_audit, photos, tmp_path, pixels, put, picture):
+    test = tmp_path / "test"
+    for colour in ("blue", "green", "red"):
+        for number in range(5):  # the same names as in the reference, but other images
+            put(test / colour / f"{number}.png", picture("red" if number == 4 else colour))
+    put(test / "red/cut.png", b"")
+    put(photos / "blue/cut.png", b"")
+    shutil.copy(photos / "green/9.png", test / "green/copy.png")
+    if as_audit:
+        result = audit(test, reference=audit(photos, image_model=pixels))
+    else:
+        result = audit(test, reference=photos, image_model=pixels)
+    assert suggestions(result) == {"blue/4.png": "red", "green/4.png": "red"}
+    assert result.skipped["file"].tolist() == ["red/cut.png"]
+    assert "not checked, since no image was read" in result.rows["reason"].tolist()
+    result.to_html(tmp_path / "page.html")
+    _, changes = result.apply(
+        result.review_sheet().assign(decision="accept"), output=tmp_path / "out"
+    )
+    assert changes["new_image"].tolist() == ["red/4-2.png", "red/4-3.png"]
