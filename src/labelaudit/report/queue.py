@@ -176,16 +176,19 @@ class Queue:
             columns={n: o for n in cells for o in self.columns if o.casefold() == n.casefold()}
         )
         shown = cells.reindex(columns=[*self.columns, self.images]).to_numpy(dtype=object)
-        thumbnails = self.thumbnails and Thumbnails(table.image_files)
-        rows = zip(twins.found.index.tolist(), twins.found["label"], places, shown, strict=True)
+        urls: list[str | None] = [None] * len(shown)
+        if self.thumbnails:
+            urls = Thumbnails(table.image_files).read([(row[-1], SIMILAR_SIDE) for row in shown])
+        found = twins.found
+        rows = zip(found.index.tolist(), found["label"], places, shown, urls, strict=True)
         return {
             position: {
                 "place": f"{table.place_name} {place}",
                 "label": label_text(label),
                 "cells": [shorten(_cell_text(cell), SIMILAR_CHARS) for cell in row[:-1]],
-                "image": thumbnails and thumbnails.read(row[-1], SIMILAR_SIDE),
+                "image": url,
             }
-            for position, label, place, row in rows
+            for position, label, place, row, url in rows
         }
 
     def _about(self, results: pd.DataFrame) -> Iterator[dict[str, Any]]:
