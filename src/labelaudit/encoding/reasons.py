@@ -69,10 +69,12 @@ class Reasons:
         whole = "no single column, but together they suggest"
         if len(self.witnesses) == 1:
             whole = f"nothing stands out, but {short(self.columns[0])} as a whole suggests"
-        jointly = [f"{whole} {name}" * together for name in self.names]
-        cases = zip(clauses.tolist(), other.tolist(), strict=True)
-        said = ["; ".join(filter(None, row)) or jointly[code] for row, code in cases]
-        return Explanations(np.array(said, dtype=object), self.columns[best])
+        jointly = np.array([f"{whole} {name}" * together for name in self.names], dtype=object)
+        said = np.where(best[:, 0] < 0, jointly[other], clauses[:, 0])
+        for place in range(1, best.shape[1]):
+            more = best[:, place] >= 0
+            said[more] += "; " + clauses[more, place]
+        return Explanations(said, self.columns[best])
 
     def _cut(self, block: Block) -> list[Block]:
         plain = dense(block[:, : self.n_plain], None)
