@@ -143,11 +143,10 @@ def audit_command(file: Path, label: tuple[str, ...], **options: Any) -> int:
     """
     if not label and not file.is_dir():
         raise click.UsageError("Missing option '--label' / '-l'.")
-    with _importing():
-        check_audit_targets(file, options)
     with progress_bar(options["quiet"]) as progress:
         progress("Starting", None)
         with _importing():
+            check_audit_targets(file, options)
             from labelaudit.auditing.pipeline import audit
             from labelaudit.io.source import LABEL, label_column, open_table
 
@@ -189,6 +188,7 @@ def apply_command(file: Path, decisions: tuple[Path, ...], output: Path, **optio
     """
     log = options["log"] or output.absolute().with_suffix(".changes.csv")
     with progress_bar(options["quiet"]) as progress:
+        progress("Starting", None)
         with _importing():
             from labelaudit.review.commands import command_line, decision_words
             from labelaudit.review.corrections import apply_decisions
