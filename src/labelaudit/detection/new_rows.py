@@ -21,6 +21,8 @@ SURE = 40.0
 SPREAD = 2.5
 # A mix of classes is shrunk toward the fitted one by so many rows.
 PRIOR_ROWS, EM_STEPS = 20, 30
+# The share of random labels that is allowed for when two mixes are compared.
+FLOOR = 0.05
 
 
 @dataclass(frozen=True)
@@ -78,18 +80,27 @@ class BatchRate:
         return 1 + len(self.log_odds) / max(self.n_fitted, 1)
 
 
-def class_lifts(probabilities: Array, counts: Array, fitted_shares: Array) -> Array:
+def class_lifts(probabilities: Array, codes: Array, fitted_shares: Array) -> Array:
     """The log of how much commoner each class is in a batch than among the fitted rows.
 
-    The features give one estimate, by expectation maximisation, and the `counts` of the labels
-    another. Shifted features mislead the first and wrong labels the second, so both must agree.
+    The features give one estimate, by expectation maximisation, and the labels another. Shifted
+    features mislead the first and wrong labels the second, so both must agree. Rows that were
+    chosen by their features have another mix too, but need no lifts, and are explained no better.
     """
+    k = len(fitted_shares)
 
-    def lifts(found: Array) -> Array:
-        return (found / fitted_shares + PRIOR_ROWS) / (found.sum() + PRIOR_ROWS)
+    def lifts(counts: Array) -> Array:
+        return np.log((counts / fitted_shares + PRIOR_ROWS) / (counts.sum() + PRIOR_ROWS))
 
-    by_features = np.ones(len(counts))
+    def lifted(logs: Array) -> Array:
+        weighed = probabilities * np.exp(logs)
+        return weighed / weighed.sum(axis=1, keepdims=True)
+
+    def likelihood(logs: Array) -> float:
+        return float(np.log(lifted(logs)[np.arange(len(codes)), codes] + FLOOR / k).sum())
+
+    none = by_features = np.zeros(k)
     for _ in range(EM_STEPS):
-        weighed = probabilities * by_features
-        by_features = lifts((weighed / weighed.sum(axis=1, keepdims=True)).sum(axis=0))
-    return np.median([np.log(by_features), np.log(lifts(counts)), np.zeros(len(counts))], axis=0)
+        by_features = lifts(lifted(by_features).sum(axis=0))
+    agreed = np.median([by_features, lifts(np.bincount(codes, minlength=k)), none], axis=0)
+    return max(none, agreed, key=likelihood)

@@ -191,7 +191,7 @@ class Judgement:
             return np.zeros(self.target.n_classes)
         probabilities = self.encoded.rows.on_sample(positions, self.model.probabilities)
         shares = np.maximum(self.model.rules.shares, 1e-9)
-        return class_lifts(probabilities, self.target[positions].counts(), shares)
+        return class_lifts(probabilities, self.target.codes[positions], shares)
 
     @cached_property
     def _rules(self) -> Any:

@@ -1,7 +1,7 @@
 """Judge a table by its reference, without the columns that would only raise false alarms."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from labelaudit.auditing.reference.arbiter import Arbiter
 from labelaudit.auditing.reference.comparison import Comparison
 from labelaudit.auditing.reference.judgement import Judgement
 from labelaudit.auditing.reference.shared_columns import SharedColumns, own_name
-from labelaudit.auditing.reference.shifts import Shift, find_shifts, label_shift
+from labelaudit.auditing.reference.shifts import Shift, find_shifts, label_shifts
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import some_of
@@ -23,6 +23,9 @@ from labelaudit.encoding.encoded_table import encode_table
 from labelaudit.encoding.roles.role import Column
 from labelaudit.io.table import Table
 from labelaudit.targets.classes.label_column import label_key
+
+# Judges the table without these shifted columns.
+Attempt = Callable[[list[str]], Judgement]
 
 # A shifted column can do harm from this importance on. So many are tried one by one.
 MATTERS, TRIED = 0.01, 3
@@ -44,63 +47,55 @@ class Reference:
 
     def judge(self, job: Job, labels: Labels, pred_probs: Array | None) -> TableFit:
         """In place of `fit_table`."""
+        comparison = self._compare(job, labels)
+        judgement, fitted = comparison.judgement, comparison.fit.auditor
+        used = [s for s in comparison.shifts if s.column not in comparison.left_out]
+        reach = min(fitted.reach_, judgement.measured_reach()) if used else fitted.reach_
+        checkable = fitted.checkable_ and not comparison.obstacle
+        auditor = judgement.auditor(reach, checkable=checkable, with_priors=bool(job.answers))
+        why = {own_name(job.table, s.column): s.how for s in comparison.shifts if s not in used}
+        columns = [
+            Column(c.name, "shifted", why[c.name]) if c.name in why else c for c in job.columns
+        ]
+        fit = TableFit(job, auditor, judgement.encoded, columns, judgement.labels, {"groups": None})
+        return replace(fit, rests_on=comparison.fit.rests_on, comparison=comparison)
+
+    def _compare(self, job: Job, labels: Labels) -> Comparison:
+        missing = self._missing(job)
+        attempt = partial(_attempt, self.fit, job, labels, missing)
+        first = attempt([])
+
+        job.report("Comparing with the reference", None)
+        known = job.sample[~first.is_new[job.sampled]]
+        shifts = find_shifts(first.fit, known, first.encoded, first.target) if len(known) else []
+        of_label = label_shifts(job.label, self.target, first.target)
+        arbiter = Arbiter(first)
+        chosen, left_out, harmful = _without_foreign(first, _harmful(first.fit, shifts), attempt)
+        chosen, left_out = _without_false_alarms(chosen, left_out, harmful, attempt, arbiter)
+
+        remaining = [shift for shift in harmful if shift.column not in left_out]
+        obstacle, caution = _doubts(chosen, remaining, arbiter, label_shifted=bool(of_label))
+        blamed = [*remaining, *of_label] if obstacle else []
+        named = [s for s in shifts + of_label if s.is_large or s.column in left_out or s in blamed]
+        groups = self._shared_groups(job.table)
+        return Comparison(self.table, chosen, missing, named, left_out, groups, obstacle, caution)
+
+    def _missing(self, job: Job) -> list[str]:
         missing = SharedColumns(job.table, job.columns).missing(self.fit)
         if missing and not _can_do_without(self.fit, missing):
             raise ValueError(
                 f"{job.table.name} lacks the columns that the reference is checked by, or values "
                 f"in them: {some_of(list(map(repr, missing)), 5, ', ')}."
             )
-        attempt = partial(_attempt, self.fit, job, labels, missing)
-        first = attempt([])
-        job.report("Comparing with the reference", None)
-        known = job.sample[~first.is_new[job.sampled]]
-        shifts = find_shifts(first.fit, known, first.encoded, first.target) if len(known) else []
-        harmful = _harmful(first.fit, shifts)
-        if labels.target.kind == "number":
-            moved = label_shift(job.label, self.target.encoded, first.target.encoded)
-            shifts += [moved] if moved.size else []
-
-        arbiter = Arbiter(first)
-        chosen, left_out = _without_false_alarms(first, harmful, attempt, arbiter)
-        remaining = [shift for shift in harmful if shift.column not in left_out]
-        label_shifted = any(shift.column == job.label for shift in shifts)
-        obstacle, caution = _doubts(chosen, remaining, arbiter, label_shifted=label_shifted)
-        named = [
-            s for s in shifts if s.is_large or s.column in left_out or (obstacle and s in remaining)
-        ]
-        groups = self._shared_groups(job.table)
-        comparison = Comparison(
-            self.table, chosen, missing, named, left_out, groups, obstacle, caution
-        )
-
-        reach = chosen.fit.auditor.reach_
-        if any(shift.is_large for shift in remaining):
-            reach = min(reach, chosen.measured_reach())
-        checkable = chosen.fit.auditor.checkable_ and not obstacle
-        auditor = chosen.auditor(reach, checkable=checkable, with_priors=job.answers is not None)
-        why = {job.table.column(s.column): s.how for s in shifts if s.column in left_out}
-        columns = [
-            Column(c.name, "shifted", why[c.name]) if c.name in why else c for c in job.columns
-        ]
-        return TableFit(
-            job,
-            auditor,
-            chosen.encoded,
-            columns,
-            chosen.labels,
-            {"groups": None},
-            rests_on=chosen.fit.rests_on,
-            comparison=comparison,
-        )
+        return missing
 
     def _shared_groups(self, table: Table) -> dict[str, int]:
         groups, found = self.fit.options["groups"], {}
         for column in self.fit.columns:
             if column.role == "groups" and groups and (name := own_name(table, column.name)):
                 ours, theirs = read_groups(table, name), set(map(label_key, groups.labels))
-                found[name] = int(
-                    ours.counts()[[label_key(x) in theirs for x in ours.labels]].sum()
-                )
+                shared = np.array([label_key(group) in theirs for group in ours.labels], bool)
+                found[name] = int(ours.counts()[shared].sum())
         return {name: n_rows for name, n_rows in found.items() if n_rows}
 
 
@@ -134,28 +129,35 @@ def _harmful(fit: TableFit, shifts: list[Shift]) -> list[Shift]:
     return sorted(found, key=lambda shift: -shift.size * importance[shift.column])
 
 
+def _without_foreign(
+    first: Judgement, harmful: list[Shift], attempt: Attempt
+) -> tuple[Judgement, list[str], list[Shift]]:
+    """The judgement without columns in other units, their names, and the shifts that remain."""
+    names = [shift.column for shift in harmful if shift.is_foreign]
+    if not names or not _can_do_without(first.fit, names):
+        return first, [], harmful
+    trial = attempt(names)
+    if len(trial.accused) > len(first.accused) and trial.explained_bits < first.explained_bits:
+        # The values are really larger or smaller, and the labels follow them.
+        return first, [], [replace(shift, is_foreign=False) for shift in harmful]
+    return trial, names, [shift for shift in harmful if not shift.is_foreign]
+
+
 def _without_false_alarms(
-    first: Judgement, harmful: list[Shift], attempt: "partial[Judgement]", arbiter: Arbiter
+    best: Judgement, left_out: list[str], shifts: list[Shift], attempt: Attempt, arbiter: Arbiter
 ) -> tuple[Judgement, list[str]]:
     """The judgement with the fewest columns left out that accuses no rows for their shifts."""
-    best, left_out = first, [shift.column for shift in harmful if shift.is_foreign]
-    if left_out and _can_do_without(first.fit, left_out):
-        best = attempt(left_out)
-    else:
-        left_out = []
-    others = [shift.column for shift in harmful if shift.column not in left_out]
-    if not others or not len(best.accused):
+    if not shifts or not len(best.accused):
         return best, left_out
-    refuted = arbiter.refutes(best)
+    refuted, others = arbiter.refutes(best), [shift.column for shift in shifts]
     for names in _choices(others) if refuted is not False else [others[:1]]:
-        if not _can_do_without(first.fit, [*left_out, *names]):
+        if not _can_do_without(best.fit, names):
             continue
         trial = attempt([*left_out, *names])
         # Unless the table itself speaks for the accused, a column must be worse than none.
         better = trial.fit.auditor.checkable_ and trial.explained_bits > best.explained_bits
-        if (
-            better or (refuted and len(trial.accused) <= len(best.accused) / 2)
-        ) and not arbiter.refutes(trial):
+        calmer = refuted and len(trial.accused) <= len(best.accused) / 2
+        if (better or calmer) and not arbiter.refutes(trial):
             return trial, [*left_out, *names]
     return best, left_out
 

@@ -120,13 +120,14 @@ def find_shifts(
     return sorted((shift for shift in found if shift.size), key=lambda shift: -shift.size)
 
 
-def label_shift(name: str, fitted: Array, own: Array) -> Shift:
-    """For numbers as labels."""
-    fitted, own = (x[sample_of(np.flatnonzero(~np.isnan(x)), ROWS)] for x in (fitted, own))
-    if not len(own):
-        return Shift(name, 0.0, "", is_large=False)
-    samples = Samples(np.zeros(len(fitted), int), np.zeros(len(own), int), SIGNIFICANCE)
-    return _of_numbers(samples, name, fitted, own, None)
+def label_shifts(name: str, fitted: Any, own: Any) -> list[Shift]:
+    """The shift of the labels themselves, if they are numbers and have one."""
+    if own.kind != "number" or not own.labelled.any():
+        return []
+    numbers = [x.encoded[sample_of(np.flatnonzero(x.labelled), ROWS)] for x in (fitted, own)]
+    samples = Samples(np.zeros(len(numbers[0]), int), np.zeros(len(numbers[1]), int), SIGNIFICANCE)
+    shift = _of_numbers(samples, name, numbers[0], numbers[1], None)
+    return [shift] if shift.size else []
 
 
 def _of_numbers(
