@@ -3,13 +3,14 @@
     python benchmarks/clustering.py FOLDER [--part quality|timing] [--cache DIR] [--quick]
 
 Each score picks one of a set's candidates. Its loss is the adjusted mutual information (AMI) of
-the best candidate, less that of its pick.
+the best candidate, less that of its pick. `clustering_sets.py` writes the real sets.
 """
+
+import hashlib
 
 import numpy as np
 import pandas as pd
-from hdbscan.validity import validity_index
-from measuring import WIDE, load, run, scaled, seconds, show
+from measuring import load, run, scaled, seconds, show
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn import datasets, metrics
 from sklearn.cluster import HDBSCAN, KMeans
@@ -18,7 +19,12 @@ from sklearn.mixture import GaussianMixture
 import labelaudit
 
 ROWS = 1000
-COUNTS = [2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 26]
+COUNTS = [2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 26, 32, 40]
+REAL_ROWS = 1500
+# Mixtures of more columns have diagonal covariances.
+FULL_COLUMNS = 40
+# The sets that prompted the design cannot count as held out.
+KNOWN = ("Stat2Data-Hawks", "breast_cancer")
 
 
 def synthetic_sets():
@@ -54,43 +60,31 @@ def synthetic_sets():
 def all_sets(folder):
     for name, X, y in synthetic_sets():
         yield "synthetic", name, scaled(X), y
-    for name, loader in [("iris", datasets.load_iris), ("wine", datasets.load_wine)]:
-        X, y = loader(return_X_y=True)
-        yield "real", name, scaled(X), y
     for path in sorted(folder.glob("*.npz")):
-        yield "real", path.stem, *load(path, ROWS)[:2]
+        seen = path.stem in KNOWN or hashlib.sha256(path.stem.encode()).digest()[0] % 2 == 0
+        yield "development" if seen else "held out", path.stem, *load(path, REAL_ROWS)[:2]
 
 
-def candidates(X):
-    """Clusterings by k-means, Ward linkage, Gaussian mixtures and HDBSCAN."""
-    tree = linkage(X, "ward")
-    covariance = "diag" if X.shape[1] > WIDE / 2 else "full"
+def candidates(X, by_density):
+    """Clusterings by k-means, Ward linkage, Gaussian mixtures and, if asked, HDBSCAN."""
+    tree, distinct = linkage(X, "ward"), len(np.unique(X, axis=0))
+    covariance = "diag" if X.shape[1] > FULL_COLUMNS else "full"
     found = []
-    for k in COUNTS:
+    for k in (k for k in COUNTS if 2 * k <= distinct):
         found.append(KMeans(k, n_init=2, random_state=0).fit_predict(X))
         found.append(fcluster(tree, k, "maxclust"))
-        mixture = GaussianMixture(k, covariance_type=covariance, max_iter=40, random_state=0)
+        mixture = GaussianMixture(k, covariance_type=covariance, max_iter=30, random_state=0)
         found.append(mixture.fit_predict(X))
-    distances = metrics.pairwise_distances(X)
-    for size in (5, 15, 40):
-        found.append(HDBSCAN(size, metric="precomputed", copy=True).fit_predict(distances))
+    if by_density:
+        distances = metrics.pairwise_distances(X)
+        for size in (5, 15, 40):
+            found.append(HDBSCAN(size, metric="precomputed", copy=True).fit_predict(distances))
     return [labels for labels in found if len(set(labels)) > 1]
 
 
-def dbcv(distances, labels, d):
-    """DBCV, with clusters of fewer than three rows, which it cannot score, taken for noise."""
-    values, counts = np.unique(labels[labels >= 0], return_counts=True)
-    kept = values[counts > 2]
-    if len(kept) < 2:
-        return -1.0
-    codes = np.where(np.isin(labels, kept), np.searchsorted(kept, labels), -1)
-    # It raises inverse distances to the power d, which overflows unless they are near 1.
-    return validity_index(distances / np.median(distances), codes, metric="precomputed", d=d)
-
-
-def peers(X, y):
+def peers(X, y, by_density):
     """The candidates, and a table of their AMI and of the peers' scores."""
-    found = candidates(X)
+    found = candidates(X, by_density)
     distances = metrics.pairwise_distances(X)
     table = [
         {
@@ -98,27 +92,28 @@ def peers(X, y):
             "silhouette": metrics.silhouette_score(distances, labels, metric="precomputed"),
             "Calinski-Harabasz": metrics.calinski_harabasz_score(X, labels),
             "Davies-Bouldin": -metrics.davies_bouldin_score(X, labels),
-            "DBCV": dbcv(distances, labels, X.shape[1]),
         }
         for labels in found
     ]
-    return found, pd.DataFrame(table).fillna(-np.inf)
+    return found, pd.DataFrame(table)
 
 
 def quality(folder, cached, quick):
-    losses = {}
+    picks = []
     for kind, name, X, y in all_sets(folder):
-        found, scores = cached(peers)(X, y)
+        found, scores = cached(peers)(X, y, kind == "synthetic")
         scores["net rate"] = [labelaudit.net_rate_reduction(X, labels) for labels in found]
-        ami = scores.pop("AMI")
-        losses[kind, name] = {"best AMI": ami.max()} | {
-            score: ami.max() - ami[pick] for score, pick in scores.idxmax().items()
-        }
+        ami, known = scores.pop("AMI"), len(set(y))
+        for score, pick in scores.idxmax().items():
+            k = len(set(found[pick]) - {-1})
+            near = known / 2 <= k <= 2 * known
+            picks.append((kind, name, known, score, k, ami.max() - ami[pick], near))
         if quick:
             break
-    table = pd.DataFrame(losses).T
-    show(table)
-    show(pd.concat([table.groupby(level=0).mean(), table.mean().to_frame("all").T]))
+    columns = ["kind", "set", "known", "score", "k", "AMI lost", "within a factor of 2"]
+    table = pd.DataFrame(picks, columns=columns)
+    show(table.pivot_table(["k", "AMI lost"], ["kind", "set", "known"], "score"))
+    show(table.groupby(["kind", "score"])[columns[-2:]].mean())
 
 
 def timing(folder, quick):

@@ -4,6 +4,7 @@ import pytest
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import UnsetMetadataPassedError
@@ -212,3 +213,11 @@ def test_text_is_refused_with_a_remedy():
     for data in (texts, pd.DataFrame({"note": texts})):
         with pytest.raises(ValueError, match="before the cleaning"):
             CleanClassifier(TREE).fit(data, np.arange(300) % 2)
+
+
+def test_calibration_passes_its_weights_on():
+    weights = 1.0 + np.arange(240) % 3
+    calibrated = CalibratedClassifierCV(CleanClassifier(LogisticRegression()), cv=2, ensemble=False)
+    inner = calibrated.fit(X, GIVEN, sample_weight=weights).calibrated_classifiers_[0].estimator
+    direct = CleanClassifier(LogisticRegression()).fit(X, GIVEN, sample_weight=weights)
+    assert inner.estimator_.coef_ == pytest.approx(direct.estimator_.coef_)

@@ -13,6 +13,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import IsolationForest
 from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.mixture import GaussianMixture
@@ -202,3 +203,11 @@ def test_misuse_is_named():
         scorer(IsolationForest(n_estimators=1).fit(X, y), X, y)
     with pytest.raises(ValueError, match="precomputed"):
         scorer(DBSCAN(metric="precomputed"), np.abs(X @ X.T))
+
+
+@pytest.mark.parametrize("last", [LogisticRegression(), K_MEANS, AgglomerativeClustering(3)])
+def test_freezing_does_not_change_the_score(last):
+    fitted = make_pipeline(PCA(1), clone(last)).fit(X, y)
+    expected = scorer(fitted, X, y)
+    assert scorer(FrozenEstimator(fitted), X, y) == expected
+    assert scorer(make_pipeline(fitted[0], FrozenEstimator(fitted[1])), X, y) == expected

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs, make_circles, make_moons
+from sklearn.metrics.pairwise import cosine_similarity, pairwise_distances
 
 from labelaudit import net_rate_clusters, net_rate_reduction, net_rate_samples
-from labelaudit.core import statistics
-from labelaudit.metrics.clustering import cluster_code as ellipsoids
+from labelaudit.metrics.clustering.student_t import StudentT, pool
 
 
 def k_means(X, k):
@@ -75,29 +75,110 @@ def test_rows_and_clusters_add_up_to_the_score(case):
     assert np.allclose(pd.Series(per_row).groupby(labels).mean(), table["net_bits"])
 
 
-def test_a_shape_costs_what_predicting_its_rows_in_turn_does(monkeypatch):
-    scale, strength, d = 0.5, 3.0, 3
-    monkeypatch.setattr(ellipsoids, "SCALES", np.array([[scale]]))
-    monkeypatch.setattr(ellipsoids, "STRENGTHS", np.array([strength]))
-    Z = np.random.default_rng(0).normal(size=(12, d))
-    expected = -Z.size / 2 * np.log(2 * np.pi)
-    for i, row in enumerate(Z):
-        freedom = strength + 2 + i
-        shape = (scale * strength * np.eye(d) + Z[:i].T @ Z[:i]) / freedom
-        expected -= stats.multivariate_t(shape=shape, df=freedom).logpdf(row)
-    cost, _ = ellipsoids._differences(np.linalg.eigvalsh(Z.T @ Z), len(Z))
-    assert cost == pytest.approx(expected)
+def test_the_held_out_length_is_that_of_fitting_again_without_each_row():
+    Y, blur = np.random.default_rng(0).normal(size=(60, 3)), np.zeros((3, 3))
+
+    def fit(rows):
+        return StudentT(rows, pool([rows], blur), 5, blur)
+
+    def length(code, rows):
+        shape = np.linalg.inv(code.whitener @ code.whitener.T)
+        constant = stats.multivariate_t(np.zeros(3), df=4).logpdf(np.zeros(3))
+        return np.mean(constant - stats.multivariate_t(code.centre, shape, df=4).logpdf(rows))
+
+    expected = np.mean([length(fit(np.delete(Y, i, 0)), Y[i]) for i in range(60)])
+    assert fit(Y).lengths(Y).mean() == pytest.approx(expected, abs=0.04)
+    assert length(fit(Y), Y) < expected - 0.12
 
 
-def test_two_far_clusters_save_what_their_widths_say():
-    labels = np.arange(4000) % 2
-    X = np.random.default_rng(0).normal(size=(4000, 1)) + 10 * labels[:, None]
-    blur = 26 * 0.05**2
-    expected = 0.5 * np.log2((26 + blur) / (1 + blur)) - 1
-    assert net_rate_reduction(X, labels) == pytest.approx(expected, abs=0.03)
+def test_two_far_clusters_save_what_their_densities_say():
+    labels = np.arange(2000) % 2
+    x = np.random.default_rng(0).normal(size=2000) + 8 * labels
+
+    def bits(x):
+        return -stats.t.logpdf(x, *stats.t.fit(x, fdf=4)).mean() / np.log(2)
+
+    expected = bits(x) - (bits(x[::2]) + bits(x[1::2])) / 2 - 1
+    # The 5% resolution costs about 0.04 bits here.
+    assert net_rate_reduction(x[:, None], labels) == pytest.approx(expected - 0.04, abs=0.03)
 
 
-@pytest.mark.parametrize("shape", [(600, 2), (600, 20), (120, 400)])
+def awkward_group(kind, n, rng):
+    related = 0.8 * rng.normal(size=(n, 1)) + 0.6 * rng.normal(size=(n, 4))
+    return {
+        "skewed": np.exp(0.8 * related),
+        "heavy tails": related / np.sqrt(rng.chisquare(3, (n, 1)) / 3),
+        "rounded": related.round(),
+    }[kind]
+
+
+@pytest.mark.parametrize("n", [500, 8000])
+@pytest.mark.parametrize("groups", [1, 3])
+@pytest.mark.parametrize("kind", ["skewed", "heavy tails", "rounded"])
+def test_the_shape_of_a_group_does_not_pay_for_a_split(kind, groups, n):
+    rng = np.random.default_rng(0)
+    y = rng.integers(groups, size=n)
+    X = awkward_group(kind, n, rng) + 12 * np.eye(4)[y]
+    pieces = [net_rate_reduction(X, groups * k_means(X, k) + y) for k in (groups + 1, 8, 30)]
+    assert net_rate_reduction(X, y) > max(pieces)
+
+
+def test_more_rows_of_the_same_groups_give_the_same_score():
+    X, y = make_blobs(60_000, n_features=5, centers=4, random_state=1)
+    labels = 2 * y + (X[:, 0] > np.median(X[y == 0, 0]))
+    few = net_rate_reduction(X[:2000], labels[:2000])
+    assert net_rate_reduction(X, labels) == pytest.approx(few, rel=0.05)
+
+
+def test_a_cut_has_less_separation_than_a_gap(blobs):
+    X, y = blobs
+    cut = np.where((y == 0) & (X[:, 0] > np.median(X[y == 0, 0])), 4, y)
+    separation = net_rate_clusters(X, cut)["separation"]
+    assert separation[[0, 4]].max() < 0.9 < 0.97 < separation[[1, 2, 3]].min()
+
+
+def test_copies_of_rows_make_no_gap():
+    X = np.random.default_rng(0).normal(size=(100, 8))
+    labels = k_means(X, 10)
+    assert net_rate_clusters(X.repeat(10, 0), labels.repeat(10))["separation"].mean() < 0.7
+
+
+def test_a_few_stray_rows_do_not_beat_overlapping_groups():
+    y = np.arange(1000) % 2
+    X = np.random.default_rng(0).normal(size=(1000, 2)) + 2 * y[:, None]
+    strays = X[:, 0] > np.sort(X[:, 0])[-6]
+    assert 0 > net_rate_reduction(X, k_means(X, 2)) > net_rate_reduction(X, strays)
+
+
+def test_a_cluster_that_the_sample_misses_is_still_coded():
+    X, y = make_blobs([30_000, 30_000, 12], centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    assert net_rate_clusters(X, y)["separation"][2] == 1
+
+
+def test_one_telling_column_is_found_among_many_unrelated_ones():
+    y = np.arange(900) % 3
+    X = np.random.default_rng(0).normal(size=(900, 60))
+    X[:, 0] += 10 * y
+    assert net_rate_reduction(X, y) > 0.5
+
+
+@pytest.mark.parametrize("convert", [str, lambda label: str(float(label))])
+def test_the_noise_label_may_be_text(blobs, convert):
+    X, y = blobs
+    texts = [convert(label) for label in y - 1]
+    assert net_rate_samples(X, texts) == pytest.approx(net_rate_samples(X, y - 1))
+    assert not net_rate_samples(X, texts)[y == 0].any()
+
+
+@pytest.mark.parametrize("convert", [np.float32, pd.DataFrame, sparse.csr_array])
+@pytest.mark.parametrize("pairwise", [pairwise_distances, cosine_similarity])
+def test_distances_and_similarities_are_refused(blobs, pairwise, convert):
+    X, y = blobs
+    with pytest.raises(ValueError, match="Pass the features"):
+        net_rate_reduction(convert(pairwise(X)), y)
+
+
+@pytest.mark.parametrize("shape", [(600, 2), (600, 20), (120, 400), (120, 120)])
 def test_the_true_number_of_blobs_wins(shape):
     X, y = make_blobs(*shape, centers=4, cluster_std=0.5, random_state=1)
     others = [net_rate_reduction(X, k_means(X, k)) for k in (2, 3, 5, 8, 16)]
@@ -151,7 +232,7 @@ def test_one_cluster_scores_zero(blobs, label):
 
 def test_singletons_and_tiny_clusters_give_a_finite_score():
     X = np.random.default_rng(0).normal(size=(10_000, 3))
-    assert net_rate_reduction(X, np.arange(10_000) < 2) == pytest.approx(0, abs=0.01)
+    assert net_rate_reduction(X, np.arange(10_000) < 2) == pytest.approx(-1, abs=0.05)
     assert -np.inf < net_rate_reduction(X[:50], np.arange(50)) < 0
     assert np.isfinite(net_rate_samples(X[:2], [0, 1])).all()
     assert net_rate_reduction(X[:1], [0]) == 0
@@ -202,17 +283,23 @@ def test_bad_input_is_named(blobs):
     with pytest.raises(ValueError, match="no label"):
         net_rate_reduction(X, [None, *y[1:]])
     with pytest.raises(ValueError, match="Reduce the columns"):
-        net_rate_reduction(sparse.eye(20_000), np.arange(20_000) % 2)
+        net_rate_reduction(sparse.eye(3000, 200_000), np.arange(3000) % 2)
     X[5, 2] = np.nan
     with pytest.raises(ValueError, match="Column 'c' of X contains NaN"):
         net_rate_reduction(pd.DataFrame(X, columns=list("abcd")), y)
 
 
-def test_a_memory_map_and_small_batches_give_the_same(blobs, tmp_path, monkeypatch):
+def test_a_gap_outside_the_sample_is_refused_too():
+    X = np.random.default_rng(0).normal(size=(100_000, 2))
+    X[-1, 1] = np.nan
+    with pytest.raises(ValueError, match="Column 1 of X contains NaN"):
+        net_rate_reduction(X, X[:, 0] > 0)
+
+
+def test_a_memory_map_gives_the_same(blobs, tmp_path):
     X, y = blobs
     expected = net_rate_samples(X, y)
     np.save(tmp_path / "X.npy", X)
-    monkeypatch.setattr(statistics, "BATCH_BYTES", 200)
     assert net_rate_samples(np.load(tmp_path / "X.npy", "r"), y) == pytest.approx(expected)
 
 

@@ -1,12 +1,12 @@
 """An estimator that is fitted to cleaned training rows."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from labelaudit.core.rows import Array
@@ -21,6 +21,9 @@ _ANSWERS = ("predict", "predict_proba", "predict_log_proba", "decision_function"
 class CleanEstimator(MetaEstimatorMixin, Cleaner):
     """Cleans in `fit`, and passes everything else on to the estimator."""
 
+    # Under metadata routing, weights are for the estimator and the auditor to request.
+    __metadata_request__fit: ClassVar = {"sample_weight": UNUSED}
+
     def __init__(
         self,
         estimator: Any,
@@ -34,7 +37,7 @@ class CleanEstimator(MetaEstimatorMixin, Cleaner):
         self.level = level
         self.auditor = auditor
 
-    def fit(self, X: Any, y: Any, **params: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """Audit (X, y), clean it, and fit the estimator.
 
         `sample_weight` goes to the auditor and the estimator. Other parameters go to the
@@ -44,6 +47,9 @@ class CleanEstimator(MetaEstimatorMixin, Cleaner):
         """
         self._check_estimator()
         self._check_gaps(X)
+        # Named above because wrappers pass weights only to a `fit` whose signature has them.
+        if sample_weight is not None:
+            params["sample_weight"] = sample_weight
         audit_params, params = self._split(params)
         cleaned = self._clean(X, y, ["drop", "relabel", "weight"], audit_params)
         n = len(self.cleaned_)

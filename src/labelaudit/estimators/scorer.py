@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.base import clone, is_classifier, is_outlier_detector, is_regressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
@@ -172,8 +173,11 @@ def _is_measurement(y: Any) -> bool:
 
 
 def _steps(estimator: Any) -> list[Any]:
-    """The fitted steps of nested pipelines and searches, with None for those passed through."""
-    estimator = getattr(estimator, "best_estimator_", estimator)
+    """The fitted steps inside pipelines, searches and frozen ones; None for one passed through."""
+    if isinstance(estimator, FrozenEstimator):
+        return _steps(estimator.estimator)
+    if hasattr(estimator, "best_estimator_"):
+        return _steps(estimator.best_estimator_)
     if isinstance(estimator, Pipeline):
         return [step for _, part in estimator.steps for step in _steps(part)]
     return [None if isinstance(estimator, str) else estimator]

@@ -11,7 +11,8 @@ from sklearn.pipeline import Pipeline
 from labelaudit.core.rows import Array
 from labelaudit.core.statistics import class_batches
 from labelaudit.core.validation import as_rows
-from labelaudit.metrics.clustering.net_rate import NOISE, net_rate_reduction
+from labelaudit.metrics.clustering.coded_clusters import is_noise
+from labelaudit.metrics.clustering.net_rate import net_rate_reduction
 from labelaudit.metrics.rates import class_rates, tolerance
 from labelaudit.report.display import Display, plain
 from labelaudit.targets.classes.class_target import ClassTarget
@@ -171,7 +172,7 @@ class NetRateDisplay(Display):
 
 
 def _count(labels: Any) -> int:
-    return len(set(pd.unique(np.asarray(labels)).tolist()) - {NOISE})
+    return sum(not is_noise(label) for label in pd.unique(np.asarray(labels)))
 
 
 def _size_parameter(estimator: Any) -> str:

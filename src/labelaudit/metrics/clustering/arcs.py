@@ -8,10 +8,12 @@ import math
 
 import numpy as np
 
-from labelaudit.core.rows import Array
-from labelaudit.metrics.clustering.whitening import inverse_root
+from labelaudit.core.rows import Array, square_lengths
+from labelaudit.metrics.clustering.student_t import tail
 
 MIN_ROWS = 20
+# Arcs are sought among this many principal components.
+COMPONENTS = 8
 # The numbers that an arc needs beyond those of an ellipsoid.
 PARAMETERS = 4
 # The ellipse is at most about four times as long as it is wide.
@@ -21,16 +23,17 @@ MAX_SQUASH = 0.9
 class Arc:
     """The arc that follows rows Y, in the plane of their two longest axes.
 
-    `saved` is the mean saving over an ellipsoid, before the arc itself is paid for.
+    `saved` is the mean saving over an ellipsoid, after the arc itself is paid for.
     """
 
     def __init__(self, Y: Array, blur: Array) -> None:
-        self.mean = Y.mean(axis=0)
-        Y = Y - self.mean
-        covariance = Y.T @ Y / len(Y) + blur
+        n, blur = len(Y), blur[:COMPONENTS, :COMPONENTS]
+        self.mean = Y[:, :COMPONENTS].mean(axis=0)
+        offsets = Y[:, :COMPONENTS] - self.mean
+        covariance = offsets.T @ offsets / n + blur
         values, vectors = np.linalg.eigh(covariance)
         self.plane = vectors[:, -2:] / np.sqrt(values[-2:])
-        U, blur = Y @ self.plane, self.plane.T @ blur @ self.plane
+        U, blur = offsets @ self.plane, self.plane.T @ blur @ self.plane
         self.hub, self.rounding = _fit_ellipse(U)
         self.blur = np.trace(self.rounding.T @ blur @ self.rounding) / 2
 
@@ -42,16 +45,22 @@ class Arc:
         # A whole ring is cheaper with every angle equally likely.
         self.closed = self.sweep > 2 * np.pi / math.e
         self.saved = self._constant() - np.mean(np.log(radii**2 + self.blur)) / 2
+        # The price of the parameters, as in the BIC, and what fitting them gains by luck.
+        self.saved -= PARAMETERS * (np.log(n) / 2 + 1) / n
+        self.offset = self.saved - self._varying(Y).mean()
 
     def savings(self, Y: Array) -> Array:
-        """What each row saves over the ellipsoid, up to a constant."""
-        U = (Y - self.mean) @ self.plane
+        """What each row saves over the ellipsoid."""
+        return self.offset + self._varying(Y)
+
+    def _varying(self, Y: Array) -> Array:
+        U = (Y[:, :COMPONENTS] - self.mean) @ self.plane
         points = self._points(U)
         radii = np.abs(points)
         costs = np.log(radii**2 + self.blur) + (radii - self.radius) ** 2 / self.thickness
         if not self.closed:
             costs += np.angle(points * self.heading) ** 2 / self.sweep
-        return (np.einsum("ij,ij->i", U, U) - costs) / 2
+        return tail(square_lengths(U), 2) - costs / 2
 
     def _points(self, U: Array) -> Array:
         """Complex coordinates in which the ellipse is a circle about 0."""
@@ -62,14 +71,12 @@ class Arc:
         return np.linalg.slogdet(self.rounding)[1] - np.log(self.thickness * sweep) / 2
 
 
-def fit_arc(Y: Array, blur: Array, count: int) -> tuple[Arc | None, float]:
-    """The arc for a sample Y of `count` rows and its net saving per row, or None and 0."""
+def fit_arc(Y: Array, blur: Array) -> Arc | None:
+    """The arc of rows Y, if it saves more than it costs."""
     if len(Y) < MIN_ROWS or Y.shape[1] < 2:
-        return None, 0.0
+        return None
     arc = Arc(Y, blur)
-    # The second term is what fitting gains by luck on the sample.
-    saved = arc.saved - PARAMETERS * (np.log(count) / (2 * count) + 1 / len(Y))
-    return (arc, saved) if saved > 0 else (None, 0.0)
+    return arc if arc.saved > 0 else None
 
 
 def _fit_ellipse(U: Array) -> tuple[Array, Array]:
@@ -81,7 +88,7 @@ def _fit_ellipse(U: Array) -> tuple[Array, Array]:
     squash *= MAX_SQUASH / max(np.hypot(*squash), MAX_SQUASH)
     form = np.array([[1 + squash[0], squash[1]], [squash[1], 1 - squash[0]]])
     slope = _regress(lines, -(x * x + y * y) - squashes @ squash)[:2]
-    return np.linalg.solve(form, -slope / 2), np.linalg.inv(inverse_root(form)).T
+    return np.linalg.solve(form, -slope / 2), np.linalg.cholesky(form)
 
 
 def _regress(A: Array, target: Array) -> Array:

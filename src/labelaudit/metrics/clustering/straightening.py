@@ -15,6 +15,8 @@ FENCE = 3
 SKEW_DEPTHS = np.array([0.7, 1.3, 1.9])
 LEAST_SKEW = 0.25
 SKEW_AGREEMENT = 2.5
+# A split on a column's repeated values saves at most this share of what its labels cost.
+REFUND = 0.75
 COLUMNS_AT_ONCE = 256
 
 
@@ -23,7 +25,7 @@ class ColumnStraightener:
 
     `blur` is the share of each column's variance that is added as noise. A column of few values
     looks perfectly flat inside a cluster, which would save any number of bits. With the blur,
-    splitting on a 0/1 column, or on a column's zeros, saves only what its labels cost.
+    splitting on a 0/1 column, or on a column's zeros, saves less than its labels cost.
     """
 
     def __init__(self, names: Sequence[str] | None, sample: Block) -> None:
@@ -79,7 +81,7 @@ def _blur(cells: Array) -> Array:
         commonest[column] = ties.max() / n
     # Nor may the rows with the commonest value save more than it costs to mark them.
     marking = -np.log(commonest) - xlogy(1 - commonest, 1 - commonest) / commonest
-    return np.exp(-2 * np.clip(entropy, 0, marking))
+    return np.exp(-2 * REFUND * np.clip(entropy, 0, marking))
 
 
 def _tails(cells: Array) -> tuple[Array, Array]:
