@@ -11,6 +11,7 @@ from labelaudit.auditing import finding, summary
 from labelaudit.auditing.neighbours import find_conflicts, identical_conflicts
 from labelaudit.auditing.reviewing import Reviewing
 from labelaudit.auditing.self_check import self_check
+from labelaudit.auditing.skipped import skipped_table
 from labelaudit.auditing.summary_text import SHOWN, as_html, as_text
 from labelaudit.io.atomic import StrPath
 from labelaudit.io.wide import WideTable
@@ -95,6 +96,33 @@ class Audit(Reviewing):
         return self._with_data(found.index.to_numpy(), explain=False, group=group, match=match)
 
     @cached_property
+    def duplicates(self) -> Any:
+        """Identical and near-identical rows, whatever their labels, together by `group`.
+
+        Rows are compared in the columns that the audit used, when this is first asked for. `match`
+        is "identical" or "near-identical". `in_reference` says whether the row repeats one of the
+        reference, and then `reference_position` and `reference_label` are that row's. With
+        annotators, an item's first row stands for it.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_wine
+        >>> from labelaudit import audit
+        >>> wine = load_wine(as_frame=True).frame
+        >>> result = audit(wine.iloc[[0, *range(1, 178, 2)]], "target", reference=wine.iloc[::2])
+        >>> result.duplicates[["position", "in_reference", "reference_position"]]
+           position  in_reference  reference_position
+        0         0          True                   0
+        """
+        fit = self._fit
+        found = fit.copies.table()
+        items, more = found.index.to_numpy(), {name: found[name].array for name in found}
+        if fit.comparison is not None:
+            twins = fit.comparison.twins(items)
+            more |= {f"reference_{name}": twins[name].array for name in twins}
+        return self._with_data(fit.rows_of(items), explain=False, **more)
+
+    @cached_property
     def classes(self) -> pd.DataFrame:
         """For each class: its rows, flags, suggestions, coding rate and spellings."""
         return summary.class_table(self._fit, self.suggested)
@@ -109,6 +137,11 @@ class Audit(Reviewing):
         """For each column: its role, whether it was used, and why."""
         found = [(c.name, c.role, c.used, c.why) for c in self._fit.columns]
         return pd.DataFrame(found, columns=["column", "role", "used", "why"])
+
+    @cached_property
+    def skipped(self) -> pd.DataFrame:
+        """Each unreadable image, and each other `file` of an image folder, with its `problem`."""
+        return skipped_table(self.table, self._fit)
 
     @cached_property
     def annotators(self) -> pd.DataFrame:
@@ -150,9 +183,26 @@ class Audit(Reviewing):
         """The overall results, as plain values that `json.dumps` takes."""
         conflicting = identical_conflicts(self._fit.encoded.keys, self._fit.compared)
         tables = {"classes": self.classes, "columns": self.columns, "pairs": self.pairs}
+        tables["skipped"] = self.skipped
         named = self.table.annotators if isinstance(self.table, WideTable) else [self.label]
         about = {"name": self.name, "label": self.label, "label_columns": named, **self._estimate}
         return summary.overview(self._fit, about, tables, int(conflicting.sum()), self.notes)
+
+    def count_copies(self) -> int:
+        """How many rows repeat or nearly repeat a row of the reference, or else an earlier row.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_wine
+        >>> from labelaudit import audit
+        >>> wine = load_wine(as_frame=True).frame
+        >>> audit(wine.iloc[[*range(178), 5, 5]], "target").count_copies()
+        2
+        """
+        copies = self._fit.copies
+        if self._fit.comparison is not None:
+            return int(np.count_nonzero(copies.twins >= 0))
+        return len(copies.sets) - len(np.unique(copies.sets))
 
     def could_exceed(self, n_rows: float) -> bool:
         """Whether this audit would have shown it, had more than `n_rows` labels been wrong."""

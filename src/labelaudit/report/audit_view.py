@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol
 
 import pandas as pd
@@ -22,6 +23,14 @@ class Topic:
     rivals: dict[int, list[int]] = field(default_factory=dict)  # alike, but labelled otherwise
 
 
+@dataclass(frozen=True)
+class Twins:
+    """The rows of a reference that some rows repeat."""
+
+    table: Table
+    found: pd.DataFrame  # the `position` and `label` of each twin, by the position of its copy
+
+
 class AuditView(Protocol):
     """`Audit` is one, and documents these."""
 
@@ -36,6 +45,7 @@ class AuditView(Protocol):
     alternatives: Array
     ignored: list[str]
     earlier: list[Sheet]
+    inputs: list[Path | None]
 
     @property
     def classes(self) -> pd.DataFrame: ...
@@ -53,6 +63,8 @@ class AuditView(Protocol):
     def worst(self, n: int | None = None) -> Array: ...
 
     def topics(self, wanted: Array, length: int, n_checked: int) -> list[Topic]: ...
+
+    def twins(self, positions: Array) -> Twins | None: ...
 
     def results(self, positions: Any = None) -> pd.DataFrame: ...
 

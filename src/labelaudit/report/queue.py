@@ -9,6 +9,7 @@ import pandas as pd
 
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import is_list, label_text, shorten
+from labelaudit.io.image_cells import caption, needs_caption
 from labelaudit.report.answer_data import item_answers
 from labelaudit.report.audit_view import AuditView, Topic
 from labelaudit.report.number_data import number_item
@@ -64,7 +65,7 @@ class Queue:
 
     def __init__(self, audit: AuditView, columns: list[str], images: str | None) -> None:
         self.audit, self.columns, self.images = audit, columns, images
-        self.thumbnails = None if images is None else Thumbnails(audit.table.path)
+        self.thumbnails = None if images is None else Thumbnails(audit.table.image_files)
         self.topics: dict[str, dict[str, Any]] = {"queue": {"total": 0, "items": []}}
         self.rows: dict[int, dict[str, Any]] = {}
 
@@ -96,6 +97,7 @@ class Queue:
                     position: self._row(position, int(places[at]), cells[at], position in queued)
                     for position, at in zip(new, np.searchsorted(needed, new), strict=True)
                 }
+                self._add_images(rows, cells[np.searchsorted(needed, list(rows)), -1:], queued)
                 size = len(as_bytes(as_json([item, rows])))
                 if used + size > room:
                     break
@@ -155,7 +157,39 @@ class Queue:
             for (name, item), (_, rows), found in zip(items, sets, answers, strict=True):
                 if name != "spot" and set(rows) <= {answer[3] for answer in found}:
                     item["answers"] = found
+        twins = self._twins(np.unique(firsts))
+        for name, item in items:
+            if name != "spot" and item["position"] in twins:
+                item["twin"] = twins[item["position"]]
         return items
+
+    def _twins(self, positions: Array) -> dict[int, dict[str, Any]]:
+        """The row of the reference that each of these rows repeats, if any."""
+        if (twins := self.audit.twins(positions)) is None or twins.found.empty:
+            return {}
+        table, wanted = twins.table, twins.found["position"].to_numpy(np.int64)
+        try:
+            cells, places = table.take(wanted), table.places(wanted)
+        except (OSError, ValueError):  # a kept audit may outlive its file. The reason still says
+            return {}
+        cells = cells.rename(
+            columns={n: o for n in cells for o in self.columns if o.casefold() == n.casefold()}
+        )
+        shown = cells.reindex(columns=[*self.columns, self.images]).to_numpy(dtype=object)
+        urls: list[str | None] = [None] * len(shown)
+        if self.thumbnails:
+            urls = Thumbnails(table.image_files).read([(row[-1], SIMILAR_SIDE) for row in shown])
+        found = twins.found
+        rows = zip(found.index.tolist(), found["label"], places, shown, urls, strict=True)
+        return {
+            position: {
+                "place": f"{table.place_name} {place}",
+                "label": label_text(label),
+                "cells": [shorten(_cell_text(cell), SIMILAR_CHARS) for cell in row[:-1]],
+                "image": url,
+            }
+            for position, label, place, row, url in rows
+        }
 
     def _about(self, results: pd.DataFrame) -> Iterator[dict[str, Any]]:
         """What the audit says of each row."""
@@ -174,14 +208,20 @@ class Queue:
             } | (details(self.audit, position) if details else {})
 
     def _row(self, position: int, place: int, cells: Array, queued: bool) -> dict[str, Any]:
-        chars, side = (CHARS, SIDE) if queued else (SIMILAR_CHARS, SIMILAR_SIDE)
+        chars = CHARS if queued else SIMILAR_CHARS
         shown = [shorten(_cell_text(cell), chars) for cell in cells[: len(self.columns)]]
         row: dict[str, Any] = {"place": place, "cells": shown}
         if self.audit.auditor.flagged_[position]:
             row["flagged"] = True
-        if self.thumbnails:
-            row["image"] = self.thumbnails.read(_cell_text(cells[-1]), side)
         return row
+
+    def _add_images(self, rows: dict[int, dict[str, Any]], cells: Array, queued: set[int]) -> None:
+        if self.thumbnails is None:
+            return
+        sides = [SIDE if position in queued else SIMILAR_SIDE for position in rows]
+        urls = self.thumbnails.read(list(zip(cells.flat, sides, strict=True)))
+        for row, url in zip(rows.values(), urls, strict=True):
+            row["image"] = url
 
 
 def _given_labels(audit: AuditView, positions: list[int]) -> list[str]:
@@ -209,6 +249,8 @@ def _shown_by(item: dict[str, Any]) -> list[int]:
 def _cell_text(cell: Any) -> str:
     if isinstance(cell, str):
         return cell
+    if needs_caption(cell):
+        return caption(cell)
     if isinstance(cell, float | np.floating) and cell == cell:
         number = float(cell)
         return f"{number:.0f}" if number.is_integer() and abs(number) < 1e16 else f"{number:.7g}"

@@ -3,7 +3,7 @@
 const SIDES = ["given", "suggested"];
 
 /** Its parts from top to bottom. Each is a function from the item to nodes. */
-const ITEM_PARTS = [drawFacts, drawSubject, drawCopies, drawRivals, (item) => kind().evidence(item)];
+const ITEM_PARTS = [drawFacts, drawSubject, drawTwin, drawCopies, drawRivals, (item) => kind().evidence(item)];
 
 function chip(label, side, width) {
   return html("bdi", { class: `chip ${side}`, title: label }, labelName(label, width));
@@ -66,6 +66,12 @@ function drawCopies(item) {
   return alikeRows("copies", [title, apart], rows);
 }
 
+function drawTwin(item) {
+  if (!item.twin) return null;
+  const row = rowBeside(item, item.twin, item.twin.place, item.twin.label || null);
+  return alikeRows("twin", html("b", {}, "In the reference"), row);
+}
+
 function drawRivals(item) {
   if (!item.rivals) return null;
   const rows = item.rivals.map(([position, label]) => alikeRow(item, position, label));
@@ -77,9 +83,13 @@ function alikeRows(id, heading, rows) {
   return html("section", { id, class: "alike" }, parts);
 }
 
-/** A row beside the item's own: its prose and picture, and the short cells that differ. */
 function alikeRow(item, position, label) {
-  const [row, own] = [data.rows[position], data.rows[item.position]];
+  return rowBeside(item, data.rows[position], placeOf(position), label);
+}
+
+/** A row beside the item's own: its prose and picture, and the short cells that differ. */
+function rowBeside(item, row, place, label) {
+  const own = data.rows[item.position];
   const differences = shortFields
     .filter(({ at }) => row.cells[at] !== own.cells[at])
     .map(({ name, at }) => [`${name}: `, html("mark", {}, row.cells[at] || "—"), "\u2003"]);
@@ -88,7 +98,7 @@ function alikeRow(item, position, label) {
   return html(
     "li",
     {},
-    html("span", { class: "place" }, placeOf(position)),
+    html("span", { class: "place" }, place),
     hasImages && picture(row),
     html("div", {}, prose, html("p", { class: "muted" }, short)),
     label != null && chip(label, "suggested", 40),
