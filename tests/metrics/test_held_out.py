@@ -65,7 +65,7 @@ def test_the_score_lies_between_zero_and_the_label_entropy(case):
 
 def test_rank_one_updates_equal_refitting_without_each_row():
     X, y = make_blobs([8, 5, 3], n_features=4, cluster_std=6, random_state=0)
-    code = held_out._SharedCode(Rows([X]), y, np.ones(16), held_out._Scaling(0, 1))
+    code = held_out._SharedCode(Rows([X]), y, np.ones(16), held_out.ColumnScaling(0, 1))
     residuals = code._residuals(X, y)
     found = code._scores(residuals, residuals**2, y, -1).T
     freedom = 16 - 3

@@ -14,8 +14,6 @@ from labelaudit.core.validation import check_cells
 BATCH_BYTES = 1 << 27
 # A Gram matrix of this side takes 0.5 GB, and about a minute to factorise.
 MAX_SIDE = 8192
-# Variance below this share of a column's is rounding.
-NEGLIGIBLE = 1e-8
 
 
 class Gram:
@@ -141,18 +139,6 @@ class Totals:
     def merge(self, other: "Totals") -> None:
         self.whole.merge(other.whole)
         self.sums += other.sums
-
-
-def centred_scatter(statistics: ClassStatistics, code: int) -> tuple[Array | None, Array]:
-    """A class's scatter about its mean; with few rows, in a basis (d, r) of their span."""
-    gram, count, total = statistics.grams[code], statistics.counts[code], statistics.sums[code]
-    if count >= gram.n_columns:
-        return None, gram.matrix() - np.outer(total, total / count)
-    values, basis = gram.spectrum()
-    total = total @ basis
-    values, turn = np.linalg.eigh(np.diag(values) - np.outer(total, total / count))
-    spanned = values > NEGLIGIBLE * count
-    return basis @ turn[:, spanned], np.diag(values[spanned])
 
 
 def class_sums(Z: Block, codes: Array, n_classes: int, weights: Array) -> Array:

@@ -50,6 +50,11 @@ class RateReductionScorer:
         that are scored. By default they are X, with categories one-hot encoded and gaps filled
         by the median.
 
+    See Also
+    --------
+    net_rate_reduction : The score of a clustering.
+    held_out_rate_reduction : The score of a representation.
+
     Examples
     --------
     >>> from sklearn.cluster import KMeans
@@ -73,7 +78,25 @@ class RateReductionScorer:
     def __call__(
         self, estimator: Any, X: Any, y: Any = None, *, sample_weight: Any = None
     ) -> float:
-        """Score a fitted estimator on X. `sample_weight` weighs each row's saving in the mean."""
+        """Score a fitted estimator on X.
+
+        Parameters
+        ----------
+        estimator : estimator
+            A fitted clusterer, transformer, classifier or regressor, or a pipeline, search or
+            `FrozenEstimator` that holds one.
+        X : array-like of shape (n, d)
+            The estimator's input.
+        y : array-like of shape (n,), optional
+            The labels. Only a clusterer needs none.
+        sample_weight : array-like of shape (n,), optional
+            The weight of each row's saving in the mean.
+
+        Returns
+        -------
+        float
+            The score. Higher is better.
+        """
         *steps, last = _steps(estimator)
         if _is_clusterer(last):
             return self._score_clusters(steps, last, X, sample_weight)
@@ -97,7 +120,19 @@ class RateReductionScorer:
         return self._plain(features, y, sample_weight, supervised=True)
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
-        """Say whether metadata routing should pass `sample_weight`, or under which other name."""
+        """Say whether metadata routing should pass weights to this scorer.
+
+        Parameters
+        ----------
+        sample_weight : bool, str or None
+            True to take them, False to leave them, the name under which they are passed, or
+            None to raise an error if they are passed.
+
+        Returns
+        -------
+        RateReductionScorer
+            This scorer.
+        """
         if not get_config()["enable_metadata_routing"]:
             raise RuntimeError(
                 "set_score_request needs sklearn.set_config(enable_metadata_routing=True)."
@@ -106,7 +141,13 @@ class RateReductionScorer:
         return self
 
     def get_metadata_routing(self) -> MetadataRequest:
-        """What this scorer asks of scikit-learn's metadata routing."""
+        """What this scorer asks of scikit-learn's metadata routing.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRequest
+            The request that `set_score_request` made.
+        """
         request = MetadataRequest(owner=type(self).__name__)
         request.score.add_request(param="sample_weight", alias=self._weight_request)
         return request

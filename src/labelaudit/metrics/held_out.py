@@ -1,10 +1,10 @@
 """Held-out rate reduction: the bits that a row's class saves, in a code fitted without the row.
 
-The classes share one ellipsoid and differ in their centres. Leaving a row out is a rank-one
-change of that ellipsoid, so one eigendecomposition serves every row and every tolerance.
+This is linear discriminant analysis with a ridge, called the tolerance: the classes share one
+covariance and differ in their centres. Leaving a row out is a rank-one change of that covariance,
+so one eigendecomposition serves every row and every tolerance.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,9 +13,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from labelaudit.core.rows import Array, Block, Rows, dense, sample_of
-from labelaudit.core.statistics import Totals, centred_scatter, check_size
+from labelaudit.core.statistics import Totals, check_size
 from labelaudit.core.threads import serial_blas
-from labelaudit.core.validation import as_rows, as_weights, check_cells
+from labelaudit.core.validation import as_rows, as_weights
+from labelaudit.metrics.column_scaling import ColumnScaling, fit_scaling, narrowed
 from labelaudit.metrics.moves import BITS
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 
@@ -23,7 +24,6 @@ from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 SAMPLE_ROWS = 4096
 # Tolerances are powers of ten times the mean variance. The search walks from the first.
 FIRST_POWER, POWERS = 0, range(-6, 3)
-COLUMNS_AT_ONCE = 2048
 
 
 def held_out_rate_reduction(features: Any, labels: Any, *, sample_weight: Any = None) -> float:
@@ -42,6 +42,15 @@ def held_out_rate_reduction(features: Any, labels: Any, *, sample_weight: Any = 
     sample_weight : array-like of shape (n,), optional
         Each row's weight in the mean and in the classes' shares. Rows of weight 0 are left out.
 
+    Returns
+    -------
+    float
+        Bits per row. Higher is better, and 0 means that the features say nothing of the labels.
+
+    See Also
+    --------
+    RateReductionScorer : This score as the `scoring=` of a search.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -57,11 +66,11 @@ def held_out_rate_reduction(features: Any, labels: Any, *, sample_weight: Any = 
     check_size(rows.shape, min(len(used), rows.shape[1]), rows.shape[1])
     total, sample = weights.sum(), sample_of(used, SAMPLE_ROWS)
     with serial_blas():
-        scaling = rows.on_sample(sample, partial(_fit_scaling, rows.names))
+        scaling = rows.on_sample(sample, partial(fit_scaling, rows.names))
         if len(used) < rows.shape[1]:
-            rows = Rows([rows.on_sample(used, partial(_narrowed, scaling, rows.names))])
+            rows = Rows([rows.on_sample(used, partial(narrowed, scaling, rows.names))])
             codes, weights, sample = codes[used], weights[used], np.searchsorted(used, sample)
-            scaling = _Scaling(np.zeros(len(used)), np.ones(len(used)))
+            scaling = ColumnScaling(np.zeros(len(used)), np.ones(len(used)))
         code = _SharedCode(rows, codes, weights, scaling)
         tuning = rows.on_sample(sample, partial(code.tune, codes[sample], weights[sample]))
         if len(sample) == len(used):
@@ -95,49 +104,6 @@ def _with_classmates(codes: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class _Scaling:
-    origin: Array
-    factor: Array
-
-    def __call__(self, X: Array) -> Array:
-        Z = X - self.origin
-        Z *= self.factor
-        return Z
-
-
-def _fit_scaling(names: Sequence[str] | None, sample: Block) -> _Scaling:
-    """Divide each column by its variance over its mean absolute deviation.
-
-    That is free of units, as standardising is, but does not blow up rare words or pixels.
-    """
-    check_cells(sample, names)
-    origins, factors = [], []
-    for start in range(0, sample.shape[1], COLUMNS_AT_ONCE):
-        X = dense(sample[:, start : start + COLUMNS_AT_ONCE])
-        Z = X - X[0]  # so that a constant column is exactly 0
-        mean = Z.mean(axis=0)
-        Z -= mean
-        np.abs(Z, out=Z)
-        origins.append(X[0] + mean)
-        factors.append(Z.sum(axis=0) / np.maximum(np.einsum("ij,ij->j", Z, Z), 1e-300))
-    return _Scaling(np.concatenate(origins), np.concatenate(factors))
-
-
-def _narrowed(scaling: _Scaling, names: Sequence[str] | None, block: Block) -> Array:
-    """n rows in n columns, with the distances that they have after scaling."""
-    check_cells(block, names)
-    n, d = block.shape
-    products = np.zeros((n, n))
-    for start in range(0, d, COLUMNS_AT_ONCE):
-        span = slice(start, start + COLUMNS_AT_ONCE)
-        Z = _Scaling(scaling.origin[span], scaling.factor[span])(dense(block[:, span]))
-        products += Z @ Z.T
-    # Centred or repeated rows make the matrix singular.
-    products[np.diag_indices(n)] += 1e-12 * np.trace(products) or 1
-    return np.linalg.cholesky(products)
-
-
-@dataclass(frozen=True)
 class _Tuning:
     """A tolerance, with its calibration and the nats per row that they save on the sample."""
 
@@ -149,7 +115,7 @@ class _Tuning:
 class _SharedCode:
     """One ellipsoid for all classes, about each class's own centre."""
 
-    def __init__(self, rows: Rows, codes: Array, weights: Array, scaling: _Scaling) -> None:
+    def __init__(self, rows: Rows, codes: Array, weights: Array, scaling: ColumnScaling) -> None:
         used = codes != MISSING
         self.counts, self.scaling = np.bincount(codes[used]), scaling
         self.shares = np.bincount(codes[used], weights[used]) / weights[used].sum()
@@ -157,7 +123,8 @@ class _SharedCode:
         found = rows.accumulate(partial(Totals, scaling, shape, rows.names), codes)
         self.centres = found.sums / self.counts[:, None]
         offsets = self.centres - found.sums.sum(axis=0) / self.counts.sum()
-        whole = centred_scatter(found.whole, 0)[1]
+        total = found.whole.sums[0]
+        whole = found.whole.grams[0].matrix() - np.outer(total, total / self.counts.sum())
         values, self.axes = np.linalg.eigh(whole - (offsets.T * self.counts) @ offsets)
         self.values, self.offsets = np.maximum(values, 0), offsets @ self.axes
         self.unit = np.trace(whole) / len(whole) or 1.0

@@ -13,6 +13,7 @@ from labelaudit.core.rows import Array
 from labelaudit.core.statistics import ClassStatistics, Gram, runs
 from labelaudit.core.threads import parallel_map
 
+# Bits in a nat.
 BITS = 1 / math.log(2)
 # With many classes of few columns, one product over all pairs of columns beats one for each class.
 MANY_CLASSES, FEW_COLUMNS = 12, 48
@@ -29,6 +30,7 @@ class _Resized:
 
 
 def _length(values: Array, size: float, precision: float) -> float:
+    """L(G, m) for a Gram matrix with these eigenvalues."""
     return 0.5 * BITS * size * float(np.log1p(precision / size * values).sum()) if size else 0.0
 
 
@@ -63,6 +65,7 @@ class Moves:
         return _change(quadratic, self._joining[:, :, None])
 
     def _by_pairs(self, Z: Array, forms: Array) -> Array:
+        """(k, n) zᵀA⁻¹z, from the products of each pair of columns."""
         columns = np.ascontiguousarray(Z.T)
         products = np.empty((forms.shape[1], len(Z)), Z.dtype)
         start = 0
@@ -72,6 +75,7 @@ class Moves:
         return forms.astype(Z.dtype, copy=False) @ products
 
     def _by_class(self, Z: Array) -> Array:
+        """(k, n) zᵀA⁻¹z, from each class's eigenvectors."""
         lengths = np.einsum("ij,ij->i", Z, Z)
         found = np.empty((len(self.vectors), len(Z)), Z.dtype)
         for code, (vectors, joined) in enumerate(zip(self.vectors, self.joined, strict=True)):

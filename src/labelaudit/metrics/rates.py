@@ -26,10 +26,19 @@ def coding_rate(X: Any, *, eps: float | None = None) -> float:
 
     Parameters
     ----------
-    X : array-like, sparse matrix or Dask array of shape (n, d)
-        Used as given: not centred and not scaled.
+    X : array-like, sparse matrix, memory map or Dask array of shape (n, d)
+        The features, used as given: not centred and not scaled.
     eps : float, optional
         The tolerance ε, in the units of X. By default, half the root mean square row length.
+
+    Returns
+    -------
+    float
+        Bits per row. It grows with the volume that the rows fill.
+
+    See Also
+    --------
+    rate_reduction : How much of this is saved by coding each class apart.
 
     Examples
     --------
@@ -49,10 +58,17 @@ def rate_reduction(X: Any, labels: Any, *, eps: float | None = None) -> float:
 
     Parameters
     ----------
-    X : array-like, sparse matrix or Dask array of shape (n, d)
+    X : array-like, sparse matrix, memory map or Dask array of shape (n, d)
+        The features, used as given: not centred and not scaled.
     labels : array-like of shape (n,)
+        Each row's class. None may be missing.
     eps : float, optional
-        As in `coding_rate`.
+        The tolerance ε, in the units of X. By default, half the root mean square row length.
+
+    Returns
+    -------
+    float
+        Bits per row, 0 or more. R is `coding_rate`, and X_c the n_c rows of class c.
 
     Examples
     --------
@@ -69,10 +85,12 @@ def move_gains(X: Any, labels: Any, *, eps: float | None = None) -> Array:
 
     Parameters
     ----------
-    X : array-like, sparse matrix or Dask array of shape (n, d)
+    X : array-like, sparse matrix, memory map or Dask array of shape (n, d)
+        The features, used as given: not centred and not scaled.
     labels : array-like of shape (n,)
+        Each row's class. None may be missing.
     eps : float, optional
-        As in `coding_rate`.
+        The tolerance ε, in the units of X. By default, half the root mean square row length.
 
     Returns
     -------
@@ -81,9 +99,11 @@ def move_gains(X: Any, labels: Any, *, eps: float | None = None) -> Array:
 
     Examples
     --------
+    The last row lies along the rows of class 0, and gains most by moving:
+
     >>> X = [[1, 0], [2, 0], [0, 1], [0, 2], [3, 0]]
-    >>> move_gains(X, [0, 0, 1, 1, 1], eps=0.1).max(axis=1).argmax()
-    np.int64(4)
+    >>> move_gains(X, [0, 0, 1, 1, 1], eps=0.1).max(axis=1).argmax().item()
+    4
     """
     rows = as_rows(X)
     n, d = rows.shape
@@ -163,6 +183,7 @@ def class_rates(statistics: ClassStatistics, eps: float | Array) -> Array:
 
 
 def _whole(rows: Rows, codes: Array | None = None, weights: Array | None = None) -> ClassStatistics:
+    """The statistics of all rows as one class, or of those with a class if `codes` are given."""
     together = np.zeros(rows.shape[0], np.int32) if codes is None else np.minimum(codes, 0)
     return next(class_batches(rows, together, 1, weights=weights))[1]
 

@@ -11,15 +11,24 @@ from labelaudit.metrics.clustering.coded_clusters import CodedClusters
 def net_rate_reduction(X: Any, labels: Any) -> float:
     """Bits per row that a clustering saves, after paying for its labels and its shapes.
 
-    Higher is better. One cluster scores 0, and clusters cut from structureless data score about
-    0 or less. The score needs no tuning, does not depend on the columns' units or origins, and
-    takes time linear in the rows. Compare scores only on the same X.
+    Higher is better. The saving counts only as far as there are gaps between the clusters, so
+    cutting up one skewed or heavy-tailed group does not pay. The score needs no tuning, and does
+    not depend on the columns' units or origins. It is estimated from 2,048 rows, with a few more
+    from small clusters. Compare scores only on the same X.
 
     Parameters
     ----------
     X : array-like, sparse matrix, memory map or Dask array of shape (n, d)
+        The features, without gaps. A matrix of distances between rows is refused.
     labels : array-like of shape (n,)
-        Each row's cluster. Rows labelled -1 are noise, and save nothing.
+        Each row's cluster. Rows labelled -1, as a number or as text, are noise and save nothing.
+
+    Returns
+    -------
+    float
+        Above 0, the bits saved per row. One cluster scores 0. Below 0, the clusters overlap or
+        are cut from one cloud, and the score is the loss as a share of what the labels cost:
+        -1 means that they save nothing.
 
     See Also
     --------
@@ -45,12 +54,15 @@ def net_rate_samples(X: Any, labels: Any) -> Array:
 
     Parameters
     ----------
-    X, labels
-        As in `net_rate_reduction`.
+    X : array-like, sparse matrix, memory map or Dask array of shape (n, d)
+        The features, without gaps. A matrix of distances between rows is refused.
+    labels : array-like of shape (n,)
+        Each row's cluster. Rows labelled -1, as a number or as text, are noise and save nothing.
 
     Returns
     -------
     ndarray of shape (n,)
+        Each row's saving, in the units of `net_rate_reduction`.
 
     Examples
     --------
@@ -68,15 +80,23 @@ def net_rate_clusters(X: Any, labels: Any) -> pd.DataFrame:
 
     Parameters
     ----------
-    X, labels
-        As in `net_rate_reduction`.
+    X : array-like, sparse matrix, memory map or Dask array of shape (n, d)
+        The features, without gaps. A matrix of distances between rows is refused.
+    labels : array-like of shape (n,)
+        Each row's cluster. Rows labelled -1, as a number or as text, are noise and save nothing.
 
     Returns
     -------
     pandas.DataFrame
-        Indexed by cluster, with its number of `rows`, the `label_bits` that naming it costs each
-        of them, the `net_bits` that each saves after all costs, its `contribution` to the score,
-        and whether it is `curved`: cheaper to code along an arc than in an ellipsoid.
+        One row for each cluster, with these columns:
+
+        - `rows`: its size.
+        - `label_bits`: what naming it costs each of its rows.
+        - `net_bits`: what each of its rows saves after all costs, in the units of the score.
+        - `contribution`: `net_bits` times its share of the rows. These add up to the score.
+        - `curved`: whether it follows an arc, as a crescent or a ring does.
+        - `separation`: the share of its rows' nearest neighbours that are in it too, rescaled
+          so that chance is 0 and a clear gap all round is 1. Noise has 0.
 
     Examples
     --------

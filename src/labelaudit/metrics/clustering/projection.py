@@ -6,7 +6,6 @@ import numpy as np
 from scipy.linalg import eigh
 
 from labelaudit.core.rows import Array, Block, dense
-from labelaudit.core.statistics import NEGLIGIBLE
 from labelaudit.metrics.clustering.straightening import ColumnStraightener
 
 # Detail finer than this share of the data's spread, in any direction, saves no bits.
@@ -19,6 +18,8 @@ COMPARABLE = 0.3
 MAX_COMPONENTS = 64
 # Any split of the rows looks perfect in as many directions as there are rows.
 ROWS_PER_COMPONENT = 5
+# Variance below this share of a column's is rounding.
+NEGLIGIBLE = 1e-8
 
 
 class Projection:
