@@ -72,8 +72,9 @@ def test_a_large_set_of_near_copies_is_one_group(either_search):
         lambda rng: rng.binomial(4, 0.5, (4000, 8)),
         lambda rng: np.column_stack([rng.geometric(0.6, (4000, 8)), rng.normal(size=4000)]),
         lambda rng: rng.normal(size=(4, 8)).repeat(1000, 0) + rng.normal(size=(4000, 8)) / 50,
+        lambda rng: rng.normal(size=(40, 64)).repeat(100, 0) + rng.normal(size=(4000, 64)) / 5,
     ],
-    ids=["a line", "skewed", "a curved sheet", "ratings", "categories", "tight clusters"],
+    ids=["a line", "skewed", "a curved sheet", "ratings", "categories", "tight clusters", "topics"],
 )
 def test_rows_that_are_close_by_chance_are_not_listed(make):
     found = audited(make(np.random.default_rng(0)).astype(float)).duplicates

@@ -17,16 +17,16 @@ NEIGHBOURS = 12
 # Sets up to this size show as a gap among a row's neighbours. The rest give the scale.
 SMALL_SET = 6
 TREES, TREES_BESIDE_HASHES = 12, 4
-# Other rows are at least so many times as far away as a near-copy. Texts are never very close.
-GAP, TERM_GAP = 1.8, 1.3
 # Texts are edits of each other within this distance, if a word makes less than that.
 EDITED, LONG_TEXT = 0.72, 0.6
 # Chance may pair off one row in so many, and no more than so many rows in all.
 CHANCE, FALSE_ROWS = 1 / 3000, 10
 # A row's own scale comes from a few neighbours, so only this share of it is believed.
 BELIEVED = 0.75
-# A set with more than this share of the rows, or wider than this, is a cluster of the data.
-LARGEST_SET, WIDEST_SET = 0.05, 0.7
+# A set with more than this share of the rows is a cluster of the data.
+LARGEST_SET = 0.05
+# The rows of a large set are linked within this share of its greatest width.
+LINKED = 0.7
 
 
 @dataclass(frozen=True)
@@ -66,21 +66,21 @@ class CopySearch:
         return (distances < EDITED) & (rest[found] == rest[:, None]) & long[found] & long[:, None]
 
     def _set_off(self, inner: Array, outer: Array, surprise: Array) -> Array:
-        gap = TERM_GAP if len(self.sketch.terms) else GAP
         chance = min(CHANCE, FALSE_ROWS / len(self.rows))
-        return (outer > gap * inner) & (surprise > -np.log(chance))
+        return (outer > self.sketch.limits.gap * inner) & (surprise > -np.log(chance))
 
     def _large_sets(self, distances: Array, found: Array, scales: Array) -> tuple[Array, Array]:
         """The members of sets that fill their own lists of neighbours, and each set's first."""
         n, points = len(self.rows), self.rows.points
-        rows, places = np.nonzero(distances <= WIDEST_SET)
+        widest = self.sketch.limits.large_set / self.sketch.limits.pair
+        rows, places = np.nonzero(distances <= LINKED * widest)
         sets = linked_sets(n, rows, found[rows, places])
         _, firsts, sizes = np.unique(sets, return_index=True, return_counts=True)
         members = np.flatnonzero(((sizes > SMALL_SET) & (sizes <= LARGEST_SET * n))[sets])
         widths = np.zeros(len(sizes))
         to_first = np.sqrt(square_lengths(points[members] - points[firsts[sets[members]]]))
         np.maximum.at(widths, sets[members], to_first)
-        members = members[widths[sets[members]] <= 1]
+        members = members[widths[sets[members]] <= widest]
         tried = np.unique(sets[members])
         if not len(tried):
             return members, members

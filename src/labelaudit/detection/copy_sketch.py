@@ -1,6 +1,7 @@
 """A few columns in which rows are as far apart as their cells are. The labels have no say."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,10 +21,19 @@ from labelaudit.detection.near_copies import folded
 
 COLUMNS = 128
 MINHASHES = 20
-# How far a near-copy may be, where unrelated rows are 1.4 apart. Each part is divided by its limit.
-TABLE_LIMIT, BLOCK_LIMIT, TERM_LIMIT = 0.2, 0.55, 0.8
 # Distances below this are rounding.
 FINEST = 1e-3
+
+
+class Limits(NamedTuple):
+    """For one kind of columns, in distances by which unrelated rows are 1.4 apart."""
+
+    pair: float  # how far a near-copy may be. The columns are divided by this
+    large_set: float  # how wide a large set of them may be, and be no cluster of the data
+    gap: float  # other rows are at least so many times as far away
+
+
+TABLE, EMBEDDING, TERMS = Limits(0.2, 0.2, 1.8), Limits(0.65, 0.2, 1.5), Limits(0.8, 0.8, 1.3)
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,7 @@ class CopySketch:
     steps: Array  # for each single column, the distance within which its values are tied
     blocks: list[tuple[Index, Array, float]]  # with their centres and scales
     terms: Array
+    limits: Limits  # the loosest of its parts'
 
     @classmethod
     def fit(cls, embeddings: Blocks, used: Array, sample: Block) -> "CopySketch":
@@ -56,15 +67,16 @@ class CopySketch:
                 continue
             cells = dense(sample[:, block], np.float32)
             centre = column_means(cells).astype(np.float32)
-            blocks.append((block, centre, _scale(np.nan_to_num(cells - centre)) / BLOCK_LIMIT))
+            blocks.append((block, centre, _scale(np.nan_to_num(cells - centre)) / EMBEDDING.pair))
         table = np.flatnonzero(in_table)
         cells = dense(sample[:, table])
         scaler = ColumnScaler(cells)
         scaled = scaler.transform(cells, np.float32)
-        wide = len(scaler.numbers) >= EMBEDDING_COLUMNS
-        scale = _scale(scaled) / (BLOCK_LIMIT if wide else TABLE_LIMIT)
+        of_table = EMBEDDING if len(scaler.numbers) >= EMBEDDING_COLUMNS else TABLE
+        scale = _scale(scaled) / of_table.pair
+        limits = TERMS if in_terms.any() else EMBEDDING if blocks else of_table
         steps = scale * np.array([_step(column) for column in scaled.T])
-        return cls(table, scaler, scale, steps, blocks, np.flatnonzero(in_terms))
+        return cls(table, scaler, scale, steps, blocks, np.flatnonzero(in_terms), limits)
 
     def __call__(self, block: Block) -> Sketches:
         n_rows = block.shape[0]
@@ -79,8 +91,8 @@ class CopySketch:
             rest = combined_keys(map(matrix_keys, parts), n_rows)
             present = sparse.csr_array(block[:, self.terms] != 0)
             sizes = np.maximum(np.diff(present.indptr), 1)
-            hashes, blur = _minhashes(present), (np.sqrt(2 / sizes) / TERM_LIMIT).astype(np.float32)
-            lengths = (np.sqrt(sizes) * TERM_LIMIT).astype(np.float32)
+            hashes, blur = _minhashes(present), (np.sqrt(2 / sizes) / TERMS.pair).astype(np.float32)
+            lengths = (np.sqrt(sizes) * TERMS.pair).astype(np.float32)
             parts.append(folded(present.astype(np.float32), COLUMNS) / lengths[:, None])
         return Sketches(folded(np.hstack(parts), COLUMNS), hashes, blur, rest)
 
