@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import scale
 
 from labelaudit import audit
 
@@ -115,6 +116,7 @@ def datalab(options):
 
     for name in ("rounded numbers", "jittered embeddings"):
         X = CASES[name](options.rows, np.random.default_rng(0), options)
+        X = scale(X) if name == "rounded numbers" else X  # Datalab takes units as they are
         lab = Datalab({"row": np.arange(len(X))})
         with contextlib.redirect_stdout(io.StringIO()):
             _, wall, processor = timed(

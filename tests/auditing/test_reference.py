@@ -191,6 +191,12 @@ def test_a_column_in_other_units_is_left_out(test, fitted, convert):
     assert not result.columns.set_index("column").loc["height", "used"]
 
 
+def test_a_category_that_is_spelt_otherwise_is_left_out(train, test):
+    options = {"reference": train, "columns": ["home", "visits"]}
+    result = audit(test.assign(home=test["home"].str[0]), "label", **options)
+    assert shifted(result)["home"]["left_out"] and not len(result.flagged)
+
+
 def test_a_harmless_shift_is_named_and_hides_no_errors(pets, fitted):
     frame, wrong = pets(200, seed=1)
     result = audit(
@@ -222,6 +228,13 @@ def test_numbers_are_judged_unless_they_are_in_other_units():
     result = audit(frame.assign(label=frame["label"] * 1000), "label", reference=fitted)
     assert result.summary()["finding"] == "cannot check" and not len(result.flagged)
     assert shifted(result)["label"]["factor"] == pytest.approx(1000, rel=0.1)
+
+
+def test_a_gap_that_the_reference_never_has_accuses_no_row():
+    fitted, frame = audit(values(600, 0)[0], "label"), values(200, 1)[0]
+    result = audit(frame.assign(x=frame["x"].mask(frame.index < 4)), "label", reference=fitted)
+    assert about(result)["rows_with_new_gaps"] == 4 and not result.rows["flagged"][:4].any()
+    assert result.could_exceed(10) and not result.could_exceed(3)
 
 
 def test_tags_are_judged_and_new_ones_named(tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.records import concatenate
-from labelaudit.core.rows import Array, sample_of
+from labelaudit.core.rows import Array
 from labelaudit.detection.copy_search import CopySearch
 from labelaudit.detection.copy_sketch import CopySketch
 from labelaudit.encoding.encoded_table import EncodedTable
@@ -32,7 +32,7 @@ class Copies:
         # In the order of the hashes, so that the order of the rows has no say.
         _, distinct, cells = np.unique(keys, return_index=True, return_inverse=True)
         rows, encoder = tables[-1].rows, tables[-1].encoder
-        sample = sample_of(np.unique(tables[-1].keys, return_index=True)[1], SAMPLE_ROWS)
+        sample = np.unique(tables[-1].keys, return_index=True)[1][:SAMPLE_ROWS]
         fit = partial(CopySketch.fit, encoder.embeddings(), ~encoder.learnt_from_labels())
         sketch = rows.on_sample(sample, fit)
         sketches = concatenate([table.rows.collect(sketch) for table in tables])

@@ -20,8 +20,10 @@ def self_check(fit: TableFit, share: float, random_state: int | None) -> dict[st
     rng, target = np.random.default_rng(random_state), fit.auditor.target_
     # Rows that are flagged already may be wrong already, so they count neither way.
     is_open = fit.open
-    if fit.comparison is not None:  # a new label is not checked
-        is_open = is_open & ~fit.comparison.judgement.is_new[fit.items_of(np.arange(len(target)))]
+    if fit.comparison is not None:
+        is_open = (
+            is_open & ~fit.comparison.judgement.is_beyond[fit.items_of(np.arange(len(target)))]
+        )
     fair = is_open & ~fit.auditor.flagged_
     if not fair.any():
         raise ValueError("Every row is flagged or settled, so no mistake can be planted.")

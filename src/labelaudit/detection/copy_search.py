@@ -12,11 +12,13 @@ import numpy as np
 from labelaudit.core.neighbour_search import hash_orders, linked_sets, nearest, tree_orders
 from labelaudit.core.rows import Array, square_lengths
 from labelaudit.detection.copy_sketch import CopySketch, Sketches
+from labelaudit.detection.features.preprocessing import EMBEDDING_COLUMNS
 
 NEIGHBOURS = 12
 # Sets up to this size show as a gap among a row's neighbours. The rest give the scale.
 SMALL_SET = 6
-TREES, TREES_BESIDE_HASHES = 12, 4
+# Fewer trees do where near-copies are very close, as in a table, or where MinHashes help.
+TREES, FEWER_TREES, TREES_BESIDE_HASHES = 20, 12, 4
 # Texts are edits of each other within this distance, if a word makes less than that.
 EDITED, LONG_TEXT = 0.72, 0.6
 # Chance may pair off one row in so many, and no more than so many rows in all.
@@ -98,7 +100,8 @@ class CopySearch:
 
 def _nearest(rows: Sketches, k: int, asked: Array | None = None) -> tuple[Array, Array]:
     by_hashes = hash_orders(rows.hashes)
-    by_trees = tree_orders(rows.points, TREES_BESIDE_HASHES if by_hashes else TREES)
+    count = TREES if rows.points.shape[1] >= EMBEDDING_COLUMNS else FEWER_TREES
+    by_trees = tree_orders(rows.points, TREES_BESIDE_HASHES if by_hashes else count)
     return nearest(rows.points, k, by_hashes + by_trees, asked)
 
 

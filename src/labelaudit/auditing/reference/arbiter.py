@@ -6,6 +6,7 @@ that only the reference doubts does not.
 
 import warnings
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import clone
@@ -15,8 +16,13 @@ from labelaudit.core.rows import Array, sample_of
 from labelaudit.detection.scorers.protocol import Metadata
 
 LEAST_ROWS, MOST_ROWS = 60, 6000
-# It refutes the reference if it speaks for this share of the accused labels.
+# It refutes the reference if it speaks for this share of the accused labels, or rules out as many.
 SUPPORTED = 0.4
+
+
+class Opinion(NamedTuple):
+    explained: Array  # nats of each label
+    highest_rate: float  # of wrong labels that is not ruled out
 
 
 class Arbiter:
@@ -29,28 +35,29 @@ class Arbiter:
         accused = np.isin(self.positions, judgement.accused)
         if not accused.any():
             return False
-        if self._explained is None:
+        if self._opinion is None:
             return None
-        return bool(np.mean(self._explained[accused] > 0) > SUPPORTED)
+        explained, highest_rate = self._opinion
+        return bool(np.mean(explained[accused] > 0) > SUPPORTED or accused.mean() > highest_rate)
 
     @cached_property
-    def _explained(self) -> Array | None:
-        """The nats of each label that a fit to the other half of the rows explains."""
+    def _opinion(self) -> Opinion | None:
+        """Of each half of the rows, by a fit to the other."""
         if len(self.positions) < LEAST_ROWS:
             return None
         # Copies stay in one half, or they would vouch for each other.
         sets = self.first.copies.sets[self.positions]
-        halves, found = np.unique(sets, return_inverse=True)[1] % 2, np.zeros(len(sets))
+        halves = np.unique(sets, return_inverse=True)[1] % 2
+        explained, highest_rate = np.zeros(len(sets)), 0.0
         for half in (0, 1):
-            explained = self._explain(
-                self.positions[halves != half], self.positions[halves == half]
-            )
-            if explained is None:
+            found = self._of_half(self.positions[halves != half], self.positions[halves == half])
+            if found is None:
                 return None
-            found[halves == half] = explained
-        return found
+            explained[halves == half] = found.explained
+            highest_rate = max(highest_rate, found.highest_rate)
+        return Opinion(explained, highest_rate)
 
-    def _explain(self, taught: Array, judged: Array) -> Array | None:
+    def _of_half(self, taught: Array, judged: Array) -> Opinion | None:
         rows, target = self.first.encoded.rows, self.first.target
         n_labels = len(np.unique(target[taught].codes))
         if (
@@ -67,4 +74,5 @@ class Arbiter:
             return None
         held_out = own.target_.parse_more(labels[judged], len(judged))
         found = own.model_.measure(rows.select(judged), Metadata.of_new_rows(held_out)).assessment
-        return found.explained * held_out.known
+        highest_rate = 1.0 if own.finding_ == "wrong labels" else own.model_.verdict.highest_rate
+        return Opinion(found.explained * held_out.known, highest_rate)

@@ -16,6 +16,7 @@ from labelaudit.core.strings import label_name, label_text, one_line, some_of
 from labelaudit.io.table import Table
 
 NAMED = 3
+NEW_GAP = "a gap in a main column, where the reference has none"
 # Rows repeat by chance if this share of the reference's own rows do.
 COARSE = 0.2
 
@@ -62,6 +63,7 @@ class Comparison:
     def with_remarks(self, reasons: Array, items: Array) -> Array:
         """The `reasons` for these items, each with what else the reference has to say."""
         reasons = np.where(self.judgement.is_new[items], "the reference lacks this label", reasons)
+        reasons[self.judgement.has_new_gap[items]] = f"not checked: it has {NEW_GAP}"
         copies = np.flatnonzero(self.copies.twins[items] >= 0)
         for at, position, label in self.twins(items[copies]).set_axis(copies).itertuples():
             labelled = f", labelled {one_line(_text(label), 30)}" if _text(label) else ""
@@ -80,6 +82,7 @@ class Comparison:
             "identical": int((is_copy & copies.is_identical).sum()),
             "labelled_otherwise": int((is_copy & both & ~judgement.as_twin).sum()),
             "new_labels": self.new_labels,
+            "rows_with_new_gaps": int(judgement.has_new_gap.sum()),
             "missing_columns": self.missing,
             "shifted_columns": [
                 {
@@ -102,6 +105,7 @@ class Comparison:
             f"{one_line(s.column, 30)!r}{' (left out)' * (s.column in self.left_out)}: {s.how}"
             for s in sorted(self.shifts, key=lambda shift: shift.column not in self.left_out)
         ]
+        n_gaps = found["rows_with_new_gaps"]
         groups = [
             f"{n:,} rows share their {one_line(name, 30)!r} with rows of the reference, which may "
             "vouch for them."
@@ -113,6 +117,7 @@ class Comparison:
             "Groups": " ".join(groups),
             "New": f"Labels that the reference lacks: {some_of(new, 5, ', ')}." * bool(new),
             "Missing": missing and f"{missing}. The reference was fitted again without.",
+            "Gaps": f"Not checked: {n_gaps:,} rows with {NEW_GAP}." * bool(n_gaps),
             "Shifted": some_of(shifted, NAMED, "; "),
         }
 

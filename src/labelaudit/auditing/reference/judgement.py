@@ -2,7 +2,7 @@
 
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from labelaudit.auditing.copies import Copies
 from labelaudit.auditing.labels import Labels
 from labelaudit.auditing.reference.shared_labels import as_fitted
 from labelaudit.auditing.table_fit import TableFit
-from labelaudit.core.rows import Array, sample_of
+from labelaudit.core.rows import Array, Block, dense, sample_of
 from labelaudit.core.threads import serial_blas
 from labelaudit.detection import verdict
 from labelaudit.detection.findings import ClassRules, Measures
@@ -22,6 +22,8 @@ from labelaudit.encoding.encoded_table import EncodedTable
 from labelaudit.targets.classes.evidence import CONTRADICTS
 
 SAMPLE_ROWS = 3000
+# The check relies on a column of this importance.
+RELIED_ON = 0.1
 # Numbers within this share of each other are one label, since a copy's may have been rounded.
 SAME_NUMBER = 0.01
 
@@ -52,8 +54,22 @@ class Judgement:
         return as_fitted(self.labels.target, self.fit.auditor.target_)[1]
 
     @cached_property
+    def has_new_gap(self) -> Array:
+        """Whether each row lacks a value that the check relies on, and the reference never does."""
+        fit, spans = self.fit, self.fit.encoded.encoder.spans()
+        main = [spans[name].start for name, share in fit.importance.items() if share >= RELIED_ON]
+        gaps = partial(_gaps, np.array(main, int))
+        never = ~fit.encoded.rows.collect(gaps).any(axis=0)
+        return self.encoded.rows.collect(gaps)[:, never].any(axis=1) & self.target.labelled
+
+    @cached_property
+    def is_beyond(self) -> Array:
+        """The rows about which the fit has learnt nothing."""
+        return self.is_new | self.has_new_gap
+
+    @cached_property
     def judged(self) -> Array:
-        return self.model.rules.can_flag(self.target) & ~self.is_new
+        return self.model.rules.can_flag(self.target) & ~self.is_beyond
 
     @cached_property
     def as_twin(self) -> Array:
@@ -141,7 +157,7 @@ class Judgement:
         is_open = self.judged & ~self.labels.settled
         log_odds = found.log_odds + np.float32(self.batch.shift)
         # Where the reference cannot judge, a high suspicion would only accuse.
-        blank = self.is_new | (self.fit.auditor.checkable_ and not checkable)
+        blank = self.is_beyond | (self.fit.auditor.checkable_ and not checkable)
         found = replace(found, log_odds=np.where(blank, -np.inf, log_odds))
         nats = self.nats if checkable else 0.0
         bar = self.model.verdict.queue.warranted_bar(log_odds[is_open], nats, new_rows=True)
@@ -216,6 +232,10 @@ class Judgement:
         logits[rows, target.codes[rows]] -= raised[rows]
         new = np.log((target.counts()[k:] + 1) / len(target))
         return np.hstack([logits, np.tile(new, (len(target), 1))]).astype(np.float32)
+
+
+def _gaps(columns: Array, block: Block) -> Array:
+    return np.isnan(dense(block[:, columns]))
 
 
 def _widened(matrix: Array, k: int) -> Array:

@@ -137,7 +137,8 @@ def _without_foreign(
     if not names or not _can_do_without(first.fit, names):
         return first, [], harmful
     trial = attempt(names)
-    if len(trial.accused) > len(first.accused) and trial.explained_bits < first.explained_bits:
+    worse = len(trial.accused) > len(first.accused) and trial.explained_bits < first.explained_bits
+    if worse and first.judged.sum() >= trial.judged.sum():
         # The values are really larger or smaller, and the labels follow them.
         return first, [], [replace(shift, is_foreign=False) for shift in harmful]
     return trial, names, [shift for shift in harmful if not shift.is_foreign]
@@ -178,7 +179,7 @@ def _doubts(
     if not n_labelled:
         return "The table has no labels.", ""
     if np.count_nonzero(chosen.judged) < n_labelled / 2:
-        return f"It lacks the labels of most rows, or cannot check them. {ALONE}", ""
+        return f"Most rows have a label, or a gap, that it has not seen enough of. {ALONE}", ""
     large = any(shift.is_large for shift in shifts)
     if large and chosen.explained_bits < LEAST_EXPLAINED * chosen.fit.auditor.explained_bits_:
         return f"The rows are too unlike its own. {ALONE}", ""

@@ -138,9 +138,8 @@ def _of_numbers(
     is_large = size >= LARGE or excess[: FOREIGN + 1].max() >= FOREIGN_SHARE
     if not size or abs(excess[GAP]) > size / 2 or np.isnan(own).all():
         shares = (np.isnan(values).mean() for values in (own, fitted))
-        return Shift(
-            name, size, "{:.0%} of the cells are empty, against {:.0%}".format(*shares), is_large
-        )
+        how = "{:.0%} of the cells are empty, against {:.0%}".format(*shares)
+        return Shift(name, size, how, is_large, is_foreign=bool(excess[GAP] > LARGE))
     if show is None and (factor := _factor(fitted, own)):
         # Converted values were rounded otherwise, which must not move them to the next bin.
         converted = _snapped(own / factor, fitted)
@@ -154,14 +153,14 @@ def _of_numbers(
                 factor,
                 is_foreign=True,
             )
-    ends = [map(show or "{:.4g}".format, np.nanquantile(x, [0.05, 0.95])) for x in (own, fitted)]
+    ends = [map(show or _as_number, np.nanquantile(x, [0.05, 0.95])) for x in (own, fitted)]
     how = "most values are from {} to {}, against {} to {}".format(*ends[0], *ends[1])
     if show is not None:  # later dates are to be expected
         return Shift(name, size, how, is_large)
     low, high = np.nanmin(fitted), np.nanmax(fitted)
     far = np.mean((own < 2 * low - high) | (own > 2 * high - low))
     if FAR_SHARE <= far < 0.5:
-        how = f"{far:.0%} of the values are far outside {low:.4g} to {high:.4g}"
+        how = f"{far:.0%} of the values are far outside {_as_number(low)} to {_as_number(high)}"
     is_foreign = bool(far >= FAR_SHARE or excess[FOREIGN] > 0.5)
     return Shift(name, size, how, is_large or is_foreign, is_foreign=is_foreign)
 
@@ -196,6 +195,10 @@ def _number_bins(fitted: Array, values: Array) -> Array:
     return np.select([np.isnan(values), foreign], [GAP, FOREIGN], 2 + np.searchsorted(cuts, values))
 
 
+def _as_number(number: float) -> str:
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
 def _as_date(days: float) -> str:
     return str(np.datetime64(int(np.floor(days)), "D"))
 
@@ -216,7 +219,8 @@ def _of_category(
         how = "{!r} is in {:.0%} of the rows, against {:.0%}".format(
             one_line(encoder.values[value], 20), *shares
         )
-    return Shift(encoder.name, size, how, size >= LARGE or excess[FOREIGN] >= FOREIGN_SHARE)
+    is_large = size >= LARGE or excess[FOREIGN] >= FOREIGN_SHARE
+    return Shift(encoder.name, size, how, is_large, is_foreign=bool(excess[FOREIGN] > 0.5))
 
 
 def _of_block(samples: Samples, name: str, fitted: Block, own: Block) -> Shift:
