@@ -158,13 +158,11 @@ class NumberNoise:
     ) -> "NumberNoise":
         scales, numbers = target.scales, target.encoded
         spike_curve = _calibration(_spike_fit(fits), numbers == scales.spike, weights)
-        heights, weights = (
-            scales.forward(numbers, scale),
-            weights * (numbers != scales.spike) + 1e-12,
-        )
+        heights = scales.forward(numbers, scale)
+        weights = weights * (numbers != scales.spike) + 1e-12
         views = _views(fits, scale)
         stacking = _stack(views, heights, weights * trust)
-        mean = views @ stacking[:-1] + stacking[-1]
+        mean = _stacked(views, stacking)
         (typical,) = weighted_quantiles(np.abs(heights - mean), weights, [0.68])
         knots = np.array(weighted_quantiles(mean, weights, [0.02, 0.25, 0.5, 0.75, 0.98]))
         norms = np.sqrt(np.average(fits.leading[:, 1:] ** 2, axis=0, weights=weights)) + 1e-3
@@ -196,10 +194,7 @@ class NumberNoise:
         views, heights = _views(fits, self.scale), self.scales.forward(numbers, self.scale)
         penalty = np.full(len(self.spread_weights), FEATURE_PENALTY)
         penalty[: 2 + len(self.knots)] = [1e-6, *[SPREAD_PENALTY] * (1 + len(self.knots))]
-        noise, terms = (
-            self,
-            self._spread_terms(fits, views @ self.stacking[:-1] + self.stacking[-1]),
-        )
+        noise, terms = self, self._spread_terms(fits, _stacked(views, self.stacking))
         for _ in range(steps):
             belief = noise._belief(fits)
             chances = noise._chances(belief, numbers)
@@ -236,14 +231,13 @@ class NumberNoise:
 
     def _belief(self, fits: Fits) -> _Belief:
         scales, scale = self.scales, self.scale
-        mean = _views(fits, scale) @ self.stacking[:-1] + self.stacking[-1]
+        mean = _stacked(_views(fits, scale), self.stacking)
         spread = np.exp(np.clip(self._spread_terms(fits, mean) @ self.spread_weights, -12, 5))
         rounding = STEP_SPREAD * scales.width(scales.backward(mean, scale), scale)
         # Where a straight line leaves the usual values, curves cannot follow. Either may be right.
         line = scales.forward(scales.centre + scales.unit * fits.line[:, 0], scale)
-        beyond = np.maximum(line - np.maximum(mean, 1), 0) + np.maximum(
-            np.minimum(mean, 0) - line, 0
-        ) * (scale == 0)
+        above, below = line - np.maximum(mean, 1), np.minimum(mean, 0) - line
+        beyond = np.maximum(above, 0) + np.maximum(below, 0) * (scale == 0)
         spread = np.sqrt(np.maximum(spread, rounding) ** 2 + (beyond / 2) ** 2)
         spike = np.zeros(len(mean))
         if scales.spike_share:
@@ -286,11 +280,8 @@ class NumberNoise:
     def _number(self, heights: Array) -> Array:
         """Labels that are never negative are not expected to be."""
         numbers = self.scales.backward(heights, self.scale)
-        return (
-            np.maximum(numbers, 0)
-            if self.scales.origin >= 0 and self.scales.lowest >= 0
-            else numbers
-        )
+        never_negative = min(self.scales.origin, self.scales.lowest) >= 0
+        return np.maximum(numbers, 0) if never_negative else numbers
 
     def _expected(self, belief: _Belief) -> Array:
         return np.where(belief.spike > 0.5, self.scales.spike, self._number(belief.mean))
@@ -327,6 +318,10 @@ def _calibration(fit: Array, happened: Array, weights: Array) -> Array:
     sizes, fits, counts = (np.bincount(bins, weights * values) for values in (1, fit, happened))
     used = sizes > 0
     return np.array([fits[used] / sizes[used], (counts[used] + 0.5) / (sizes[used] + 1)])
+
+
+def _stacked(views: Array, stacking: Array) -> Array:
+    return views @ stacking[:-1] + stacking[-1]
 
 
 def _stack(views: Array, heights: Array, weights: Array) -> Array:

@@ -30,7 +30,7 @@ N_FREE = 4
 
 @dataclass(frozen=True)
 class TagDoubts(Assessment):
-    changes: Array  # (n, m) tags to switch, surest first, then -1
+    changes: Array  # (n, m) tags to switch, surest first, then `NO_TAG`
     chances: Array  # that each of them applies, going by the features and the other tags
 
 
@@ -116,17 +116,15 @@ class TagNoise:
         total = np.exp(odds).sum(axis=1) + 1e-300
         alone = self.alone.chances(_of_features(cells.terms), cells.given)
         by_share = np.where(cells.given, self.shares[cells.tags], 1 - self.shares[cells.tags])
+        # A row without a label may be given as many tags as the fullest one has.
+        most = max(MOST_CHANGES, self.width - SHORTLIST, min(self.width, SHORTLIST))
         found = TagDoubts(
             log_odds=np.log(total),
             preference=against.max(axis=1),
             explained=(np.log(alone / by_share) * self.judged[cells.tags]).sum(axis=1),
             confidence=np.exp(odds.max(axis=1)) / (1 + total),
             alternative=target.encoded,
-            changes=np.full(
-                (n, max(MOST_CHANGES, self.width - SHORTLIST, min(self.width, SHORTLIST))),
-                -1,
-                np.int16,
-            ),
+            changes=np.full((n, most), NO_TAG, np.int16),
             chances=np.zeros((n, MOST_CHANGES), np.float32),
         )
         self._choose_changes(found, fits, Y, own, cells)
@@ -183,10 +181,10 @@ class TagNoise:
         chances = self.predict(fits[rows])
         best = np.argsort(-chances, axis=1, kind="stable")[:, : found.changes.shape[1]]
         likeliest = np.take_along_axis(chances, best, axis=1)
-        found.changes[rows], found.chances[rows] = -1, 0
+        found.changes[rows], found.chances[rows] = NO_TAG, 0
         chosen = likeliest > 0.5
         chosen[:, 0] |= self.needs_tag
-        found.changes[rows, : best.shape[1]] = np.where(chosen, best, -1)
+        found.changes[rows, : best.shape[1]] = np.where(chosen, best, NO_TAG)
         found.chances[rows, : best.shape[1]] = likeliest[:, :MOST_CHANGES]
         found.confidence[rows] = np.maximum(chances, 1 - chances).prod(axis=1)
 
@@ -207,9 +205,8 @@ class TagNoise:
         joint = mean + self.company.shifts(residuals, before, left_out)
         tags = np.broadcast_to(np.arange(Y.shape[1]), Y.shape)
         if self.width < Y.shape[1]:
-            tags = np.argpartition(np.where(Y, -np.inf, -joint), self.width, axis=1)[
-                :, : self.width
-            ]
+            costs = np.where(Y, -np.inf, -joint)  # a row's own tags come first
+            tags = np.argpartition(costs, self.width, axis=1)[:, : self.width]
         given, joint, mean = (np.take_along_axis(a, tags, axis=1) for a in (Y, joint, mean))
         others = Y.sum(axis=1, keepdims=True) - given
         ones, shares, *views = self._feature_terms(fits, tags)

@@ -15,6 +15,7 @@ from labelaudit.core.records import Array
 from labelaudit.core.rows import is_dask
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 from labelaudit.targets.regressed import Fits, RegressedTarget
+from labelaudit.targets.tags.swaps import NO_TAG
 from labelaudit.targets.tags.tag_form import TagForm, as_tuple, is_collection
 from labelaudit.targets.tags.tag_noise import TagDoubts, TagNoise
 
@@ -184,10 +185,10 @@ class TagTarget(RegressedTarget):
         return worst, self.matrix()[np.arange(len(self)), worst] > 0
 
     def switched(self, changes: Array) -> Array:
-        """The encoded labels, with each row's `changes` switched on or off. -1 is no change."""
+        """The encoded labels, with each row's `changes` switched on or off."""
         pairs = zip(self.encoded.tolist(), changes.tolist(), strict=True)
         return objects(
-            tuple(sorted({*(tags or ())} ^ {*changed} - {-1})) for tags, changed in pairs
+            tuple(sorted({*(tags or ())} ^ {*changed} - {NO_TAG})) for tags, changed in pairs
         )
 
     def differences(self, other: Array) -> tuple[Array, Array]:
@@ -240,15 +241,6 @@ def _cells(labels: Any) -> list[Any]:
 
 
 def _of_matrix(labels: Any) -> TagTarget:
-    names = getattr(
-        labels,
-        "column_names",
-        getattr(
-            labels,
-            "columns",
-            range(labels.shape[1] if hasattr(labels, "shape") else len(labels[0])),
-        ),
-    )
     if sparse.issparse(labels):
         Y = sparse.csr_array(labels, copy=True)
         blank: Any
@@ -266,6 +258,7 @@ def _of_matrix(labels: Any) -> TagTarget:
     Y = Y.astype(np.int8) if Y.dtype == object else Y
     encoded = _sets(Y)
     encoded[blank] = None
+    names = getattr(labels, "column_names", getattr(labels, "columns", range(Y.shape[1])))
     return TagTarget(encoded, list(names), MatrixForm(sparse.issparse(labels), Y.dtype))
 
 
