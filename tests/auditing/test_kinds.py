@@ -118,6 +118,8 @@ def test_measurements_are_told_from_ids_and_codes(values, kind):
     [
         ([3, 5, 9, 20, 40, 60, 70, 55, 35, 18, 8, 5, 3], "label", "number"),
         ([120, 80, 55, 40, 28, 20, 14, 10, 7, 5, 4, 3, 3], "label", "class"),
+        ([120, 80, 55, 40, 28, 20, 14, 10, 7, 5, 0, 0, 4, 0, 0, 0, 3], "label", "number"),
+        ([*(3 + 300 // np.arange(1, 50)), *[3, 0, 0] * 20], "label", "class"),
         ([3, 5, 9, 20, 40, 60, 70, 55, 35, 18, 8, 5, 3], "regionCode", "class"),
     ],
 )

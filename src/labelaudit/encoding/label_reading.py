@@ -45,6 +45,7 @@ WORDS = 0.1
 PROBE = 2000
 # The counts of a measurement's values differ by so many nats, and neighbours' are so correlated.
 UNEVEN, SMOOTH, SMOOTH_BY_CHANCE = 0.5, 0.5, 2.5
+MANY_IDS = 50
 _CODE_NAME = re.compile(r"(\b(id|zip|class|category)|code|fips)$")
 
 
@@ -199,8 +200,10 @@ class LabelCells:
         few, like_ids = len(values) <= FEW_NUMBERS, consecutive and values[0] in (0, 1)
         sizes = np.log(np.bincount(places, self.counts[known]) + 0.5)
         smooth = _are_smooth(sizes)
-        # Ids that were given out by frequency fall smoothly too, but from the first, with no gaps.
-        if smooth and (not consecutive or sizes.max() - sizes[[0, -1]].max() > UNEVEN):
+        # Ids that were given out by frequency fall smoothly too, but have no hump, and gaps only
+        # if there are many.
+        has_hump = sizes.max() - sizes[[0, -1]].max() > UNEVEN
+        if smooth and (has_hump or (not consecutive and len(values) <= MANY_IDS)):
             return True
         if few and like_ids and not smooth:
             return False
