@@ -56,6 +56,13 @@ def test_near_copies_are_found_whatever_their_labels(make, either_search):
     assert not result.duplicates["in_reference"].any()
 
 
+def test_round_numbers_give_a_copy_away_in_a_crowd():
+    X = np.random.default_rng(0).normal(size=(4000, 4)).round(4)
+    found = groups(audited(np.vstack([X, X[:PLANTED].round(1)])))
+    planted = {(row, 4000 + row) for row in range(PLANTED)}
+    assert len(found & planted) >= 0.9 * PLANTED and len(found - planted) <= 3
+
+
 def test_a_large_set_of_near_copies_is_one_group(either_search):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(N, 60))
@@ -69,12 +76,22 @@ def test_a_large_set_of_near_copies_is_one_group(either_search):
         lambda rng: rng.normal(size=(4000, 1)),
         lambda rng: rng.lognormal(size=(4000, 3)),
         lambda rng: np.sin(rng.normal(size=(4000, 2)) @ rng.normal(size=(2, 20))),
+        lambda rng: np.vstack([rng.normal(size=(2000, 3)), rng.normal(size=(2000, 3)).round(1)]),
         lambda rng: rng.binomial(4, 0.5, (4000, 8)),
         lambda rng: np.column_stack([rng.geometric(0.6, (4000, 8)), rng.normal(size=4000)]),
         lambda rng: rng.normal(size=(4, 8)).repeat(1000, 0) + rng.normal(size=(4000, 8)) / 50,
         lambda rng: rng.normal(size=(40, 64)).repeat(100, 0) + rng.normal(size=(4000, 64)) / 5,
     ],
-    ids=["a line", "skewed", "a curved sheet", "ratings", "categories", "tight clusters", "topics"],
+    ids=[
+        "a line",
+        "skewed",
+        "a curved sheet",
+        "half rounded",
+        "ratings",
+        "categories",
+        "tight clusters",
+        "topics",
+    ],
 )
 def test_rows_that_are_close_by_chance_are_not_listed(make):
     found = audited(make(np.random.default_rng(0)).astype(float)).duplicates

@@ -13,6 +13,7 @@ from labelaudit.core.neighbour_search import hash_orders, linked_sets, nearest, 
 from labelaudit.core.rows import Array, square_lengths
 from labelaudit.detection.copy_sketch import CopySketch, Sketches
 from labelaudit.detection.features.preprocessing import EMBEDDING_COLUMNS
+from labelaudit.detection.rounding import rounding_nats
 
 NEIGHBOURS = 12
 # Sets up to this size show as a gap among a row's neighbours. The rest give the scale.
@@ -21,6 +22,8 @@ SMALL_SET = 6
 TREES, FEWER_TREES, TREES_BESIDE_HASHES = 20, 12, 4
 # Texts are edits of each other within this distance, if a word makes less than that.
 EDITED, LONG_TEXT = 0.72, 0.6
+# However round its numbers, a row is this many nats closer to its twin than chance has it.
+ROUNDED = 1.5
 # Chance may pair off one row in so many, and no more than so many rows in all.
 CHANCE, FALSE_ROWS = 1 / 3000, 10
 # A row's own scale comes from a few neighbours, so only this share of it is believed.
@@ -48,17 +51,27 @@ class CopySearch:
         scales = _scales(volumes)
         most = int(np.clip(LARGEST_SET * n, 2, SMALL_SET))
         inner, outer = slice(most - 1), slice(1, most)
-        gaps = (distances[:, inner] <= 1) & self._set_off(
-            distances[:, inner],
-            distances[:, outer],
-            (volumes[:, outer] - volumes[:, inner]) / scales[:, inner],
-        )
+        surprise = (volumes[:, outer] - volumes[:, inner]) / scales[:, inner]
+        gaps = self._set_off(distances[:, inner], distances[:, outer], surprise)
+        gaps[:, 0] |= self._rounded(found[:, 0], surprise[:, 0])
+        gaps &= distances[:, inner] <= 1
         # A row is linked to all its neighbours up to its last gap.
         linked = self._edited(distances, found)
         linked[:, inner] |= np.logical_or.accumulate(gaps[:, ::-1], axis=1)[:, ::-1]
         rows, places = np.nonzero(linked)
         members, leaders = self._large_sets(distances, found, scales[:, 0])
         return linked_sets(n, np.append(rows, members), np.append(found[rows, places], leaders))
+
+    def _rounded(self, nearest: Array, surprise: Array) -> Array:
+        """The rows that are their `nearest` with rounded numbers. Those need less of a gap."""
+        rows, nats = np.flatnonzero(surprise > ROUNDED), np.zeros(len(nearest))
+        nats[rows] = rounding_nats(self.rows.numbers, rows, nearest[rows])
+        return (nats > 0) & (nats + surprise > self._needed)
+
+    @property
+    def _needed(self) -> float:
+        """The nats of surprise that make a near-copy."""
+        return float(-np.log(min(CHANCE, FALSE_ROWS / len(self.rows))))
 
     def _edited(self, distances: Array, found: Array) -> Array:
         """The neighbours that differ in nothing but a few of many terms. They need no gap."""
@@ -68,8 +81,7 @@ class CopySearch:
         return (distances < EDITED) & (rest[found] == rest[:, None]) & long[found] & long[:, None]
 
     def _set_off(self, inner: Array, outer: Array, surprise: Array) -> Array:
-        chance = min(CHANCE, FALSE_ROWS / len(self.rows))
-        return (outer > self.sketch.limits.gap * inner) & (surprise > -np.log(chance))
+        return (outer > self.sketch.limits.gap * inner) & (surprise > self._needed)
 
     def _large_sets(self, distances: Array, found: Array, scales: Array) -> tuple[Array, Array]:
         """The members of sets that fill their own lists of neighbours, and each set's first."""

@@ -42,6 +42,7 @@ class Sketches(PerRow):
     hashes: Array  # (n, MINHASHES) of the terms, or (n, 0)
     blur: Array  # the distance that a word makes in the row's texts
     rest: Array  # a hash of all but its terms
+    numbers: Array  # as they are written, if the single columns are few
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,10 @@ class CopySketch:
 
     def __call__(self, block: Block) -> Sketches:
         n_rows = block.shape[0]
-        table = self.scaler.transform(dense(block[:, self.table], None), np.float32)
-        parts = [table * np.float32(self.table_scale)]
+        cells = dense(block[:, self.table], None)
+        parts = [self.scaler.transform(cells, np.float32) * np.float32(self.table_scale)]
+        few = len(self.scaler.numbers) < EMBEDDING_COLUMNS
+        numbers = cells[:, self.scaler.numbers if few else []].astype(np.float32)
         for columns, centre, scale in self.blocks:
             centred = np.nan_to_num(dense(block[:, columns], np.float32) - centre, copy=False)
             parts.append(centred * np.float32(scale))
@@ -94,7 +97,7 @@ class CopySketch:
             hashes, blur = _minhashes(present), (np.sqrt(2 / sizes) / TERMS.pair).astype(np.float32)
             lengths = (np.sqrt(sizes) * TERMS.pair).astype(np.float32)
             parts.append(folded(present.astype(np.float32), COLUMNS) / lengths[:, None])
-        return Sketches(folded(np.hstack(parts), COLUMNS), hashes, blur, rest)
+        return Sketches(folded(np.hstack(parts), COLUMNS), hashes, blur, rest, numbers)
 
     def log_volume(self, distances: Array, blur: Array) -> Array:
         """How many rows chance would put within these distances, as a log and up to a constant.

@@ -196,7 +196,7 @@ def _number_bins(fitted: Array, values: Array) -> Array:
 
 
 def _as_number(number: float) -> str:
-    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+    return f"{number:,.0f}" if 10_000 <= abs(number) < 1e15 else f"{number:.4g}"
 
 
 def _as_date(days: float) -> str:
