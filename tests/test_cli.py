@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_iris
 
 from labelaudit.cli import main
 from labelaudit.terminal import progress_bar
@@ -329,3 +330,17 @@ def test_without_a_reference_the_limit_counts_repeats(run, frame):
     frame.iloc[[*range(150), 9, 9]].to_csv("data.csv", index=False)
     code, _, err = run(*AUDIT, "--max-copies", "1")
     assert code == 1 and "2 rows repeat an earlier row" in err
+
+
+def test_a_plain_audit_loads_no_library_that_it_does_not_need(tmp_path):
+    """scikit-learn loads a subpackage when it is first used, as in `sklearn.neighbors.X`."""
+    load_iris(as_frame=True).frame.to_csv(tmp_path / "iris.csv", index=False)
+    program = (
+        "import sys; from labelaudit.cli import cli; "
+        "cli(['audit', 'iris.csv', '-l', 'target'], standalone_mode=False); "
+        "print(*sys.modules, file=sys.stderr)"
+    )
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    unneeded = {"torch", "PIL", "faiss", "dask", "sklearn.metrics", "sklearn.neighbors"}
+    assert b"Finding" in done.stdout
+    assert unneeded.isdisjoint(done.stderr.decode().split())

@@ -1,6 +1,7 @@
 """The README, the docs, the docstrings and the examples all run."""
 
 import doctest
+import inspect
 import re
 import runpy
 import sys
@@ -19,6 +20,10 @@ matplotlib.use("Agg")
 
 def python_blocks(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+def is_ours(thing):
+    return (getattr(thing, "__module__", None) or "").startswith("labelaudit")
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +47,9 @@ def test_an_example_runs(path, monkeypatch, capsys, tmp_path):
 @pytest.mark.parametrize("name", labelaudit.__all__)
 def test_a_docstring_is_right(name):
     runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
-    results = [runner.run(t) for t in doctest.DocTestFinder().find(getattr(labelaudit, name), name)]
+    found = getattr(labelaudit, name)
+    owners = [owner for owner in getattr(found, "__mro__", [found]) if is_ours(owner)]
+    results = [runner.run(test) for owner in owners for test in doctest.DocTestFinder().find(owner)]
     assert sum(result.attempted for result in results) > 0, "it has no example"
     assert sum(result.failed for result in results) == 0
 
@@ -56,3 +63,24 @@ def test_links_lead_somewhere(page):
 def test_every_public_name_is_in_the_reference():
     reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     assert [name for name in labelaudit.__all__ if not re.search(rf":: {name}\b", reference)] == []
+
+
+def public_callables():
+    """Every public function and class, and the methods that the package gives those classes."""
+    for name in labelaudit.__all__:
+        found = getattr(labelaudit, name)
+        if name != "Audit":  # only `audit` makes one
+            yield pytest.param(found, id=name)
+        for method, member in inspect.getmembers(found, inspect.isroutine):
+            hidden = method.startswith("_") or ":meta private:" in (member.__doc__ or "")
+            if is_ours(member) and callable(member) and not hidden:
+                yield pytest.param(member, id=f"{name}.{method}")
+
+
+@pytest.mark.parametrize("member", [*public_callables()])
+def test_a_docstring_describes_every_parameter(member):
+    text = inspect.getdoc(member)
+    section = re.search(r"^Parameters\n-+\n(.*?)(?:\n\n[\w ]+\n-+\n|\Z)", text, re.M | re.S)
+    headings = re.findall(r"^(\S.*?)(?: : .*)?$", section[1], re.M) if section else []
+    described = {name.strip(" *") for heading in headings for name in heading.split(",")}
+    assert described == set(inspect.signature(member).parameters) - {"self"}

@@ -62,7 +62,7 @@ def main() -> None:
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__)
 def cli() -> None:
-    """Find wrong labels in a table, review them, and write the corrected file.
+    """Find wrong labels in a table or an image folder, review them, and write a corrected copy.
 
     \b
       labelaudit audit data.csv --label species --sheet review.csv
@@ -72,14 +72,28 @@ def cli() -> None:
 
 def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in (
-        click.option("--quiet", "-q", is_flag=True, help="Show no progress."),
+        click.option(
+            "--quiet",
+            "-q",
+            is_flag=True,
+            help="Show no progress. There is none unless standard error is a terminal.",
+        ),
         click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
         click.option("--force", is_flag=True, help="Replace files that hold earlier work."),
-        click.option("--no-header", is_flag=True, help="FILE's columns are 'column 1' and so on."),
-        click.option("--header", type=click.IntRange(1), metavar="N", help="The header's line."),
+        click.option(
+            "--no-header",
+            is_flag=True,
+            help="FILE has no header: its columns are 'column 1', 'column 2' and so on.",
+        ),
+        click.option(
+            "--header",
+            type=click.IntRange(1),
+            metavar="N",
+            help="The header's line, counted from 1.",
+        ),
         click.option("--worksheet", metavar="NAME", help="The worksheet of an xlsx FILE."),
-        click.option("--sep", metavar="CHAR", help="The separator, if it is not detected."),
-        click.option("--encoding", metavar="NAME", help="The encoding, if it is not detected."),
+        click.option("--sep", metavar="CHAR", help="FILE's separator, such as ';' or 'tab'."),
+        click.option("--encoding", metavar="NAME", help="FILE's encoding, such as cp1252."),
     ):
         command = option(command)
     return command
@@ -95,39 +109,92 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
     help="The column of labels. Repeat it for a column for each annotator or tag. "
     "A folder of images needs none.",
 )
-@click.option("--kind", type=click.Choice(KINDS), default="auto", help="What the labels are.")
+@click.option(
+    "--kind",
+    type=click.Choice(KINDS),
+    default="auto",
+    help="What the labels are, if the summary shows that they were taken for something else.",
+)
 @click.option("--annotator", metavar="COLUMN", help="Who gave each label.")
 @click.option("--item", metavar="COLUMN", help="Rows with one value here answer the same item.")
 @click.option("--reference", type=SOURCE, help="Judge FILE by a fit to this table.")
 @click.option("--duplicates", type=TARGET, help="Write the rows that have a copy or near-copy.")
-@click.option("--consensus", type=TARGET, help="Write each item with its consensus label.")
+@click.option(
+    "--consensus",
+    type=TARGET,
+    help="With annotators, write each item with its consensus label, to train on.",
+)
 @click.option("--annotators", type=TARGET, help="Write the result for every annotator.")
-@click.option("--ask-again", type=TARGET, help="Write the items that need one more answer most.")
-@click.option("--output", "-o", type=TARGET, help="Write the result for every row.")
-@click.option("--sheet", type=TARGET, help="Write a review sheet (.csv, .tsv or .xlsx).")
+@click.option(
+    "--ask-again", type=TARGET, help="Write the 100 or --top items that need one more answer most."
+)
+@click.option(
+    "--output",
+    "-o",
+    type=TARGET,
+    help="Write the result for every row (.csv, .tsv, .xlsx, .parquet or .jsonl).",
+)
+@click.option(
+    "--sheet", type=TARGET, help="Write a review sheet of the flagged rows (.csv, .tsv or .xlsx)."
+)
 @click.option("--report", type=TARGET, help="Write a review page (.html).")
-@click.option("--top", type=click.IntRange(1), metavar="N", help="Review the worst N rows.")
+@click.option(
+    "--top",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Put the worst N rows in the sheet and the page, flagged or not.",
+)
 @click.option(
     "--spot-check",
     type=click.IntRange(20, 10_000),
     metavar="N",
-    help="Draw N rows to check, for an estimate of how many labels are wrong.",
+    help="Make the sheet a sample of N rows to check, and give the page's check that size. "
+    "Given back as --decisions, it estimates how many labels are wrong.",
 )
 @click.option("--images", metavar="COLUMN", help="Show this column's image files in the page.")
 @click.option("--columns", multiple=True, metavar="A,B", help="Use only these columns.")
 @click.option("--ignore", multiple=True, metavar="A,B", help="Leave these columns out.")
 @click.option("--role", multiple=True, metavar="COLUMN=ROLE", help=f"One of {', '.join(ROLES)}.")
-@click.option("--embeddings", type=SOURCE, help="Use this .npy matrix, a row for each row.")
-@click.option("--pred-probs", type=SOURCE, help="Held-out probabilities: .npy, or a table.")
-@click.option("--text-model", metavar="NAME", help="A sentence-embedding model for text.")
+@click.option(
+    "--embeddings",
+    type=SOURCE,
+    help="A .npy matrix with a row for each row of FILE. It is audited in place of the "
+    "columns, or beside those in --columns.",
+)
+@click.option(
+    "--pred-probs",
+    type=SOURCE,
+    help="Your model's out-of-sample probabilities: a .npy matrix with the classes in sorted "
+    "order, or a table with a column named after each class.",
+)
+@click.option(
+    "--text-model",
+    metavar="NAME",
+    help="A sentence-embedding model for text: a hub name or a folder.",
+)
 @click.option("--image-model", metavar="NAME", help="A model for images: a hub name or a folder.")
 @click.option("--groups", metavar="COLUMN", help="Rows of a group do not vouch for each other.")
 @click.option("--day-first/--month-first", default=None, help="How to read 01/02/2024.")
-@click.option("--missing-labels", multiple=True, metavar="A,B", help="These labels mean none.")
+@click.option(
+    "--missing-labels",
+    multiple=True,
+    metavar="A,B",
+    help="The labels that mean none, in place of NA and the like. With '', every label is a class.",
+)
 @click.option("--exact-labels", is_flag=True, help="Keep 'Cat' and 'cat ' apart.")
-@click.option("--decisions", multiple=True, type=SOURCE, help="Trust what a review confirmed.")
+@click.option(
+    "--decisions",
+    multiple=True,
+    type=SOURCE,
+    help="An earlier review. Its rows are not asked about again, and the audit learns from it. "
+    "Repeatable.",
+)
 @click.option("--self-check", is_flag=True, help="Plant errors, and report how many are found.")
-@click.option("--max-flagged", type=Share(), help="Exit with 1 if more rows are flagged.")
+@click.option(
+    "--max-flagged",
+    type=Share(),
+    help="Exit with 1 if more rows, or a larger share of the labelled rows, are flagged.",
+)
 @click.option("--max-likely-wrong", type=Share(), help="The same, for rows likely to be wrong.")
 @click.option(
     "--max-copies",
@@ -177,7 +244,9 @@ def audit_command(file: Path, label: tuple[str, ...], **options: Any) -> int:
 @click.argument("file", type=SOURCE)
 @click.argument("decisions", type=SOURCE, nargs=-1, required=True)
 @click.option("--output", "-o", type=TARGET, required=True, help="Write the corrected copy here.")
-@click.option("--earlier", multiple=True, type=SOURCE, help="Decisions of an earlier round.")
+@click.option(
+    "--earlier", multiple=True, type=SOURCE, help="The decisions of an earlier round. Repeatable."
+)
 @click.option("--log", type=TARGET, help="Write the changes here.  [default: OUTPUT.changes.csv]")
 @_common_options
 def apply_command(file: Path, decisions: tuple[Path, ...], output: Path, **options: Any) -> int:

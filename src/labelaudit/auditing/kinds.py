@@ -4,8 +4,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import sklearn
 from scipy import stats
-from sklearn.preprocessing import scale
 
 from labelaudit.auditing.reference.shared_labels import shared_numbers, shared_tags
 from labelaudit.core.rows import Array, Block, dense
@@ -144,8 +144,8 @@ def _has_trend(means: Array) -> bool:
     means = means[:, np.ptp(means, axis=0) > 1e-9]
     if len(means) < 4 or not means.size:
         return False
-    ranks = scale(stats.rankdata(means, axis=0))
-    best = np.abs(scale(np.arange(len(means))) @ ranks / len(means)).max()
+    ranks = sklearn.preprocessing.scale(stats.rankdata(means, axis=0))
+    best = np.abs(sklearn.preprocessing.scale(np.arange(len(means))) @ ranks / len(means)).max()
     t = best * np.sqrt((len(means) - 2) / max(1 - best**2, 1e-12))
     return bool(2 * stats.t.sf(t, len(means) - 2) * means.shape[1] < FALSE_TRENDS)
 
@@ -153,7 +153,7 @@ def _has_trend(means: Array) -> bool:
 def _components(classes: ClassTarget, blocks: Any, sample: Block) -> Array:
     """The prepared columns, standardised. The labels have no say in them."""
     prepare = Preprocessor.fit(classes, np.ones(len(classes)), blocks, np.float64, sample)
-    return scale(
+    return sklearn.preprocessing.scale(
         np.hstack(
             [dense(part) for part in prepare.parts(sample, 32)[0]] + [np.zeros((len(classes), 1))]
         )

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import sklearn
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from sklearn.neighbors import NearestNeighbors
 
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array, Block
@@ -38,7 +38,9 @@ class Nearest:
         points = self.prepare(block)
         for code in self.askers.keys() & set(np.unique(codes).tolist()):
             askers, members = self.askers[code], np.flatnonzero(codes == code)
-            search = NearestNeighbors(n_neighbors=min(self.n, len(members)), algorithm="brute")
+            search = sklearn.neighbors.NearestNeighbors(
+                n_neighbors=min(self.n, len(members)), algorithm="brute"
+            )
             distances, best = search.fit(points[members]).kneighbors(self.queries[askers])
             self._keep(askers, distances, positions[members][best])
 

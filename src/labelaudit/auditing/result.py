@@ -1,5 +1,6 @@
 """What an audit of a table found."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -64,11 +65,23 @@ class Audit(Reviewing):
         return self._with_data(self.worst())
 
     def top(self, n: int) -> Any:
-        """The `n` most suspicious rows, flagged or not, with their data."""
+        """The most suspicious rows, flagged or not, with their data.
+
+        Parameters
+        ----------
+        n : int
+            How many.
+        """
         return self._with_data(self.worst(n))
 
     def above(self, suspicion: float) -> Any:
-        """The rows with at least this suspicion, with their data, worst first."""
+        """The rows with at least some suspicion, with their data, worst first.
+
+        Parameters
+        ----------
+        suspicion : float
+            From 0 to 1.
+        """
         if not 0 <= suspicion <= 1:
             raise ValueError(f"suspicion runs from 0 to 1, got {suspicion}.")
         positions = self.worst(self.n_rows)
@@ -145,12 +158,36 @@ class Audit(Reviewing):
 
     @cached_property
     def annotators(self) -> pd.DataFrame:
-        """For each annotator, weakest first: their `accuracy`, from `low` to `high`, and habits."""
+        """For each annotator, weakest first: their `accuracy`, from `low` to `high`, and habits.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from labelaudit import audit
+        >>> names = ["first", "second", "third"]
+        >>> table = pd.DataFrame(dict.fromkeys(names, ["cat", "dog"] * 30))
+        >>> table.loc[:9, "third"] = "cat"
+        >>> result = audit(table, names)
+        >>> result.annotators["annotator"][0]
+        'third'
+        """
         raise AttributeError(_NO_ANNOTATORS)
 
     @cached_property
     def consensus(self) -> pd.DataFrame:
-        """For each item: its `label`, the `confidence` in that, and the bits of a `next_answer`."""
+        """For each item: its `label`, the `confidence` in that, and the bits of a `next_answer`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from labelaudit import audit
+        >>> names = ["first", "second", "third"]
+        >>> table = pd.DataFrame(dict.fromkeys(names, ["cat", "dog"] * 30))
+        >>> table.loc[:9, "third"] = "cat"
+        >>> result = audit(table, names)
+        >>> result.consensus["label"].head(2).tolist()
+        ['cat', 'dog']
+        """
         raise AttributeError(_NO_ANNOTATORS)
 
     @cached_property
@@ -159,11 +196,20 @@ class Audit(Reviewing):
         raise AttributeError(_NO_ANNOTATORS)
 
     def answers_with(self, positions: Any) -> pd.DataFrame:
-        """The `answers` to the items of these rows. `asked` is a place in `positions`."""
+        """The `answers` to the items of these rows. `asked` is a place in `positions`.
+
+        :meta private:
+        """
         raise AttributeError(_NO_ANNOTATORS)
 
     def ask_again(self, n: int = 100) -> pd.DataFrame:
-        """The `n` items of `consensus` about which one more answer would tell most."""
+        """The items of `consensus` about which one more answer would tell most.
+
+        Parameters
+        ----------
+        n : int, default=100
+            How many.
+        """
         return self.consensus.nlargest(n, "next_answer")
 
     def training_table(self) -> pd.DataFrame:
@@ -171,11 +217,31 @@ class Audit(Reviewing):
         raise AttributeError(_NO_ANNOTATORS)
 
     def self_check(self, *, share: float = 0.05, random_state: int | None = 0) -> dict[str, Any]:
-        """Plant wrong labels in a copy of these labels, audit again, and report how many are found.
+        """Plant wrong labels in a copy of these labels, audit again, and count those found.
 
-        The keys are `planted`, `recovered`, `recall`, and, among the `rows` that were planted or
-        not flagged before, `flagged`, `precision` and `average_precision`. Random mistakes are
-        easier to find than people's, so read the figures as an upper limit.
+        Random mistakes are easier to find than people's, so read the figures as an upper limit.
+
+        Parameters
+        ----------
+        share : float, default=0.05
+            Of the labels to spoil.
+        random_state : int or None, default=0
+
+        Returns
+        -------
+        dict
+            The rows `planted` and `recovered`, and their ratio, `recall`. Among the `rows` that
+            were planted or not flagged before: `flagged`, `precision` and `average_precision`.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from labelaudit import audit
+        >>> iris = load_iris(as_frame=True).frame
+        >>> iris.loc[5, "target"] = 2
+        >>> result = audit(iris, "target")
+        >>> result.self_check()["recall"] > 0.5
+        True
         """
         return self_check(self._fit, share, random_state)
 
@@ -209,14 +275,82 @@ class Audit(Reviewing):
         return len(copies.sets) - len(np.unique(copies.sets))
 
     def could_exceed(self, n_rows: float) -> bool:
-        """Whether this audit would have shown it, had more than `n_rows` labels been wrong."""
+        """Whether this audit would have shown it, had more than so many labels been wrong.
+
+        Parameters
+        ----------
+        n_rows : float
+            The limit, as in ``--max-flagged``.
+
+        Returns
+        -------
+        bool
+        """
         return finding.could_exceed(self._fit, n_rows)
 
-    def to_html(self, path: StrPath, *, images: str | None = None, **options: Any) -> Path:
-        """Write a self-contained review page. `images` names a column of local image paths."""
+    def to_html(
+        self,
+        path: StrPath,
+        *,
+        images: str | None = None,
+        top: int | None = None,
+        spot_check: int = 100,
+        columns: Any = None,
+        max_megabytes: float = 9.5,
+        force: bool = False,
+        next_audit: Sequence[str] = (),
+    ) -> Path:
+        """Write the review page: one file, which needs no server and makes no network request.
+
+        Parameters
+        ----------
+        path : str or path
+        images : str, optional
+            A column of local image paths or bytes, to show as thumbnails. By default, the images
+            that were audited. Needs the ``images`` extra. Relative paths start from the table's
+            folder, or else from the working folder.
+        top : int, optional
+            Review the worst `top` rows, flagged or not. By default the flagged rows: up to
+            5,000, and fewer for a very long or wide table.
+        spot_check : int, default=100
+            The rows drawn for estimating how many labels are wrong. With 0 there are none.
+        columns : list of str, optional
+            The columns to show. By default up to 40, without embeddings or ignored columns.
+        max_megabytes : float, default=9.5
+            The queue ends where the page would pass this size.
+        force : bool, default=False
+            Replace a file even if it is not a page.
+        next_audit : list of str, optional
+            The words of the command for the next round, which the command line passes.
+
+        Returns
+        -------
+        pathlib.Path
+            The page.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from labelaudit import audit
+        >>> iris = load_iris(as_frame=True).frame
+        >>> iris.loc[5, "target"] = 2
+        >>> result = audit(iris, "target")
+        >>> result.to_html("review.html").name
+        'review.html'
+        """
         from labelaudit.report.page import write_page
 
-        return write_page(self, path, images=images, **options)
+        return write_page(
+            self,
+            path,
+            images=images,
+            top=top,
+            spot_check=spot_check,
+            columns=columns,
+            max_megabytes=max_megabytes,
+            force=force,
+            next_audit=next_audit,
+        )
 
     def __repr__(self) -> str:
         return as_text(self.summary(), self.results(self.worst()[:SHOWN]))

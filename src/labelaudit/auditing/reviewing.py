@@ -21,27 +21,91 @@ class Reviewing(RowResults):
     """The part of `Audit` that hands rows to a reviewer, and takes their decisions."""
 
     def review_sheet(self, top: int | None = None) -> pd.DataFrame:
-        """The flagged or `top` rows, with an empty `decision` column to fill in for `apply`."""
+        """The rows to review, with an empty `decision` column to fill in for `apply`.
+
+        Parameters
+        ----------
+        top : int, optional
+            Take so many of the most suspicious rows, flagged or not. By default, the flagged rows.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from labelaudit import audit
+        >>> iris = load_iris(as_frame=True).frame
+        >>> iris.loc[5, "target"] = 2
+        >>> result = audit(iris, "target")
+        >>> result.review_sheet(top=1)[["row", "given_label", "suggested_label"]]
+           row  given_label  suggested_label
+        0    5            2                0
+        """
         sheet = review.review_sheet(
             self.table, self.label, self._for_review(top), self.ignored, self.kind
         )
         return sheet.assign(key=self._spot_checks.strata.stamp(sheet["key"]))
 
     def spot_check(self, n: int = 100, *, random_state: int | None = 0) -> pd.DataFrame:
-        """A review sheet of `n` rows drawn from the whole ranking, for `estimate_errors`.
+        """A review sheet of rows drawn from the whole ranking, for `estimate_errors`.
 
         It shows no suggestion and no suspicion. Fill it in from the top, and stop where you like.
+
+        Parameters
+        ----------
+        n : int, default=100
+            From 20 to 10,000.
+        random_state : int or None, default=0
+            With the same one, a larger check starts with the same rows.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from labelaudit import audit
+        >>> iris = load_iris(as_frame=True).frame
+        >>> iris.loc[5, "target"] = 2
+        >>> result = audit(iris, "target")
+        >>> len(result.spot_check(30))
+        30
         """
         drawn = self._spot_checks.sample(n, random_state)
         given = self._results(np.array(list(drawn), int), explain=False)["given_label"]
         return self._spot_checks.sheet(drawn, given, self.ignored)
 
     def estimate_errors(self, decisions: Any = None) -> dict[str, float]:
-        """How many labels are wrong, by a spot check among `decisions` or the audit's own.
+        """Estimate how many labels are wrong, from a spot check that has been filled in.
 
-        The keys are the `share` of the labels, with `low` and `high` for its 95% interval; the same
-        as `count`, `count_low` and `count_high`; how many of them are `in_flags`; those `found` by
-        all decisions; `remaining`, `remaining_low` and `remaining_high`; and the rows `checked`.
+        Parameters
+        ----------
+        decisions : path or frame, or a list of them, optional
+            The check and any other sheets, oldest first. By default, those given to `audit`.
+
+        Returns
+        -------
+        dict
+            The `share` of the labels that were wrong before any review, with `low` and `high` for
+            its 95% interval. The same in rows: `count`, `count_low` and `count_high`. How many of
+            them were flagged (`in_flags`), and were `found` by all the decisions. Those left:
+            `remaining`, `remaining_low` and `remaining_high`. The rows of the check that count:
+            `checked`.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from labelaudit import audit
+        >>> iris = load_iris(as_frame=True).frame
+        >>> iris.loc[5, "target"] = 2
+        >>> result = audit(iris, "target")
+        >>> check = result.spot_check(150)
+        >>> check["decision"] = load_iris().target[check["row"]]  # in place of a person
+        >>> result.estimate_errors(check)["count"]
+        1
         """
         return self._spot_checks.estimate(decisions)
 
@@ -54,10 +118,20 @@ class Reviewing(RowResults):
         sep: str | None = None,
         force: bool = False,
     ) -> None:
-        """Write `review_sheet`, or a `spot_check` of so many rows, as CSV, TSV or xlsx.
+        """Write `review_sheet` or `spot_check` to a file.
 
-        `sep` is "," or ";" for CSV: by default ";" if the audited file has it. Only with `force`
-        is a file replaced that is not an unfilled sheet.
+        Parameters
+        ----------
+        path : str or path
+            Its name ends in ``.csv``, ``.tsv`` or ``.xlsx``.
+        top : int, optional
+            Take so many of the most suspicious rows, flagged or not. By default, the flagged rows.
+        spot_check : int, optional
+            Write a spot check of so many rows instead.
+        sep : {",", ";"}, optional
+            For CSV. By default ";" if the audited file has it.
+        force : bool, default=False
+            Replace a file even if it is not an unfilled sheet.
         """
         if top is not None and spot_check is not None:
             raise ValueError("A sheet holds the top rows or a spot check. Write one for each.")
@@ -74,23 +148,48 @@ class Reviewing(RowResults):
         log: StrPath | None = None,
         force: bool = False,
     ) -> Corrected:
-        """The corrected `table` and its `changes`, from edited sheets or the page's downloads.
+        """Carry out a review, and any decisions that this audit was given.
 
-        The decisions that this audit was given are carried out too. The audited table stays as it
-        is. `output` is where to write the corrected copy of a file, and `log` where to write the
-        changes. Only with `force` do they replace a file with corrections that they lack.
+        The audited table stays as it is.
+
+        Parameters
+        ----------
+        decisions, output, log, force
+            As in `apply_decisions`.
+
+        Returns
+        -------
+        table, changes
+            As in `apply_decisions`.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_iris
+        >>> from labelaudit import audit
+        >>> iris = load_iris(as_frame=True).frame
+        >>> iris.loc[5, "target"] = 2
+        >>> result = audit(iris, "target")
+        >>> fixed, changes = result.apply(result.review_sheet(top=1).assign(decision="accept"))
+        >>> int(fixed.loc[5, "target"])
+        0
         """
         return apply_decisions(
             self.table, decisions, earlier=self.earlier, output=output, log=log, force=force
         )
 
     def topics(self, wanted: Array, length: int, n_checked: int) -> list[Topic]:
-        """The lists of the review page. Its queue is the first `length` of the `wanted` rows."""
+        """The lists of the review page. Its queue is the first `length` of the `wanted` rows.
+
+        :meta private:
+        """
         drawn = self._spot_checks.sample(n_checked) if n_checked else {}
         return topics(self._fit, wanted, length, self._spot_checks.strata, drawn)
 
     def twins(self, positions: Array) -> Twins | None:
-        """For the review page: the rows of the reference that these rows repeat."""
+        """For the review page: the rows of the reference that these rows repeat.
+
+        :meta private:
+        """
         if (comparison := self._fit.comparison) is None:
             return None
         found = comparison.twins(self._fit.items_of(positions)).set_axis(positions)

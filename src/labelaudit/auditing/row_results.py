@@ -51,9 +51,18 @@ class RowResults:
         self._fit, self._sample = fit, sample
 
     def worst(self, n: int | None = None) -> Array:
-        """The positions of the `n` most suspicious rows, or of the flagged ones, worst first.
+        """The positions of the most suspicious rows, worst first.
 
         Of three or more flagged near-copies, all but the first come after the other flagged rows.
+
+        Parameters
+        ----------
+        n : int, optional
+            How many. By default, the flagged rows.
+
+        Returns
+        -------
+        ndarray
         """
         queue = self._fit.queue
         if n is None:
@@ -65,26 +74,51 @@ class RowResults:
     def results(self, positions: Any = None) -> pd.DataFrame:
         """The columns of `rows` in pandas, indexed by position.
 
-        Rows asked for by position all get an `alternative_label`, the best class other than the
-        given one, a reason for it, and the names of the columns `cited` in that.
+        Parameters
+        ----------
+        positions : array-like of int, optional
+            By default, all rows. Rows asked for by position also get an `alternative_label`, the
+            best label other than the given one, a reason for it, and the columns `cited` in that.
         """
         every = positions is None
         positions = np.arange(self.n_rows) if every else self._checked(positions)
         return self._results(positions, explain=not every, in_full=not every)
 
     def data(self, positions: Any) -> pd.DataFrame:
-        """The cells of the rows at `positions`, in pandas."""
+        """The cells of some rows, in pandas.
+
+        Parameters
+        ----------
+        positions : array-like of int
+        """
         return self.table.take(self._checked(positions))
 
     def features(self, positions: Any, *, full: bool = False) -> Array:
-        """The prepared features of the rows at `positions`: the leading ones, or all."""
+        """The prepared features of some rows.
+
+        Parameters
+        ----------
+        positions : array-like of int
+        full : bool, default=False
+            As in `RateReductionAuditor.prepare`.
+        """
         return self._fit.features(self._checked(positions), full=full)
 
     def similar(self, positions: Any, n: int = 3) -> pd.DataFrame:
-        """Each row's `n` most similar rows in its given class, and in its best other class.
+        """The rows most like each of some rows, in its given class and in its best other class.
 
-        One pass over the table serves all `positions`, so ask for them together. The columns are
-        `position`, `side` ("given" or "suggested"), `neighbour` (a position), `label`, `distance`.
+        Parameters
+        ----------
+        positions : array-like of int
+            One pass over the table serves all of them, so ask for them together.
+        n : int, default=3
+            How many from each of the two classes.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With `position`, `side` ("given" or "suggested"), `neighbour` (a position), `label`
+            and `distance`.
         """
         if n < 1:
             raise ValueError(f"n must be at least 1, got {n}.")

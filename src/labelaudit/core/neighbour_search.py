@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
+import sklearn
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
-from sklearn.neighbors import NearestNeighbors
 
 from labelaudit.core.records import Array
 from labelaudit.core.threads import parallel_map, serial_blas
@@ -60,7 +60,7 @@ def linked_sets(n_rows: int, first: Array, second: Array) -> Array:
 
 
 def _exact(Z: Array, k: int, asked: Array) -> tuple[Array, Array]:
-    search = NearestNeighbors(n_neighbors=k + 1, algorithm="brute").fit(Z)
+    search = sklearn.neighbors.NearestNeighbors(n_neighbors=k + 1, algorithm="brute").fit(Z)
     distances, found = search.kneighbors(Z[asked])
     others = np.argsort(found == asked[:, None], axis=1, kind="stable")[:, :k]
     return np.take_along_axis(distances, others, 1), np.take_along_axis(found, others, 1)

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import sklearn
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import expit, log_expit
-from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.preprocessing import StandardScaler
 
 from labelaudit.core.records import Array, PerRow
 from labelaudit.core.rows import Block, sample_of
@@ -65,7 +64,7 @@ def revise(problem: Problem, training: TrainingSet, measures: Measures) -> Array
     among_others = np.log(found.confidence + 1e-12) - log_expit(found.log_odds)
     more = [found.preference, found.explained, among_others, np.log1p(np.abs(measures.cost))]
     measured = np.nan_to_num(np.column_stack(more)).astype(float)
-    standard = np.clip(StandardScaler().fit_transform(measured), -4, 4)
+    standard = np.clip(sklearn.preprocessing.StandardScaler().fit_transform(measured), -4, 4)
 
     given, alternative = problem.metadata.target.mistakes(found)
 
@@ -122,4 +121,8 @@ def _closeness(first: Array, second: Array, width: float) -> Array:
     """A Gaussian kernel. Without features, no row is near another."""
     if not first.shape[1]:
         return np.zeros((len(first), len(second)))
-    return np.exp(-np.minimum(euclidean_distances(first, second, squared=True) / width, 30))
+    return np.exp(
+        -np.minimum(
+            sklearn.metrics.pairwise.euclidean_distances(first, second, squared=True) / width, 30
+        )
+    )

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics.pairwise import euclidean_distances
 
 from labelaudit.core.neighbour_search import linked_sets, nearest, tree_orders
 from labelaudit.core.rows import Array, Block, dense, square_lengths
@@ -58,7 +57,8 @@ class NearCopies:
         most = min(MOST_COPIES, len(Z) // 4)
         if most < 2 or not Z.size:
             return near
-        distances = euclidean_distances(Z[:PROBES], Z)
+        squares = square_lengths(Z)
+        distances = np.sqrt(np.maximum(squares[:PROBES, None] + squares - 2 * Z[:PROBES] @ Z.T, 0))
         closest = np.sort(np.partition(distances, most, axis=1)[:, : most + 1])[:, 1:] + 1e-6
         inner, ratios = closest[:, :-1], closest[:, 1:] / closest[:, :-1]
         # In d dimensions, the m nearest rows are all r times closer than the next once in r^(dm).

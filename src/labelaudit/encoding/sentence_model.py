@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.preprocessing import normalize
+import sklearn
 
 from labelaudit.core.extras import require, require_installed
 from labelaudit.core.rows import Array
@@ -96,5 +96,5 @@ def _averaged(vectors: Array, pieces: list[list[str]]) -> Array:
     weights = np.array([len(piece) + 1 for some in pieces for piece in some], np.float32)[:, None]
     sums = np.add.reduceat(weights * vectors, starts)
     norms = np.add.reduceat(weights * np.linalg.norm(vectors, axis=1, keepdims=True), starts)
-    directions = normalize(sums)
+    directions = sklearn.preprocessing.normalize(sums)
     return directions * norms / np.add.reduceat(weights, starts)

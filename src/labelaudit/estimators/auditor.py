@@ -37,7 +37,7 @@ class RateReductionAuditor(ClassifierMixin, BaseAuditor):
     method : {"calibrated", "plain"}, default="calibrated"
         "calibrated" prepares the features, codes each row without itself in several ways, and
         weighs these against a model of label noise. "plain" ranks by the exact gain in ΔR on X as
-        given; it is blind to class means and to units.
+        given; it is blind to class means and to units, and allows no NaN.
     eps : "auto" or float, default="auto"
         The tolerance ε. For "plain" it is in the units of X, and "auto" is half the root mean
         square row length. For "calibrated" prepared rows have a length of about 1, and "auto"
@@ -56,7 +56,7 @@ class RateReductionAuditor(ClassifierMixin, BaseAuditor):
     flagged_, likely_wrong_ : ndarray of shape (n,)
         Rows worth a look, and the high-precision part of them.
     ranking_ : ndarray of shape (n,)
-        Row positions, most suspicious first.
+        Row positions, most suspicious first; still ordered where `suspicion_` rounds to 0 or 1.
     suggested_labels_ : array of shape (n,)
         The given label, or the likeliest other class where the row is flagged or has no label.
     alternative_labels_ : array of shape (n,)
@@ -140,6 +140,7 @@ class RateReductionAuditor(ClassifierMixin, BaseAuditor):
             Rows of one group (a patient, a document) do not vouch for each other.
         pred_probs : array-like of shape (n, k), optional
             Out-of-sample probabilities from your own model, in sorted class order: one more score.
+            If their columns are plainly in another order, they are not used, with a warning.
         trusted : boolean array-like of shape (n,), optional
             Rows whose labels are known to be right. They keep full weight and are never flagged.
         earlier_labels : array-like of shape (n,), optional
@@ -191,18 +192,33 @@ class RateReductionAuditor(ClassifierMixin, BaseAuditor):
 
     @property
     def annotators_(self) -> pd.DataFrame:
+        """After a fit with `annotators` or `items`: as `Audit.annotators`."""
         return crowd_of(self).annotator_table()
 
     @property
     def consensus_(self) -> pd.DataFrame:
+        """After a fit with `annotators` or `items`: as `Audit.consensus`."""
         return crowd_of(self).item_table()
 
     def audit(self, X: Any, y: Any, pred_probs: Any = None) -> Bunch:
         """Audit new labelled rows against the fitted ones, with no refit.
 
-        Returns the per-row attributes of a fit, without the trailing underscore. Do not pass rows
-        that were in the fit: they would vouch for themselves. Labels that the fit never saw are
-        flagged, with a suspicion of 1.
+        Do not pass rows that were in the fit: they would vouch for themselves. Labels that the fit
+        never saw are flagged, with a suspicion of 1.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+            With the columns that were fitted.
+        y : array-like
+            Their labels, in the form that was fitted.
+        pred_probs : array-like of shape (n, k), optional
+            Only if `fit` was given them too.
+
+        Returns
+        -------
+        sklearn.utils.Bunch
+            The per-row attributes of a fit, without the trailing underscore.
         """
         rows = self._rows(X)
         target = self.target_.parse_more(y, rows.shape[0])
@@ -213,14 +229,35 @@ class RateReductionAuditor(ClassifierMixin, BaseAuditor):
         return found
 
     def predict(self, X: Any) -> Array:
-        """The class that codes each row most cheaply."""
+        """The class that codes each row most cheaply.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+            With the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
         rows = self._rows(X)
         model = self.model_
         cheapest = checked(rows, lambda block: model.probabilities(block).argmax(axis=1))
         return self.classes_[rows.collect(cheapest)]
 
     def predict_proba(self, X: Any) -> Array:
-        """(n, k) probabilities of each row's true class, in the order of `classes_`."""
+        """The probabilities of each row's true class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+            With the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n, k)
+            In the order of `classes_`.
+        """
         rows = self._rows(X)
         return rows.collect(checked(rows, self.model_.probabilities))
 
@@ -229,6 +266,18 @@ class RateReductionAuditor(ClassifierMixin, BaseAuditor):
 
         It is at most the entropy of the labels, and meant for rows that were not in the fit. With
         `method="plain"` it is the plain ΔR of (X, y).
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+            With the columns that were fitted.
+        y : array-like
+            Their labels, in the form that was fitted.
+        sample_weight : array-like of shape (n,), optional
+
+        Returns
+        -------
+        float
         """
         rows = self._rows(X)
         # Plain ΔR needs no fit, so there every class counts, seen or not.

@@ -31,8 +31,17 @@ class BaseAuditor(BaseEstimator):
     def prepare(self, X: Any, *, full: bool = False) -> Array:
         """The prepared features. For classes, `rate_reduction_` and `gains_` are exact on them.
 
-        They are a constant and up to 31 leading components. With `full=True`, all components and
-        no constant: distances between those rows say how alike the auditor finds them.
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+            With the columns that were fitted.
+        full : bool, default=False
+            By default they are a constant and up to 31 leading components. If True, all components
+            and no constant: distances between those rows say how alike the auditor finds them.
+
+        Returns
+        -------
+        ndarray
         """
         rows = self._rows(X)
         return rows.collect(checked(rows, partial(self.model_.prepare, full=full)))

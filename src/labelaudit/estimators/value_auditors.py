@@ -36,7 +36,19 @@ class RegressedAuditor(BaseAuditor):
         trusted: Any = None,
         earlier_labels: Any = None,
     ) -> Self:
-        """Audit the labels `y`. The other arguments are those of `RateReductionAuditor.fit`."""
+        """Audit the labels `y`.
+
+        Parameters
+        ----------
+        X, sample_weight, groups, trusted, earlier_labels
+            As in `RateReductionAuditor.fit`.
+        y : array-like
+            A label for each row: a number, or tags. A row without one gets a suggestion.
+
+        Returns
+        -------
+        self
+        """
         rows = self._rows(X, reset=True)
         weights = as_weights(sample_weight, rows.shape[0])
         target = self._parse(y, rows.shape[0], weights)
@@ -55,8 +67,19 @@ class RegressedAuditor(BaseAuditor):
     def audit(self, X: Any, y: Any) -> Bunch:
         """Audit new labelled rows against the fitted ones, with no refit.
 
-        Returns the per-row attributes of a fit, without the trailing underscore. Do not pass rows
-        that were in the fit: they would vouch for themselves.
+        Do not pass rows that were in the fit: they would vouch for themselves.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+            With the columns that were fitted.
+        y : array-like
+            Their labels, in the form that was fitted.
+
+        Returns
+        -------
+        sklearn.utils.Bunch
+            The per-row attributes of a fit, without the trailing underscore.
         """
         rows = self._rows(X)
         target = self.target_.parse_more(y, rows.shape[0])
@@ -68,6 +91,18 @@ class RegressedAuditor(BaseAuditor):
         """Held-out rate reduction: bits per row of the labels that the features explain.
 
         It is meant for rows that were not in the fit. A wrong label has a bounded cost.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+            With the columns that were fitted.
+        y : array-like
+            Their labels, in the form that was fitted.
+        sample_weight : array-like of shape (n,), optional
+
+        Returns
+        -------
+        float
         """
         rows = self._rows(X)
         return self._score(rows, self.target_.parse_more(y, rows.shape[0]), sample_weight)
@@ -129,7 +164,17 @@ class RegressionAuditor(RegressorMixin, RegressedAuditor):
     score = RegressedAuditor.score
 
     def predict(self, X: Any) -> Array:
-        """The expected value of each row."""
+        """The expected value of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+            With the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
         return self._predict(X)
 
     def _parse(self, y: Any, n_rows: int, weights: Array) -> NumberTarget:
@@ -187,11 +232,33 @@ class MultiLabelAuditor(RegressedAuditor):
     kind = "tags"
 
     def predict_proba(self, X: Any) -> Array:
-        """(n, k) probabilities that each tag applies, in the order of `classes_`."""
+        """The probability that each tag applies.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+            With the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n, k)
+            In the order of `classes_`.
+        """
         return self._predict(X)
 
     def predict(self, X: Any) -> Array:
-        """(n, k) indicators of the tags that more likely apply than not."""
+        """Which tags more likely apply than not.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+            With the columns that were fitted.
+
+        Returns
+        -------
+        ndarray of shape (n, k)
+            Of 0 and 1, in the order of `classes_`.
+        """
         return (self.predict_proba(X) > 0.5).astype(int)
 
     @property

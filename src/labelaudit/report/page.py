@@ -39,43 +39,15 @@ def write_page(
     audit: AuditView,
     path: StrPath,
     *,
-    images: str | None = None,
-    top: int | None = None,
-    spot_check: int = 100,
-    columns: Any = None,
-    max_megabytes: float = 9.5,
-    force: bool = False,
-    next_audit: Sequence[str] = (),
+    images: str | None,
+    top: int | None,
+    spot_check: int,
+    columns: Any,
+    max_megabytes: float,
+    force: bool,
+    next_audit: Sequence[str],
 ) -> Path:
-    """Write the review page of an audit. It needs no server and makes no network request.
-
-    Parameters
-    ----------
-    audit : Audit
-    path : str or path
-    images : str, optional
-        A column of local image paths or bytes, to show as thumbnails. By default, the images that
-        were audited. Needs the ``images`` extra. Relative paths start from the table's folder, or
-        else from the working folder.
-    top : int, optional
-        Review the worst `top` rows, flagged or not. By default the flagged rows: up to 5,000,
-        and fewer for a very long or wide table.
-    spot_check : int, default=100
-        The rows drawn for estimating how many labels are wrong. With 0 there are none.
-    columns : list of str, optional
-        The columns to show. By default up to 40, without embeddings or ignored columns.
-    max_megabytes : float, default=9.5
-        The queue ends where the page would pass this size.
-    force : bool, default=False
-        Replace a file even if it is not a page.
-    next_audit : list of str, optional
-        The command line's words for the next round, to which the page adds its download.
-
-    Returns
-    -------
-    pathlib.Path
-        The page.
-    """
+    """Write the review page of an audit. `Audit.to_html` describes the options."""
     if top is not None and not (isinstance(top, Integral) and top > 0):
         raise ValueError(f"top must be a whole number of at least 1, got {top!r}.")
     if not audit.auditor.target_.labelled.any():
