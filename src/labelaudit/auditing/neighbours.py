@@ -72,8 +72,12 @@ def nearest_rows(
 
 def identical_conflicts(keys: Array, codes: Array) -> Array:
     """Whether each row is labelled, and has an identical row with another label."""
-    by_row = pd.Series(codes).mask(codes == MISSING).groupby(keys, sort=False)
-    return (by_row.transform("min") < by_row.transform("max")).to_numpy() & (codes != MISSING)
+    ordered, found = np.sort(keys), np.zeros(len(keys), bool)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    copies = np.flatnonzero(pd.Series(keys).isin(repeated).to_numpy() & (codes != MISSING))
+    by_row = pd.Series(codes[copies]).groupby(keys[copies], sort=False)
+    found[copies] = by_row.transform("min") < by_row.transform("max")
+    return found
 
 
 def find_conflicts(fit: TableFit) -> pd.DataFrame:

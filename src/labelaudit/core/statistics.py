@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from labelaudit.core.rows import Array, Block, Rows, dense
+from labelaudit.core.sorting import stable_order
 from labelaudit.core.validation import check_cells
 
 # Classes are taken in batches whose statistics fit in this many bytes, so k·d² is never held.
@@ -95,7 +96,7 @@ class ClassStatistics:
 
     def add(self, Z: Array, codes: Array, weights: Array | None = None) -> None:
         used = np.flatnonzero(codes >= 0 if weights is None else (codes >= 0) & (weights > 0))
-        order = used[np.argsort(codes[used], kind="stable")]
+        order = used[stable_order(codes[used])]
         shares = np.ones(len(order)) if weights is None else weights[order]
         members, ascending = Z[order], codes[order]
         self.sums += class_sums(members, ascending, len(self.counts), shares)

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import entr, expit
 
 from labelaudit.core.records import Array
+from labelaudit.core.sorting import stable_order
 from labelaudit.detection import verdict
 from labelaudit.detection.findings import LIKELY_WRONG, Findings
 from labelaudit.detection.model import ClassModel
@@ -160,7 +161,7 @@ class Crowd:
             suspicion=self.of_rows(self.suspicion, 0),
             flagged=flagged,
             likely_wrong=self.of_rows(self.likely_wrong, False),
-            ranking=np.argsort(-self.of_rows(self.log_odds, -np.inf), kind="stable"),
+            ranking=stable_order(-self.of_rows(self.log_odds, -np.inf)),
             suggested_labels=suggested,
             alternative_labels=alternatives,
             confidence=self.fit.belief[items, suggested],

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from labelaudit.core.records import Array, PerRow
+from labelaudit.core.sorting import stable_order
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.target import Assessment, Target
 
@@ -114,7 +115,7 @@ def _per_row(
         "suspicion": suspicion,
         "flagged": flagged,
         "likely_wrong": flagged & (suspicion > LIKELY_WRONG) & convinced,
-        "ranking": np.argsort(-log_odds, kind="stable"),
+        "ranking": stable_order(-log_odds),
         "suggested_labels": np.where(replaced, found.alternative, target.encoded),
         "alternative_labels": found.alternative,
         "confidence": np.where(replaced, found.confidence, 1 - suspicion),

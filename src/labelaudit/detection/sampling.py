@@ -10,6 +10,7 @@ import numpy as np
 
 from labelaudit.core.records import PerRow
 from labelaudit.core.rows import Array, Rows
+from labelaudit.core.sorting import stable_order
 from labelaudit.detection.scorers.protocol import Metadata
 
 # When this share of distinct rows carry more than one label, identical rows are not copies but
@@ -144,7 +145,7 @@ class Examples:
         counts = np.bincount(self.strata)
         fair, floor = counts * (size / n), min(CLASS_FLOOR, size / len(counts))
         quotas = np.ceil(np.minimum(counts, np.maximum(fair, floor))).astype(int)
-        by_class = np.argsort(self.strata.astype(np.int16), kind="stable")
+        by_class = stable_order(self.strata)
         starts = np.cumsum(counts) - counts
         chosen = np.concatenate([by_class[s : s + q] for s, q in zip(starts, quotas, strict=True)])
         return chosen, (fair / np.maximum(quotas, 1))[self.strata[chosen]]

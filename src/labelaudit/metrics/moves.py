@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from labelaudit.core.rows import Array
+from labelaudit.core.sorting import stable_order
 from labelaudit.core.statistics import ClassStatistics, Gram, runs
 from labelaudit.core.threads import parallel_map
 
@@ -88,7 +89,7 @@ class Moves:
     def leaving(self, Z: Array, codes: Array) -> Array:
         """(n,) bits that each row's own class would shrink by without it; 0 if not one of these."""
         order = np.flatnonzero((codes >= 0) & (codes < len(self.vectors)))
-        order = order[np.argsort(codes[order], kind="stable")]
+        order = order[stable_order(codes[order])]
         members, quadratic = Z[order].astype(np.float64), np.empty(len(order))
         for code, span in runs(codes[order]):
             quadratic[span] = (

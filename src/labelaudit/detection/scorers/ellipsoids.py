@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from labelaudit.core.rows import Array, square_lengths
+from labelaudit.core.sorting import stable_order
 from labelaudit.core.statistics import ClassStatistics, Gram, runs
 from labelaudit.core.threads import parallel_map
 from labelaudit.detection.features.space import Features, FeatureSpace
@@ -49,7 +50,7 @@ class EllipsoidScorer:
         """−log q at each tolerance."""
         F = np.ascontiguousarray(F[:, : self.n_columns])
         flat = candidates.ravel()
-        order = np.argsort(flat.astype(np.int16), kind="stable")  # a radix sort
+        order = stable_order(flat)
         members = order % len(F)
         lengths = square_lengths(F)[members]
         found = np.empty((len(self.tolerances), len(flat)), F.dtype)

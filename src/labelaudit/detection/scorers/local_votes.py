@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelaudit.core.rows import Array, square_lengths
+from labelaudit.core.sorting import stable_order
 from labelaudit.core.statistics import runs
 from labelaudit.detection.features.space import Features, FeatureSpace
 from labelaudit.detection.scorers.protocol import Cost, Metadata, Opinion, pick
@@ -102,5 +103,5 @@ def _points(features: Features) -> Array:
 def _by_cell(Z: Array, centres: Array) -> list[tuple[int, Array]]:
     """The rows that are nearest to each centre."""
     nearest = (square_lengths(centres) - 2 * Z @ centres.T).argmin(axis=1)
-    order = np.argsort(nearest.astype(np.int16), kind="stable")
+    order = stable_order(nearest)
     return [(number, order[span]) for number, span in runs(nearest[order])]

@@ -87,5 +87,6 @@ class CategoryWitness:
         return f"{self.facts[level]} ({self.classes.compare(self.shares[:, level], given, other)})"
 
     def _bins(self, block: Array) -> Array:
-        hot = block[:, : self.n_hot]
-        return np.where(hot.any(axis=1), hot.argmax(axis=1), self.n_hot)
+        # At most one column is 1, and a product finds it faster than `argmax` does.
+        from_end = block[:, : self.n_hot] @ np.arange(self.n_hot, 0, -1, dtype=block.dtype)
+        return self.n_hot - from_end.astype(np.intp)

@@ -11,6 +11,7 @@ from functools import cache
 import numpy as np
 
 from labelaudit.core.records import Array
+from labelaudit.core.sorting import stable_order
 
 SHORTLIST = 4
 # With so few classes, bands would save next to nothing.
@@ -88,20 +89,10 @@ def choose_candidates(
         return (codes + np.arange(k)[:, None]) % k, np.zeros(n, np.int8)
     costs = -sum(screens[1:], screens[0])
     given = costs[np.arange(n), codes]
-    costs[np.arange(n), codes] = np.finfo(np.float32).min
-    ranked = _argsort_rows(costs)
+    costs[np.arange(n), codes] = -np.inf
+    ranked = stable_order(costs)
     # Probability falls with rank, so a band's mean lies nearer its start than its middle.
     candidates = np.ascontiguousarray(ranked[:, starts + (sizes - 1) // 3].T)
     heads = np.take_along_axis(costs, ranked[:, starts[SHORTLIST + 1 :]], axis=1)
     passed = (heads <= given[:, None]).sum(axis=1)
     return candidates, np.where(passed > 0, SHORTLIST + passed, 0).astype(np.int8)
-
-
-def _argsort_rows(costs: Array) -> Array:
-    """`argsort` along short rows. Sorting is far quicker, so each cost carries its own column."""
-    spare = (1 << costs.shape[1].bit_length()) - 1  # low bits, which a float32 leaves empty
-    keys = costs.astype(np.float64).view(np.int64)
-    keys &= ~spare
-    keys |= np.arange(costs.shape[1])
-    keys.view(np.float64).sort(axis=1)
-    return np.bitwise_and(keys, spare, out=keys)
