@@ -120,13 +120,14 @@ def find_shifts(
     return sorted((shift for shift in found if shift.size), key=lambda shift: -shift.size)
 
 
-def label_shift(name: str, fitted: Array, own: Array) -> Shift:
-    """For numbers as labels."""
-    fitted, own = (x[sample_of(np.flatnonzero(~np.isnan(x)), ROWS)] for x in (fitted, own))
-    if not len(own):
-        return Shift(name, 0.0, "", is_large=False)
-    samples = Samples(np.zeros(len(fitted), int), np.zeros(len(own), int), SIGNIFICANCE)
-    return _of_numbers(samples, name, fitted, own, None)
+def label_shifts(name: str, fitted: Any, own: Any) -> list[Shift]:
+    """The shift of the labels themselves, if they are numbers and have one."""
+    if own.kind != "number" or not own.labelled.any():
+        return []
+    numbers = [x.encoded[sample_of(np.flatnonzero(x.labelled), ROWS)] for x in (fitted, own)]
+    samples = Samples(np.zeros(len(numbers[0]), int), np.zeros(len(numbers[1]), int), SIGNIFICANCE)
+    shift = _of_numbers(samples, name, numbers[0], numbers[1], None)
+    return [shift] if shift.size else []
 
 
 def _of_numbers(
@@ -137,9 +138,8 @@ def _of_numbers(
     is_large = size >= LARGE or excess[: FOREIGN + 1].max() >= FOREIGN_SHARE
     if not size or abs(excess[GAP]) > size / 2 or np.isnan(own).all():
         shares = (np.isnan(values).mean() for values in (own, fitted))
-        return Shift(
-            name, size, "{:.0%} of the cells are empty, against {:.0%}".format(*shares), is_large
-        )
+        how = "{:.0%} of the cells are empty, against {:.0%}".format(*shares)
+        return Shift(name, size, how, is_large, is_foreign=bool(excess[GAP] > LARGE))
     if show is None and (factor := _factor(fitted, own)):
         # Converted values were rounded otherwise, which must not move them to the next bin.
         converted = _snapped(own / factor, fitted)
@@ -153,14 +153,14 @@ def _of_numbers(
                 factor,
                 is_foreign=True,
             )
-    ends = [map(show or "{:.4g}".format, np.nanquantile(x, [0.05, 0.95])) for x in (own, fitted)]
+    ends = [map(show or _as_number, np.nanquantile(x, [0.05, 0.95])) for x in (own, fitted)]
     how = "most values are from {} to {}, against {} to {}".format(*ends[0], *ends[1])
     if show is not None:  # later dates are to be expected
         return Shift(name, size, how, is_large)
     low, high = np.nanmin(fitted), np.nanmax(fitted)
     far = np.mean((own < 2 * low - high) | (own > 2 * high - low))
     if FAR_SHARE <= far < 0.5:
-        how = f"{far:.0%} of the values are far outside {low:.4g} to {high:.4g}"
+        how = f"{far:.0%} of the values are far outside {_as_number(low)} to {_as_number(high)}"
     is_foreign = bool(far >= FAR_SHARE or excess[FOREIGN] > 0.5)
     return Shift(name, size, how, is_large or is_foreign, is_foreign=is_foreign)
 
@@ -195,6 +195,10 @@ def _number_bins(fitted: Array, values: Array) -> Array:
     return np.select([np.isnan(values), foreign], [GAP, FOREIGN], 2 + np.searchsorted(cuts, values))
 
 
+def _as_number(number: float) -> str:
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
 def _as_date(days: float) -> str:
     return str(np.datetime64(int(np.floor(days)), "D"))
 
@@ -215,7 +219,8 @@ def _of_category(
         how = "{!r} is in {:.0%} of the rows, against {:.0%}".format(
             one_line(encoder.values[value], 20), *shares
         )
-    return Shift(encoder.name, size, how, size >= LARGE or excess[FOREIGN] >= FOREIGN_SHARE)
+    is_large = size >= LARGE or excess[FOREIGN] >= FOREIGN_SHARE
+    return Shift(encoder.name, size, how, is_large, is_foreign=bool(excess[FOREIGN] > 0.5))
 
 
 def _of_block(samples: Samples, name: str, fitted: Block, own: Block) -> Shift:
