@@ -2,6 +2,7 @@
 
 import json
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -279,6 +280,21 @@ def test_a_review_is_applied_and_remembered(pets, fitted, tmp_path):
     check = result.spot_check(60)
     estimate = result.estimate_errors(check.assign(decision=true[check["row"]].to_numpy()))
     assert estimate["low"] <= wrong.mean() <= estimate["high"]
+
+
+def test_no_output_replaces_the_reference(train, pets, tmp_path):
+    path = tmp_path / "train.csv"
+    train.to_csv(path, index=False)
+    pets(200, seed=1)[0].to_csv(tmp_path / "test.csv", index=False)
+    result = audit(tmp_path / "test.csv", "label", reference=path)
+    apply = partial(result.apply, result.review_sheet().assign(decision="accept"))
+    for write in (
+        result.write_sheet,
+        result.to_html,
+        lambda to, force: apply(output=to, force=force),
+    ):
+        with pytest.raises(ValueError, match="would change the input"):
+            write(path, force=True)
 
 
 def test_groups_that_both_tables_have_are_counted(train, test):

@@ -10,7 +10,7 @@ from labelaudit.auditing.row_results import RowResults
 from labelaudit.auditing.spot_checking import SpotChecks
 from labelaudit.auditing.topics import Topic, topics
 from labelaudit.core.rows import Array
-from labelaudit.io.atomic import StrPath
+from labelaudit.io.atomic import StrPath, protect_inputs
 from labelaudit.report.audit_view import Twins
 from labelaudit.review import sheets as review
 from labelaudit.review.corrections import Corrected, apply_decisions
@@ -173,6 +173,8 @@ class Reviewing(RowResults):
         >>> int(fixed.loc[5, "target"])
         0
         """
+        for path in filter(None, (output, log)):
+            protect_inputs(path, self.inputs)
         return apply_decisions(
             self.table, decisions, earlier=self.earlier, output=output, log=log, force=force
         )

@@ -15,10 +15,8 @@ from pathlib import Path
 StrPath = str | os.PathLike[str]
 
 
-def check_output(
-    path: StrPath, *, inputs: Iterable[StrPath | None] = (), folder: bool = False
-) -> Path:
-    """Refuse a path that cannot be written or that leads to an input. Return it resolved."""
+def protect_inputs(path: StrPath, inputs: Iterable[StrPath | None]) -> None:
+    """Refuse a path that is one of the inputs, or inside one."""
     target = Path(path).expanduser().resolve()
     for source in (Path(p).expanduser() for p in inputs if p is not None):
         if source.exists() and any(
@@ -27,6 +25,14 @@ def check_output(
             raise ValueError(
                 f"Writing {path} would change the input {source}. Choose another path."
             )
+
+
+def check_output(
+    path: StrPath, *, inputs: Iterable[StrPath | None] = (), folder: bool = False
+) -> Path:
+    """Refuse a path that cannot be written or that leads to an input. Return it resolved."""
+    target = Path(path).expanduser().resolve()
+    protect_inputs(path, inputs)
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: there is no folder {target.parent}.")
     if target.exists() and folder:

@@ -78,6 +78,7 @@ class Comparison:
         found = {
             "name": self.table.name if self.table.path else "the reference",
             "rows": len(self.fit.encoded.keys),
+            "likely_wrong": int(self.fit.auditor.likely_wrong_.sum()),
             "copies": int(is_copy.sum()),
             "identical": int((is_copy & copies.is_identical).sum()),
             "labelled_otherwise": int((is_copy & both & ~judgement.as_twin).sum()),
@@ -105,6 +106,9 @@ class Comparison:
             f"{one_line(s.column, 30)!r}{' (left out)' * (s.column in self.left_out)}: {s.how}"
             for s in sorted(self.shifts, key=lambda shift: shift.column not in self.left_out)
         ]
+        own = f", of which {found['likely_wrong']:,} look wrong themselves" * bool(
+            found["likely_wrong"]
+        )
         n_gaps = found["rows_with_new_gaps"]
         groups = [
             f"{n:,} rows share their {one_line(name, 30)!r} with rows of the reference, which may "
@@ -112,7 +116,7 @@ class Comparison:
             for name, n in self.shared_groups.items()
         ]
         return {
-            "Reference": f"Judged by a fit to the {found['rows']:,} rows of {found['name']}.",
+            "Reference": f"Judged by a fit to the {found['rows']:,} rows of {found['name']}{own}.",
             "Copies": self._copies(found),
             "Groups": " ".join(groups),
             "New": f"Labels that the reference lacks: {some_of(new, 5, ', ')}." * bool(new),
