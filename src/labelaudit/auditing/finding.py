@@ -63,7 +63,8 @@ def could_exceed(fit: TableFit, n_rows: float) -> bool:
     unchecked = sum(entry["rows"] for entry in _unchecked(fit))
     if fit.comparison is not None:
         judgement = fit.comparison.judgement
-        unchecked = np.count_nonzero(judgement.labels.target.labelled & ~judgement.judged)
+        labels = judgement.labels
+        unchecked = np.count_nonzero(labels.target.labelled & ~labels.settled & ~judgement.judged)
     unchecked += np.count_nonzero(fit.labels.unread & fit.given.labelled)
     if verdict.finding == "cannot check" or _is_unproven(fit) or unchecked > n_rows:
         return False

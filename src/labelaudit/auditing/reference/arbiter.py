@@ -16,8 +16,9 @@ from labelaudit.core.rows import Array, sample_of
 from labelaudit.detection.scorers.protocol import Metadata
 
 LEAST_ROWS, MOST_ROWS = 60, 6000
-# It refutes the reference if it speaks for this share of the accused labels, or rules out as many.
-SUPPORTED = 0.4
+# It refutes the reference if it speaks for this share of the accused labels, or if they are so
+# many times what it leaves room for. A fit to few rows takes some noise for overlap.
+SUPPORTED, TOO_MANY = 0.4, 1.5
 
 
 class Opinion(NamedTuple):
@@ -38,7 +39,8 @@ class Arbiter:
         if self._opinion is None:
             return None
         explained, highest_rate = self._opinion
-        return bool(np.mean(explained[accused] > 0) > SUPPORTED or accused.mean() > highest_rate)
+        supported = np.mean(explained[accused] > 0) > SUPPORTED
+        return bool(supported or accused.mean() > TOO_MANY * highest_rate)
 
     @cached_property
     def _opinion(self) -> Opinion | None:
