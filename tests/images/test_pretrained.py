@@ -111,12 +111,14 @@ def test_a_saved_classifier_gives_no_random_vectors_and_no_stale_ones(tmp_path, 
         pixels = transformers.AutoImageProcessor.from_pretrained(folder)(image, return_tensors="pt")
         return classifier.vit(**pixels).last_hidden_state[:, 0].detach().numpy()
 
-    identities = set()
+    models = []
     for _ in range(2):
         expected, model = save(), ImageModel(folder, 12)
         np.testing.assert_allclose(model.embed([model.prepared(image)]), expected, atol=1e-4)
-        identities.add(model.identity)
-    assert len(identities) == 2
+        models.append(model)
+    assert models[0].identity != models[1].identity
+    with pytest.raises(ValueError, match="has changed since the audit"):
+        pickle.loads(pickle.dumps(models[0])).embed([image])
 
 
 def test_what_is_no_image_model_is_refused(photos, tmp_path):
@@ -134,6 +136,16 @@ def test_a_download_is_announced_before_it_starts(tmp_path, monkeypatch, caplog,
     with caplog.at_level(logging.WARNING):
         said = Pretrained(MODEL, lambda name, revision: caplog.text).model
     assert f"{MODEL} (47 MB)" in said and str(tmp_path) in said and str(cache_folder) in said
+
+
+def test_a_downloaded_model_needs_no_network(monkeypatch):
+    ImageModel(MODEL, 12)
+    asked = []
+    monkeypatch.setattr("labelaudit.encoding.pretrained._models", {})
+    sys.modules["huggingface_hub"].close_session()
+    monkeypatch.setattr("socket.getaddrinfo", lambda host, *_, **__: asked.append(host) or [])
+    assert ImageModel(MODEL, 12).embed([Image.new("RGB", (96, 96))]).shape == (1, 768)
+    assert asked == []
 
 
 def test_texts_are_cached_too(monkeypatch):

@@ -59,9 +59,12 @@ class ImageModel:
         self.name = Path(self._source).name if self._is_named else type(model).__name__
         sides = SIDES.get(self._kind(), (READ_SIDE,))
         self.side = min(sides, key=lambda side: abs(side - usual_side))
-        # Text that changes whenever the vectors would, or None if that cannot be known.
-        weights = self._pretrained.identity if self._is_named else None
-        self.identity = weights and f"image {RECIPE} {self.side} {weights}"
+        self._weights = self._pretrained.identity if self._is_named else None
+
+    @property
+    def identity(self) -> str | None:
+        """Text that changes whenever the vectors would, or None if that cannot be known."""
+        return self._weights and f"image {RECIPE} {self.side} {self._weights}"
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the network, which is loaded again if it is needed."""
@@ -70,7 +73,7 @@ class ImageModel:
     @cached_property
     def _pretrained(self) -> Pretrained:
         require_installed(LIBRARIES, "vision", PURPOSE)
-        return Pretrained(self._source, Network)
+        return Pretrained(self._source, _load_network)
 
     def _kind(self) -> str:
         folder = self._pretrained.folder if self._is_named else None
@@ -114,6 +117,8 @@ class ImageModel:
     def embed(self, images: list[Any]) -> Array:
         """A row for each `prepared` image. Threads may call it at once."""
         if self._is_named:
+            if self._pretrained.identity != self._weights:  # a kept audit may outlive its model
+                raise ValueError(f"The model {self.name} has changed since the audit. Repeat it.")
             vectors = self._pretrained.model(images)
         else:
             with _lock:
@@ -126,10 +131,10 @@ class ImageModel:
 class Network:
     """A vision model without its classifier, on a GPU if there is one."""
 
-    def __init__(self, name: str, revision: str | None) -> None:
+    def __init__(self, name: str, **options: Any) -> None:
         self._torch = torch = require("torch", "vision", PURPOSE)
         transformers = require("transformers", "vision", PURPOSE)
-        options = {"revision": revision or "main", "trust_remote_code": False}
+        options["trust_remote_code"] = False
         with _quiet(transformers):
             model, loading = transformers.AutoModel.from_pretrained(
                 name, output_loading_info=True, **options
@@ -173,6 +178,13 @@ class Network:
             return output.pooler_output.flatten(1)
         states = output.last_hidden_state
         return states.mean((2, 3)) if states.ndim == 4 else states[:, 0]
+
+
+def _load_network(name: str, revision: str | None) -> Network:
+    if revision is not None:
+        with suppress(OSError):  # a download was cut short, or took only some of the files
+            return Network(name, revision=revision, local_files_only=True)
+    return Network(name, revision=revision or "main")
 
 
 @contextmanager

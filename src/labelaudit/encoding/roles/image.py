@@ -9,7 +9,7 @@ import pandas as pd
 from labelaudit.core.rows import Array, Block, dense
 from labelaudit.core.strings import fold, label_text
 from labelaudit.encoding import image_model
-from labelaudit.encoding.cell_text import MOSTLY, PROBE
+from labelaudit.encoding.cell_text import FEW_VALUES, MOSTLY, PROBE
 from labelaudit.encoding.image_reader import Digest, ImageReader
 from labelaudit.encoding.roles.role import Column, ColumnSample, Context, ModelEncoder
 from labelaudit.encoding.witness import ClassProfile, DirectionWitness
@@ -34,6 +34,12 @@ class ImageEncoder(ModelEncoder):
     @staticmethod
     def recognise(cells: ColumnSample) -> Column | None:
         if cells.images is None or cells.column.dtype.kind not in "OSU":
+            return None
+        # Every column is asked this first, so a few cells must do to turn most away.
+        few = _probe(cells.column, FEW_VALUES)
+        if few and not (
+            cells.asked or any(_is_image_path(x) or image_cells.holds_image(x) for x in few)
+        ):
             return None
         found, probe = (
             Column(cells.name, "image", "images", images=cells.images),
@@ -130,10 +136,10 @@ def without_extra(found: dict[str, Column]) -> dict[str, Column]:
     return {name: Column(name, "id", NEEDS_EXTRA) for name in images}
 
 
-def _probe(column: pd.Series) -> list[object]:
+def _probe(column: pd.Series, size: int = PROBE) -> list[object]:
     """Some filled cells, from all over a column."""
     filled = column.dropna()
-    cells = filled.iloc[:: 1 + len(filled) // PROBE].tolist()
+    cells = filled.iloc[:: 1 + len(filled) // size].tolist()
     return [cell for cell in cells if not image_cells.is_empty(cell)]
 
 
