@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+import sklearn
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from sklearn.neighbors import NearestNeighbors
 
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array, Block
@@ -38,7 +38,9 @@ class Nearest:
         points = self.prepare(block)
         for code in self.askers.keys() & set(np.unique(codes).tolist()):
             askers, members = self.askers[code], np.flatnonzero(codes == code)
-            search = NearestNeighbors(n_neighbors=min(self.n, len(members)), algorithm="brute")
+            search = sklearn.neighbors.NearestNeighbors(
+                n_neighbors=min(self.n, len(members)), algorithm="brute"
+            )
             distances, best = search.fit(points[members]).kneighbors(self.queries[askers])
             self._keep(askers, distances, positions[members][best])
 
@@ -70,8 +72,12 @@ def nearest_rows(
 
 def identical_conflicts(keys: Array, codes: Array) -> Array:
     """Whether each row is labelled, and has an identical row with another label."""
-    by_row = pd.Series(codes).mask(codes == MISSING).groupby(keys, sort=False)
-    return (by_row.transform("min") < by_row.transform("max")).to_numpy() & (codes != MISSING)
+    ordered, found = np.sort(keys), np.zeros(len(keys), bool)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    copies = np.flatnonzero(pd.Series(keys).isin(repeated).to_numpy() & (codes != MISSING))
+    by_row = pd.Series(codes[copies]).groupby(keys[copies], sort=False)
+    found[copies] = by_row.transform("min") < by_row.transform("max")
+    return found
 
 
 def find_conflicts(fit: TableFit) -> pd.DataFrame:

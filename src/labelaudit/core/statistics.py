@@ -8,14 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from labelaudit.core.rows import Array, Block, Rows, dense
+from labelaudit.core.sorting import stable_order
 from labelaudit.core.validation import check_cells
 
 # Classes are taken in batches whose statistics fit in this many bytes, so k·d² is never held.
 BATCH_BYTES = 1 << 27
 # A Gram matrix of this side takes 0.5 GB, and about a minute to factorise.
 MAX_SIDE = 8192
-# Variance below this share of a column's is rounding.
-NEGLIGIBLE = 1e-8
 
 
 class Gram:
@@ -97,7 +96,7 @@ class ClassStatistics:
 
     def add(self, Z: Array, codes: Array, weights: Array | None = None) -> None:
         used = np.flatnonzero(codes >= 0 if weights is None else (codes >= 0) & (weights > 0))
-        order = used[np.argsort(codes[used], kind="stable")]
+        order = used[stable_order(codes[used])]
         shares = np.ones(len(order)) if weights is None else weights[order]
         members, ascending = Z[order], codes[order]
         self.sums += class_sums(members, ascending, len(self.counts), shares)
@@ -141,18 +140,6 @@ class Totals:
     def merge(self, other: "Totals") -> None:
         self.whole.merge(other.whole)
         self.sums += other.sums
-
-
-def centred_scatter(statistics: ClassStatistics, code: int) -> tuple[Array | None, Array]:
-    """A class's scatter about its mean; with few rows, in a basis (d, r) of their span."""
-    gram, count, total = statistics.grams[code], statistics.counts[code], statistics.sums[code]
-    if count >= gram.n_columns:
-        return None, gram.matrix() - np.outer(total, total / count)
-    values, basis = gram.spectrum()
-    total = total @ basis
-    values, turn = np.linalg.eigh(np.diag(values) - np.outer(total, total / count))
-    spanned = values > NEGLIGIBLE * count
-    return basis @ turn[:, spanned], np.diag(values[spanned])
 
 
 def class_sums(Z: Block, codes: Array, n_classes: int, weights: Array) -> Array:

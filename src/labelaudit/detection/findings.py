@@ -7,14 +7,13 @@ import numpy as np
 from scipy.special import expit
 
 from labelaudit.core.records import Array, PerRow
+from labelaudit.core.sorting import stable_order
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.target import Assessment, Target
 
 LIKELY_WRONG = 0.65
 # The log of how many times larger a class is, from which its size alone raises suspicion.
 MUCH_COMMONER = 1.0
-# Leaving one row out of a class this small leaves too little to judge it by.
-TOO_RARE = 2
 # Tukey's fence for "far out", on the logarithm of a row's code length.
 OUTLIER_FENCE = 3.0
 
@@ -116,7 +115,7 @@ def _per_row(
         "suspicion": suspicion,
         "flagged": flagged,
         "likely_wrong": flagged & (suspicion > LIKELY_WRONG) & convinced,
-        "ranking": np.argsort(-log_odds, kind="stable"),
+        "ranking": stable_order(-log_odds),
         "suggested_labels": np.where(replaced, found.alternative, target.encoded),
         "alternative_labels": found.alternative,
         "confidence": np.where(replaced, found.confidence, 1 - suspicion),

@@ -10,9 +10,11 @@ import math
 import numpy as np
 
 from labelaudit.core.rows import Array
+from labelaudit.core.sorting import stable_order
 from labelaudit.core.statistics import ClassStatistics, Gram, runs
 from labelaudit.core.threads import parallel_map
 
+# Bits in a nat.
 BITS = 1 / math.log(2)
 # With many classes of few columns, one product over all pairs of columns beats one for each class.
 MANY_CLASSES, FEW_COLUMNS = 12, 48
@@ -29,6 +31,7 @@ class _Resized:
 
 
 def _length(values: Array, size: float, precision: float) -> float:
+    """L(G, m) for a Gram matrix with these eigenvalues."""
     return 0.5 * BITS * size * float(np.log1p(precision / size * values).sum()) if size else 0.0
 
 
@@ -63,6 +66,7 @@ class Moves:
         return _change(quadratic, self._joining[:, :, None])
 
     def _by_pairs(self, Z: Array, forms: Array) -> Array:
+        """(k, n) zᵀA⁻¹z, from the products of each pair of columns."""
         columns = np.ascontiguousarray(Z.T)
         products = np.empty((forms.shape[1], len(Z)), Z.dtype)
         start = 0
@@ -72,6 +76,7 @@ class Moves:
         return forms.astype(Z.dtype, copy=False) @ products
 
     def _by_class(self, Z: Array) -> Array:
+        """(k, n) zᵀA⁻¹z, from each class's eigenvectors."""
         lengths = np.einsum("ij,ij->i", Z, Z)
         found = np.empty((len(self.vectors), len(Z)), Z.dtype)
         for code, (vectors, joined) in enumerate(zip(self.vectors, self.joined, strict=True)):
@@ -84,7 +89,7 @@ class Moves:
     def leaving(self, Z: Array, codes: Array) -> Array:
         """(n,) bits that each row's own class would shrink by without it; 0 if not one of these."""
         order = np.flatnonzero((codes >= 0) & (codes < len(self.vectors)))
-        order = order[np.argsort(codes[order], kind="stable")]
+        order = order[stable_order(codes[order])]
         members, quadratic = Z[order].astype(np.float64), np.empty(len(order))
         for code, span in runs(codes[order]):
             quadratic[span] = (

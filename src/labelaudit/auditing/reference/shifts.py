@@ -30,6 +30,8 @@ SIGNIFICANCE = 0.002
 LARGE, FOREIGN_SHARE = 0.2, 0.05
 # Other units are at least this factor, which takes away all but this share of the shift.
 LEAST_FACTOR, UNEXPLAINED = 1.4, 0.35
+# So many numbers, a whole range beyond the reference's, are no slips of single cells.
+FAR_SHARE = 0.02
 QUANTILES = [0.01, *np.arange(1, 10) / 10, 0.99]
 COMMON_VALUES = 20
 GAP, FOREIGN = 0, 1  # the first two bins
@@ -42,6 +44,7 @@ class Shift:
     how: str
     is_large: bool
     factor: float | None = None  # if it looks like other units
+    is_foreign: bool = False  # its values mean something else, whatever they do to the check
 
 
 @dataclass(frozen=True)
@@ -69,11 +72,20 @@ class Samples:
 
     def _test(self, own: Array, fitted: Array, weights: Array) -> tuple[float, Array]:
         fitted = fitted * weights.sum() / (weights @ weights)  # as so many rows of equal weight
-        table = np.stack([own, fitted])[:, own + fitted > 1e-3]
-        expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
-        chance = chdtrc(max(table.shape[1] - 1, 1), 2 * xlogy(table, table / expected).sum())
+        table = np.stack([own, fitted])
+        # Among all the bins, a few foreign values would go unnoticed.
+        foreign = np.column_stack([table[:, FOREIGN], table.sum(axis=1) - table[:, FOREIGN]])
+        chance = 2 * min(_g_test(table), _g_test(foreign))
         excess = own / own.sum() - fitted / fitted.sum()
         return float(np.abs(excess).sum() / 2 * (chance < self.level)), excess
+
+
+def _g_test(table: Array) -> float:
+    """The chance of two rows of counts as unlike as these."""
+    table = table[:, table.sum(axis=0) > 1e-3]
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    statistic = max(2 * xlogy(table, table / expected).sum(), 0)
+    return float(chdtrc(max(table.shape[1] - 1, 1), statistic))
 
 
 def find_shifts(
@@ -108,13 +120,14 @@ def find_shifts(
     return sorted((shift for shift in found if shift.size), key=lambda shift: -shift.size)
 
 
-def label_shift(name: str, fitted: Array, own: Array) -> Shift:
-    """For numbers as labels."""
-    fitted, own = (x[sample_of(np.flatnonzero(~np.isnan(x)), ROWS)] for x in (fitted, own))
-    if not len(own):
-        return Shift(name, 0.0, "", is_large=False)
-    samples = Samples(np.zeros(len(fitted), int), np.zeros(len(own), int), SIGNIFICANCE)
-    return _of_numbers(samples, name, fitted, own, None)
+def label_shifts(name: str, fitted: Any, own: Any) -> list[Shift]:
+    """The shift of the labels themselves, if they are numbers and have one."""
+    if own.kind != "number" or not own.labelled.any():
+        return []
+    numbers = [x.encoded[sample_of(np.flatnonzero(x.labelled), ROWS)] for x in (fitted, own)]
+    samples = Samples(np.zeros(len(numbers[0]), int), np.zeros(len(numbers[1]), int), SIGNIFICANCE)
+    shift = _of_numbers(samples, name, numbers[0], numbers[1], None)
+    return [shift] if shift.size else []
 
 
 def _of_numbers(
@@ -125,20 +138,31 @@ def _of_numbers(
     is_large = size >= LARGE or excess[: FOREIGN + 1].max() >= FOREIGN_SHARE
     if not size or abs(excess[GAP]) > size / 2 or np.isnan(own).all():
         shares = (np.isnan(values).mean() for values in (own, fitted))
-        return Shift(
-            name, size, "{:.0%} of the cells are empty, against {:.0%}".format(*shares), is_large
-        )
+        how = "{:.0%} of the cells are empty, against {:.0%}".format(*shares)
+        return Shift(name, size, how, is_large, is_foreign=bool(excess[GAP] > LARGE))
     if show is None and (factor := _factor(fitted, own)):
         # Converted values were rounded otherwise, which must not move them to the next bin.
         converted = _snapped(own / factor, fitted)
         if samples.compare(bins(fitted), bins(converted))[0] <= UNEXPLAINED * size:
             times = f"{max(factor, 1 / factor):.3g} times as {'large' if factor > 1 else 'small'}"
             return Shift(
-                name, size, f"values are about {times}, so perhaps in other units", True, factor
+                name,
+                size,
+                f"values are about {times}, so perhaps in other units",
+                True,
+                factor,
+                is_foreign=True,
             )
-    ends = [map(show or "{:.4g}".format, np.nanquantile(x, [0.05, 0.95])) for x in (own, fitted)]
+    ends = [map(show or _as_number, np.nanquantile(x, [0.05, 0.95])) for x in (own, fitted)]
     how = "most values are from {} to {}, against {} to {}".format(*ends[0], *ends[1])
-    return Shift(name, size, how, is_large)
+    if show is not None:  # later dates are to be expected
+        return Shift(name, size, how, is_large)
+    low, high = np.nanmin(fitted), np.nanmax(fitted)
+    far = np.mean((own < 2 * low - high) | (own > 2 * high - low))
+    if FAR_SHARE <= far < 0.5:
+        how = f"{far:.0%} of the values are far outside {_as_number(low)} to {_as_number(high)}"
+    is_foreign = bool(far >= FAR_SHARE or excess[FOREIGN] > 0.5)
+    return Shift(name, size, how, is_large or is_foreign, is_foreign=is_foreign)
 
 
 def _factor(fitted: Array, own: Array) -> float | None:
@@ -171,6 +195,10 @@ def _number_bins(fitted: Array, values: Array) -> Array:
     return np.select([np.isnan(values), foreign], [GAP, FOREIGN], 2 + np.searchsorted(cuts, values))
 
 
+def _as_number(number: float) -> str:
+    return f"{number:,.0f}" if 10_000 <= abs(number) < 1e15 else f"{number:.4g}"
+
+
 def _as_date(days: float) -> str:
     return str(np.datetime64(int(np.floor(days)), "D"))
 
@@ -191,7 +219,8 @@ def _of_category(
         how = "{!r} is in {:.0%} of the rows, against {:.0%}".format(
             one_line(encoder.values[value], 20), *shares
         )
-    return Shift(encoder.name, size, how, size >= LARGE or excess[FOREIGN] >= FOREIGN_SHARE)
+    is_large = size >= LARGE or excess[FOREIGN] >= FOREIGN_SHARE
+    return Shift(encoder.name, size, how, is_large, is_foreign=bool(excess[FOREIGN] > 0.5))
 
 
 def _of_block(samples: Samples, name: str, fitted: Block, own: Block) -> Shift:

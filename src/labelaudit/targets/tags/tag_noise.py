@@ -12,9 +12,10 @@ from scipy.special import expit, logit
 
 from labelaudit.core.records import Array
 from labelaudit.targets.regressed import Fits
-from labelaudit.targets.tags.cell_model import CellModel
+from labelaudit.targets.tags.cell_model import CellModel, soft_logit
 from labelaudit.targets.tags.company import Company
-from labelaudit.targets.target import Assessment
+from labelaudit.targets.tags.swaps import NO_TAG, Swaps
+from labelaudit.targets.target import TOO_RARE, Assessment
 
 if TYPE_CHECKING:
     from labelaudit.targets.tags.tag_target import TagTarget
@@ -23,16 +24,13 @@ if TYPE_CHECKING:
 SHORTLIST = 12
 # A suggestion changes at most so many tags. Each change alters what the others look like.
 MOST_CHANGES = 4
-# A tag in so few rows cannot be judged once one is left out.
-TOO_RARE = 2
 # The first terms of a calibration may have either sign.
 N_FREE = 4
-BEND = 0.004
 
 
 @dataclass(frozen=True)
 class TagDoubts(Assessment):
-    changes: Array  # (n, m) tags to switch, surest first, then -1
+    changes: Array  # (n, m) tags to switch, surest first, then `NO_TAG`
     chances: Array  # that each of them applies, going by the features and the other tags
 
 
@@ -60,6 +58,7 @@ class TagNoise:
     own: _Own
     model: CellModel  # with the other tags as evidence
     alone: CellModel  # from the features alone
+    swaps: Swaps | None
     bar = float(logit(0.2))
 
     @classmethod
@@ -77,6 +76,7 @@ class TagNoise:
             own=own,
             model=CellModel.blank(N_FREE),
             alone=CellModel.blank(2),
+            swaps=Swaps.fit(fits.views, Y, weights),
         )
         cells = noise._cells(fits, Y, own)
         weights = weights[:, None] * noise.judged[cells.tags]
@@ -101,14 +101,13 @@ class TagNoise:
 
     def evidence(self, fits: Fits, target: "TagTarget", weights: Array) -> float:
         cells = self._cells(fits, self.own.Y, self.own)
-        return self.model.evidence(
-            cells.terms, cells.given, weights[:, None] * self.judged[cells.tags]
-        )
+        weights = weights[:, None] * self.judged[cells.tags]
+        nats = self.model.evidence(cells.terms, cells.given, weights)
+        return max(nats, self.swaps.nats) if self.swaps else nats
 
     def predict(self, fits: Fits) -> Array:
         n, _, k = fits.views.shape
-        every = np.broadcast_to(np.arange(k), (n, k))
-        return expit(self.alone.logits(np.array(self._feature_terms(fits, every))))
+        return self._chances(fits, np.broadcast_to(np.arange(k), (n, k)))
 
     def _assess(self, fits: Fits, target: "TagTarget", own: _Own | None) -> TagDoubts:
         Y, n = _indicators(target), len(target)
@@ -117,20 +116,20 @@ class TagNoise:
         total = np.exp(odds).sum(axis=1) + 1e-300
         alone = self.alone.chances(_of_features(cells.terms), cells.given)
         by_share = np.where(cells.given, self.shares[cells.tags], 1 - self.shares[cells.tags])
+        # A row without a label may be given as many tags as the fullest one has.
+        most = max(MOST_CHANGES, self.width - SHORTLIST, min(self.width, SHORTLIST))
         found = TagDoubts(
             log_odds=np.log(total),
             preference=against.max(axis=1),
             explained=(np.log(alone / by_share) * self.judged[cells.tags]).sum(axis=1),
             confidence=np.exp(odds.max(axis=1)) / (1 + total),
             alternative=target.encoded,
-            changes=np.full(
-                (n, max(MOST_CHANGES, self.width - SHORTLIST, min(self.width, SHORTLIST))),
-                -1,
-                np.int16,
-            ),
+            changes=np.full((n, most), NO_TAG, np.int16),
             chances=np.zeros((n, MOST_CHANGES), np.float32),
         )
         self._choose_changes(found, fits, Y, own, cells)
+        if self.swaps:
+            self._swap(found, fits, *self.swaps.assess(fits.views, Y, own=own is not None))
         if not (labelled := target.labelled).all():
             self._suggest(found, fits, np.flatnonzero(~labelled))
         return replace(found, alternative=target.switched(found.changes))
@@ -162,15 +161,30 @@ class TagNoise:
                 break
             cells = self._cells(fits[rows], Y[rows], own and _Own(own.Y[rows], own.weights[rows]))
 
+    def _swap(
+        self, found: TagDoubts, fits: Fits, rows: Array, as_classes: Assessment, tags: Array
+    ) -> None:
+        """Where another tag in place of the row's own is the likelier mistake, suggest that."""
+        likelier = as_classes.log_odds > found.log_odds[rows]
+        rows, as_classes, tags = rows[likelier], as_classes[likelier], tags[likelier]
+        tags = np.where(tags[:, :1] == NO_TAG, tags[:, ::-1], tags)
+        found.log_odds[rows], found.confidence[rows] = as_classes.log_odds, as_classes.confidence
+        found.changes[rows] = NO_TAG
+        found.changes[rows, :2], found.chances[rows, :2] = tags, self._chances(fits[rows], tags)
+
+    def _chances(self, fits: Fits, tags: Array) -> Array:
+        """That each of the (n, m) tags applies, going by the features alone."""
+        return expit(self.alone.logits(np.array(self._feature_terms(fits, tags))))
+
     def _suggest(self, found: TagDoubts, fits: Fits, rows: Array) -> None:
         """The likely tags of rows that were not labelled."""
         chances = self.predict(fits[rows])
         best = np.argsort(-chances, axis=1, kind="stable")[:, : found.changes.shape[1]]
         likeliest = np.take_along_axis(chances, best, axis=1)
-        found.changes[rows], found.chances[rows] = -1, 0
+        found.changes[rows], found.chances[rows] = NO_TAG, 0
         chosen = likeliest > 0.5
         chosen[:, 0] |= self.needs_tag
-        found.changes[rows, : best.shape[1]] = np.where(chosen, best, -1)
+        found.changes[rows, : best.shape[1]] = np.where(chosen, best, NO_TAG)
         found.chances[rows, : best.shape[1]] = likeliest[:, :MOST_CHANGES]
         found.confidence[rows] = np.maximum(chances, 1 - chances).prod(axis=1)
 
@@ -191,16 +205,15 @@ class TagNoise:
         joint = mean + self.company.shifts(residuals, before, left_out)
         tags = np.broadcast_to(np.arange(Y.shape[1]), Y.shape)
         if self.width < Y.shape[1]:
-            tags = np.argpartition(np.where(Y, -np.inf, -joint), self.width, axis=1)[
-                :, : self.width
-            ]
+            costs = np.where(Y, -np.inf, -joint)  # a row's own tags come first
+            tags = np.argpartition(costs, self.width, axis=1)[:, : self.width]
         given, joint, mean = (np.take_along_axis(a, tags, axis=1) for a in (Y, joint, mean))
         others = Y.sum(axis=1, keepdims=True) - given
         ones, shares, *views = self._feature_terms(fits, tags)
         terms = [ones, shares, others == 0, np.log1p(others), *views]
         terms += [
             joint,
-            _soft_logit(joint),
+            soft_logit(joint),
             self.company.set_odds(Y, tags, own and own.Y, left_out),
         ]
         return _Cells(tags, given, np.array(terms, np.float32))
@@ -210,7 +223,7 @@ class TagNoise:
         shares = self.shares[tags].astype(np.float32)
         # As a discriminant would: in units of the tag's own residual variance.
         sharp = (views.mean(axis=0) - shares) / np.sqrt(self.variances, dtype=np.float32)[tags]
-        return [np.ones(tags.shape, np.float32), logit(shares), *views, *_soft_logit(views), sharp]
+        return [np.ones(tags.shape, np.float32), logit(shares), *views, *soft_logit(views), sharp]
 
 
 def _of_features(terms: Array) -> Array:
@@ -224,9 +237,3 @@ def _indicators(target: "TagTarget") -> Array:
 
 def _mean_fit(fits: Fits) -> Array:
     return np.clip(fits.views.mean(axis=1, dtype=np.float32), 0, 1)
-
-
-def _soft_logit(fit: Array) -> Array:
-    """A fit is a rough probability that may leave 0 to 1, so it is bent smoothly back first."""
-    yes, no = fit, 1 - fit
-    return np.log((yes + np.sqrt(yes**2 + BEND)) / (no + np.sqrt(no**2 + BEND)))
