@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
+from labelaudit.encoding import tfidf
 from labelaudit.encoding.tfidf import Tokens, Vocabulary
 
 
@@ -55,3 +57,11 @@ def test_words_and_pairs_match_scikit_learn():
     order = [reference.vocabulary_[term] for term in vocabulary.terms()]
     expected = reference.transform(texts)[:, order].toarray()
     assert_allclose(vocabulary.transform(Tokens.of(texts)).toarray(), expected, atol=1e-6)
+
+
+def test_pieces_of_words_are_the_character_ngrams_of_scikit_learn():
+    words = np.array(["a", "an", "banana", "bandana", "größe", "漢", "x" * 9], dtype=object)
+    owners, hashes = tfidf._pieces(words)
+    ours = pd.crosstab(owners, hashes).to_numpy()
+    theirs = CountVectorizer(analyzer="char_wb", ngram_range=(3, 5)).fit_transform(words).toarray()
+    assert sorted(map(tuple, ours.T)) == sorted(map(tuple, theirs.T))

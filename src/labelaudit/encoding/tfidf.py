@@ -16,12 +16,13 @@ import pandas as pd
 import sklearn
 from scipy import sparse
 
-from labelaudit.core.hashing import run_keys
+from labelaudit.core.hashing import mix, run_keys
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import encodable
 
 MAX_TERMS = 20_000  # of each of the three kinds
 BATCH_CHARACTERS = 4_000_000
+PIECE_LENGTHS = range(3, 6)
 
 # Here a character is a word, so that pairs of words need no spaces to be found.
 _SYLLABLES = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
@@ -58,9 +59,7 @@ class Tokens:
 
     def count(self, owners: Array, terms: Array, n_terms: int) -> sparse.csr_matrix:
         """How often each text holds each term; -1 is no term."""
-        known = terms >= 0
-        ones = np.ones(known.sum(), dtype=np.float32)
-        return sparse.csr_matrix((ones, (owners[known], terms[known])), (self.n_texts, n_terms))
+        return _count(owners, terms, (self.n_texts, n_terms))
 
     def word_counts(self) -> sparse.csr_matrix:
         return self.count(self.owners, self.numbers, len(self.words))
@@ -103,14 +102,12 @@ class Vocabulary:
         owners, numbers = tokens.pairs(self.words.get_indexer(tokens.words)[tokens.numbers])
         codes, pairs = pd.factorize(numbers)
         self.pairs = pd.Index(pairs[_common(tokens.count(owners, codes, len(pairs)))])
-        self.pieces = None
-        if pieces and len(tokens.words):
-            every = _cutter(None)
-            cut = every.fit_transform(tokens.words)
-            common = _common(tokens.word_counts() @ cut)
-            # Cutting is slow, so the pieces of these words are kept.
-            self.seen, self.cut = pd.Index(tokens.words, dtype=object), cut[:, common]
-            self.pieces = _cutter(every.get_feature_names_out()[common]) if len(common) else None
+        self.pieces = pd.Index([], dtype=np.uint64)
+        if pieces:
+            owners, hashes = _pieces(tokens.words)
+            codes, every = pd.factorize(hashes, sort=True)
+            in_words = _count(owners, codes, (len(tokens.words), len(every)))
+            self.pieces = pd.Index(every[_common(tokens.word_counts() @ in_words)])
         kinds = self._term_counts(tokens)
         transformer = sklearn.feature_extraction.text.TfidfTransformer
         self.weights = [transformer(sublinear_tf=True).fit(counts) for counts in kinds]
@@ -132,13 +129,11 @@ class Vocabulary:
         terms = np.append(words, np.where(pairs < 0, -1, pairs + len(self.words)))
         width = len(self.words) + len(self.pairs)
         kinds = [tokens.count(np.append(tokens.owners, owners), terms, width)] if width else []
-        if self.pieces:
-            places, counts = self.seen.get_indexer(tokens.words), tokens.word_counts()
-            new = places < 0
-            cut = [self.cut[places[~new]], self.pieces.transform(tokens.words[new])]
-            kinds.append(
-                counts @ sparse.vstack(cut, "csr")[np.argsort(np.argsort(new, kind="stable"))]
-            )
+        if len(self.pieces):
+            owners, hashes = _pieces(tokens.words)
+            shape = len(tokens.words), len(self.pieces)
+            in_words = _count(owners, self.pieces.get_indexer(hashes), shape)
+            kinds.append(tokens.word_counts() @ in_words)
         return kinds
 
     def terms(self) -> list[str]:
@@ -155,8 +150,24 @@ def _common(counts: sparse.csr_matrix) -> Array:
     return order[texts[order] >= 2]
 
 
-def _cutter(known: Array | None) -> "sklearn.feature_extraction.text.CountVectorizer":
-    """Counts the pieces of three to five characters in each word."""
-    return sklearn.feature_extraction.text.CountVectorizer(
-        analyzer="char_wb", ngram_range=(3, 5), vocabulary=known, dtype=np.float32
-    )
+def _count(owners: Array, terms: Array, shape: tuple[int, int]) -> sparse.csr_matrix:
+    known = terms >= 0
+    ones = np.ones(known.sum(), dtype=np.float32)
+    return sparse.csr_matrix((ones, (owners[known], terms[known])), shape)
+
+
+def _pieces(words: Array) -> tuple[Array, Array]:
+    """The word and the hash of each character n-gram, with a space at either end of a word."""
+    padded = [f" {word} " for word in words.tolist()]
+    characters = np.frombuffer("".join(padded).encode("utf-32-le"), "<u4").astype(np.uint64)
+    owners = np.repeat(np.arange(len(padded)), list(map(len, padded)))
+    hashes, found = np.zeros_like(characters), []
+    for length in range(1, PIECE_LENGTHS.stop):
+        last = slice(length - 1, None)
+        count = len(characters[last])
+        hashes = mix(hashes[:count], characters[last])
+        if length in PIECE_LENGTHS:
+            whole = owners[:count] == owners[last]
+            found.append((owners[last][whole], hashes[whole]))
+    piece_owners, piece_hashes = map(np.concatenate, zip(*found, strict=True))
+    return piece_owners, piece_hashes

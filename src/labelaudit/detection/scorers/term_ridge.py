@@ -68,26 +68,32 @@ class TermRidgeFit:
         # Everything below has a column for each fold and class.
         k = Y.shape[1]
         means = (shares.T @ Y).ravel().astype(T.dtype)
-        centres = np.repeat(T.T @ shares.astype(T.dtype), k, axis=1)
+        centres = T.T @ shares.astype(T.dtype)
         root = np.repeat(np.sqrt(W), k, axis=1).astype(T.dtype)
         residual = (np.tile(Y.astype(T.dtype), self.n_folds) - means) * root
-        coefficients = _conjugate_gradients(T, centres, root, residual)
-        intercepts = means - np.einsum("ij,ij->j", centres, coefficients)
-        by_fold = coefficients.reshape(-1, self.n_folds, k).swapaxes(0, 1)
-        return TermRidgeScorer(np.ascontiguousarray(by_fold), intercepts.reshape(-1, k))
+        dual = _conjugate_gradients(T, centres, root, residual) * root
+        by_fold = zip(centres.T, np.split(dual, self.n_folds, axis=1), strict=True)
+        coefficients = np.array([T.T @ a - np.outer(c, a.sum(axis=0)) for c, a in by_fold])
+        intercepts = means.reshape(-1, k) - np.einsum("tf,ftk->fk", centres, coefficients)
+        return TermRidgeScorer(coefficients, intercepts)
 
 
 def _conjugate_gradients(T: Block, centres: Array, root: Array, residual: Array) -> Array:
-    """Zᵀα for each column, where (ZZᵀ + λI)α = residual and Z = root·(T − centres)."""
-    direction, coefficients = residual.copy(), np.zeros_like(centres)
+    """α for each column, where (ZZᵀ + λI)α = residual and Z = root·(T − its fold's centre)."""
+    k = root.shape[1] // centres.shape[1]
+    # The centring is done on the rows' side, where the arrays are far smaller.
+    toward = np.repeat(T @ centres, k, axis=1)
+    squares = np.repeat(np.square(centres).sum(axis=0), k)
+    direction, dual = residual.copy(), np.zeros_like(residual)
     size = np.square(residual).sum(axis=0)
     for _ in range(STEPS):
         weighted = direction * root
-        change = T.T @ weighted - centres * weighted.sum(axis=0)
-        image = (T @ change - np.einsum("ij,ij->j", centres, change)) * root + TOLERANCE * direction
+        image = T @ (T.T @ weighted)
+        image -= (toward - squares) * weighted.sum(axis=0) + (toward * weighted).sum(axis=0)
+        image = image * root + TOLERANCE * direction
         step = size / ((direction * image).sum(axis=0) + 1e-20)
-        coefficients += step * change
+        dual += step * direction
         residual = residual - step * image
         last, size = size, np.square(residual).sum(axis=0)
         direction = residual + size / (last + 1e-20) * direction
-    return coefficients
+    return dual
