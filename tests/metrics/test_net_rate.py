@@ -318,3 +318,10 @@ def test_many_clusters_need_no_matrix_each():
     tracemalloc.stop()
     assert score > 0
     assert peak < 400 * 200**2 * 8 / 4
+
+
+@pytest.mark.parametrize("n_far", [15, 30])
+@pytest.mark.parametrize("gap", [20, 50, 1000])
+def test_a_small_cluster_far_away_pays(n_far, gap):
+    X, y = make_blobs([1000 - n_far, n_far], centers=[[0, 0], [gap, 0]], random_state=0)
+    assert net_rate_reduction(X, y) > max(0, net_rate_reduction(X, k_means(X, 5)))

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from labelaudit.core.rows import Array, square_lengths
-from labelaudit.metrics.clustering.student_t import tail
+from labelaudit.metrics.clustering.student_t import StudentT, pool, tail
 
 MIN_ROWS = 20
 # Arcs are sought among this many principal components.
@@ -47,6 +47,8 @@ class Arc:
         self.saved = self._constant() - np.mean(np.log(radii**2 + self.blur)) / 2
         # The price of the parameters, as in the BIC, and what fitting them gains by luck.
         self.saved -= PARAMETERS * (np.log(n) / 2 + 1) / n
+        # What heavy tails save over a Gaussian, whose length here is 1, the cluster has already.
+        self.saved -= max(1 - StudentT(U, pool([U], blur), 0, blur).held_out, 0)
         self.offset = self.saved - self._varying(Y).mean()
 
     def savings(self, Y: Array) -> Array:
