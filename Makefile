@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# For `make lowest`. EXTRAS=all adds the pretrained models, and several gigabytes of PyTorch.
+EXTRAS ?= excel,plot,images,dask
 
 .PHONY: demo test docs lowest
 
@@ -22,7 +24,8 @@ docs: .venv/test
 lowest: .venv/plain
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
-	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct --editable ".[test]"
+	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct \
+		--editable ".[$(EXTRAS),test-tools]"
 	build/lowest/bin/pytest -n 2
 
 .venv/plain: pyproject.toml
