@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The names in __init__.pyi load on first use, so that `labelaudit --help` does not wait for
 # scikit-learn.

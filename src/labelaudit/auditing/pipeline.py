@@ -85,7 +85,9 @@ def audit(
         a `text_model`.
     pred_probs : array-like of shape (n_rows, n_classes), optional
         Out-of-sample probabilities from your own model: a frame with columns named after the
-        labels, or an array with the classes in sorted order.
+        labels, or an array with the classes in sorted order. Where a file's labels sort in two
+        ways, as 0 to 10 do, the order that clearly fits them is taken. A class without rows may
+        have a column if it is named, or if the labels are ids that count from 0 or 1.
     groups : str or array-like, optional
         A column or array. Rows of one group do not vouch for each other. By default, a column
         whose repeated values tie together rows with one label is taken.
