@@ -3,7 +3,7 @@
     python benchmarks/interfaces.py
 
 The data is generated: 6 classes of 3 clusters in 40 columns, with 5% of the labels moved. As a
-table it has 12 of those columns, two categories, a date and an id.
+table it has 12 of those columns, two categories, a date and an id. `images.py` times image folders.
 """
 
 import subprocess
@@ -11,6 +11,7 @@ import sys
 import tempfile
 import warnings
 from functools import partial
+from itertools import compress, cycle
 from pathlib import Path
 
 import dask.array as da
@@ -24,7 +25,7 @@ from measuring import flip, seconds, show
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import silhouette_score
 from sklearn.model_selection import cross_val_score
 from speed import cross_validated
@@ -32,6 +33,7 @@ from speed import cross_validated
 import labelaudit as la
 
 SIZES = (200, 10_000, 100_000)
+DEPENDENCIES = "chardet, click, joblib, narwhals, numpy, pandas, pyarrow, scipy, sklearn"
 SLOW_PEERS = ("peer: silhouette_score", "peer: cleanlab, boosting")
 
 
@@ -88,8 +90,43 @@ def array_calls(X, y):
     return calls
 
 
-def audit_rows(source):
-    rows = la.audit(source, "kind").rows
+def other_kinds(X, y, table):
+    """Numbers, tags and annotators, on arrays and as tables."""
+    rng, columns = np.random.default_rng(7), table.drop(columns="kind")
+    numbers = (X[:, :4] @ [1, 2, -1, 0.5] + np.sin(X[:, 4]) + rng.normal(size=len(X))).round(2)
+    tags = X[:, :8] + rng.normal(size=(len(X), 8)) > 2
+    joined = ["|".join(compress("abcdefgh", row)) for row in tags.tolist()]
+    answers = {name: flip(y, 0.15, rng)[0] for name in ("first", "second", "third")}
+    return {
+        "RegressionAuditor.fit": partial(la.RegressionAuditor().fit, X, numbers),
+        "CleanRegressor, ridge": partial(la.CleanRegressor(Ridge()).fit, X, numbers),
+        "MultiLabelAuditor.fit": partial(la.MultiLabelAuditor().fit, X, tags),
+        "audit, numbers": partial(audit_rows, columns.assign(kind=numbers)),
+        "audit, tags": partial(audit_rows, columns.assign(kind=joined)),
+        "audit, 3 annotators": partial(audit_rows, columns.assign(**answers), list(answers)),
+    }
+
+
+def after_an_audit(table):
+    """Each is asked of a fresh audit, since an audit keeps what it has worked out."""
+    train, test = table.iloc[::2], table.iloc[1::2]
+    kept = la.audit(train, "kind")
+    check = kept.spot_check(100).assign(decision="keep")
+    audits = [la.audit(table, "kind") for _ in range(2)]
+    unsearched, unchecked, unplanted = (cycle(audits).__next__ for _ in range(3))
+    return {
+        "audit, half against half": partial(audit_rows, test, reference=train),
+        "audit, half against an Audit": partial(audit_rows, test, reference=kept),
+        "audit, with decisions": partial(audit_rows, table, decisions=check),
+        "Audit.duplicates": lambda: unsearched().duplicates,
+        "Audit.spot_check": lambda: unchecked().spot_check(),
+        "Audit.estimate_errors": partial(kept.estimate_errors, check),
+        "Audit.self_check": lambda: unplanted().self_check(),
+    }
+
+
+def audit_rows(source, label="kind", **options):
+    rows = la.audit(source, label, **options).rows
     return rows.compute() if isinstance(rows, dd.DataFrame) else rows
 
 
@@ -140,6 +177,7 @@ def time_calls(n):
     X, y, table = make_data(n)
     with tempfile.TemporaryDirectory() as folder:
         calls = array_calls(X, y) | table_calls(table, Path(folder))
+        calls |= other_kinds(X, y, table) | after_an_audit(table)
         times = {}
         for name, call in calls.items():
             if name in SLOW_PEERS and n == SIZES[-1]:
@@ -158,9 +196,18 @@ def main():
         "labelaudit --help": ("-m", "labelaudit", "--help"),
         "import the auditor": ("-c", "from labelaudit import RateReductionAuditor"),
         "import audit": ("-c", "from labelaudit import audit"),
+        "import the dependencies": ("-c", f"import {DEPENDENCIES}"),
         "peer: import cleanlab": ("-c", "import cleanlab"),
     }
-    show(pd.Series({name: seconds(python, *arguments) for name, arguments in starts.items()}))
+    with tempfile.TemporaryDirectory() as folder:
+        make_data(SIZES[0])[2].to_csv(data := Path(folder, "data.csv"), index=False)
+        starts["labelaudit audit, 200 rows"] = ("-m", "labelaudit", "audit", data, "-l", "kind")
+        # In turns, so that a busy moment hits all alike.
+        runs = [
+            {name: seconds(python, *words, threads=[None]) for name, words in starts.items()}
+            for _ in range(5)
+        ]
+    show(pd.DataFrame(runs).min())
     times = pd.DataFrame({f"{n:,} rows": time_calls(n) for n in SIZES})
     show(times.assign(growth=times.iloc[:, 2] / times.iloc[:, 1]))
 

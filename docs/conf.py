@@ -8,6 +8,7 @@ release = labelaudit.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_click"]
 
 myst_heading_anchors = 3
+smartquotes = False  # they would turn --top into a dash
 
 # The docstrings give the types in words, and `like this` is code.
 autodoc_typehints = "none"
