@@ -199,7 +199,8 @@ def _common_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.option(
     "--max-copies",
     type=Share(),
-    help="The same, for rows that repeat a row of the --reference, or else an earlier row.",
+    help="The same, for rows that repeat a row of the --reference, or else an earlier row. Exits "
+    "with 3 if more rows than this could not be compared, as their images are unreadable.",
 )
 @_common_options
 def audit_command(file: Path, label: tuple[str, ...], **options: Any) -> int:

@@ -204,6 +204,8 @@ def next_audit(result: Any, options: dict[str, Any]) -> list[str]:
 
 def afterword(result: Any, summary: dict[str, Any], options: dict[str, Any]) -> list[str]:
     """Paragraphs on the self-check, the files written, and what to do next."""
+    from labelaudit.core.strings import plural
+
     paragraphs = []
     if check := summary.get("self_check"):
         paragraphs.append(
@@ -211,7 +213,8 @@ def afterword(result: Any, summary: dict[str, Any], options: dict[str, Any]) -> 
             f"flagged; the ranking's average precision is {check['average_precision']:.2f}."
         )
     if "copies" in summary and not summary["reference"]:
-        paragraphs.append(f"{summary['copies']:,} rows repeat or nearly repeat an earlier row.")
+        repeat = "row repeats or nearly repeats", "rows repeat or nearly repeat"
+        paragraphs.append(f"{plural(summary['copies'], *repeat)} an earlier row.")
     lines = [f"Wrote {path}" for path in summary["written"].values()]
     if _has_images(result) or options["text_model"]:
         from labelaudit.encoding.embedding_cache import cache_bytes, cache_folder
@@ -246,17 +249,27 @@ def _has_images(result: Any) -> bool:
 
 def exit_code(result: Any, summary: dict[str, Any], options: dict[str, Any]) -> int:
     """The exit code for the limits that were set."""
+    from labelaudit.core.strings import plural
+
     limits = {name: options[f"max_{name}"] for name in ("flagged", "likely_wrong")}
     for name, limit in limits.items():
         if limit and summary[name] > limit.of(summary["labelled"]):
-            count = f"{summary[name]:,} rows are {name.replace('_', ' ')}"
+            count = f"{plural(summary[name], 'row is', 'rows are')} {name.replace('_', ' ')}"
             say(f"Check failed: {count}; the limit is {limit.text}.", error=True)
             return TOO_MANY_FLAGS
     if (limit := options["max_copies"]) and summary["copies"] > limit.of(summary["rows"]):
         what = "a row of the reference" if summary["reference"] else "an earlier row"
-        count = f"{summary['copies']:,} rows repeat {what}"
+        count = f"{plural(summary['copies'], 'row repeats', 'rows repeat')} {what}"
         say(f"Check failed: {count}; the limit is {limit.text}.", error=True)
         return TOO_MANY_FLAGS
+    unseen = summary["uncompared"] + (summary["reference"] or {}).get("uncompared", 0)
+    if limit and unseen > limit.of(summary["rows"]):
+        say(
+            f"Check failed: this audit cannot vouch for a limit of {limit.text} on copies. "
+            f"{plural(unseen, 'row')} without a readable image could not be compared.",
+            error=True,
+        )
+        return NOT_CHECKABLE
     for limit in filter(None, limits.values()):
         if not result.could_exceed(limit.of(summary["labelled"])):
             why = summary["unchecked"] or summary["verdict"]

@@ -68,6 +68,75 @@ def test_labels_that_are_all_wrong_in_one_way_are_found(test, fitted):
     assert set(flagged["suggested_label"]) == {"hen"}
 
 
+def test_a_whole_batch_under_a_wrong_class_is_told_what_it_looks_like(test, fitted):
+    dogs = test[test["label"] == "dog"]
+    result = audit(dogs.assign(label="cat"), "label", reference=fitted)
+    assert about(result)["lost_labels"] == [{"label": "dog", "rows": 0, "look_like_it": len(dogs)}]
+    assert "look like 'dog'" in str(result) and not shifted(result)
+
+
+def test_a_lost_tag_is_named_and_flagged_and_is_no_shift():
+    # The batch has more rows in the east, which only their tags account for.
+    frame = values(500, 1)[1]
+    frame = frame[(frame["x"] > 5) | (frame.index % 3 == 0)]
+    frame = frame[(frame["y"] < 5) | (frame.index % 2 == 0)]
+    had = frame["label"].str.contains("north")
+    lost = frame.assign(label=frame["label"].str.replace(r"\|?north", "", regex=True))
+    result = audit(lost, "label", reference=values(600, 0)[1])
+    assert [entry["label"] for entry in about(result)["lost_labels"]] == ["north"]
+    assert not shifted(result) and (result.rows["flagged"] == had).mean() > 0.95
+
+
+def test_other_units_are_not_taken_for_a_lost_class(test, fitted):
+    heights = test.groupby("label")["height"].median().sort_values()
+    batch = test[test["label"] != heights.index[-1]]
+    batch = batch.assign(height=batch["height"] * heights.iloc[-1] / heights.iloc[-2])
+    result = audit(batch, "label", reference=fitted)
+    assert "height" in shifted(result) and result.summary()["likely_wrong"] == 0
+
+
+def test_twins_under_a_new_label_are_labelled_otherwise(train, test, fitted):
+    result = audit(pd.concat([test, train[:30].assign(label="duck")]), "label", reference=fitted)
+    assert about(result)["labelled_otherwise"] == 30 and "30 with another label" in str(result)
+
+
+def test_an_audit_of_another_column_is_refused_but_another_name_is_not(test, fitted):
+    renamed = test.rename(columns={"label": "animal"})
+    for frame, label in [(renamed, "home"), (test.assign(guess=test["label"]), "guess")]:
+        with pytest.raises(ValueError, match=f"audit of 'label', .* column than '{label}'"):
+            audit(frame, label, reference=fitted)
+    assert audit(renamed, "animal", reference=fitted).summary()["finding"] == "no evidence"
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"),
+    [((1, 2), ("1,0", "2,0")), ((False, True), (0, 1)), ((0, 1), (False, True))],
+)
+def test_labels_are_matched_by_their_value(train, test, theirs, ours):
+    def coded(frame, labels):
+        return frame.assign(label=np.array(labels)[(frame["label"] == "dog").astype(int)])
+
+    batch = coded(test, ours)
+    result = audit(batch, "label", reference=coded(train, theirs))
+    assert not about(result)["new_labels"] and result.summary()["finding"] == "no evidence"
+    pd.testing.assert_series_equal(
+        result.rows["suggested_label"], batch["label"], check_names=False, check_dtype=False
+    )
+
+
+def test_one_row_is_singular_and_a_factor_is_written_out(test, fitted):
+    batch = test.assign(label=test["label"].mask(test.index == 0, "duck"))
+    result = audit(batch.assign(height=test["height"] / 2000), "label", reference=fitted)
+    assert "its 1 row was not checked" in result.summary()["unchecked"]
+    assert "1 rows" not in str(result) and "e+" not in shifted(result)["height"]["how"]
+
+
+def test_a_reason_claims_no_other_class_for_a_row_that_the_fit_finds_right(test, fitted):
+    result = audit(test, "label", reference=fitted)
+    right = result.results(np.flatnonzero(result.rows["suspicion"] < 0.01))
+    assert len(right) > 100 and not right["reason"].str.contains("suggest").any()
+
+
 @pytest.mark.parametrize("n", [1, 3])
 def test_a_tiny_batch_of_one_class_is_judged(test, fitted, n, tmp_path):
     batch = test[test["label"] == "dog"].head(n).assign(label="cat")

@@ -112,7 +112,7 @@ def test_rows_without_an_image_are_not_checked(kind, table, pixels):
     result = audit(table, "label", kind=kind, image_model=pixels)
     assert sorted(result.worst(2)) == WRONG and not result.rows["flagged"][:3].any()
     assert result.skipped["problem"].tolist() == ["not found", "a URL, which is not fetched"]
-    assert "1 rows have no image, and were not checked." in result.notes
+    assert "Not checked: 1 row without an image." in result.notes
 
 
 def test_other_columns_check_a_row_without_an_image(table, pixels):

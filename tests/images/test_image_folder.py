@@ -231,7 +231,7 @@ def test_an_image_that_changed_since_the_audit_stops_apply(photos, tmp_path, pix
     stat = file.stat()
     file.write_bytes(file.read_bytes()[::-1])
     os.utime(file, ns=(stat.st_atime_ns, stat.st_mtime_ns))
-    with pytest.raises(ValueError, match=r"differs is green/7\.png"):
+    with pytest.raises(ValueError, match=r"after green/6\.png, up to green/7\.png"):
         apply_decisions(photos, sheet, output=tmp_path / "fixed")
     with pytest.raises(ValueError, match="not the image that was audited"):
         result.apply(sheet, output=tmp_path / "fixed")

@@ -2,9 +2,58 @@
 
 import io
 
+import pandas as pd
+import pytest
 from PIL import Image
 
 from labelaudit import audit
+from labelaudit.command_steps import exit_code
+from labelaudit.terminal import Share
+
+
+@pytest.fixture
+def splits(tmp_path, picture, put):
+    for part, count in (("train", 30), ("test", 12)):
+        for colour in ("blue", "green", "red"):
+            for number in range(count):
+                put(tmp_path / part / colour / f"{number}.png", picture(colour))
+    return tmp_path / "test", tmp_path / "train"
+
+
+def code_for(result, max_copies):
+    limits = {"max_flagged": None, "max_likely_wrong": None}
+    limits["max_copies"] = Share().convert(max_copies, None, None)
+    return exit_code(result, result.summary() | {"copies": result.count_copies()}, limits)
+
+
+@pytest.mark.parametrize("side", [0, 1], ids=["table", "reference"])
+def test_unreadable_images_pass_no_leak_check_and_are_no_shift(splits, pixels, side):
+    for path in splits[side].glob("*/[0-4].png"):
+        path.write_bytes(b"")
+    result = audit(splits[0], reference=splits[1], image_model=pixels)
+    found = result.summary()["reference"]
+    assert "blue/0.png" in str(result) and "could not be compared" in dict(found["facts"])["Copies"]
+    assert len(found["skipped"]) == 15 * side and not found["shifted_columns"]
+    assert (code_for(result, "14"), code_for(result, "15")) == (3, 0)
+
+
+def test_an_unreadable_image_looks_like_no_class(splits, pixels, put):
+    put(splits[0] / "pink" / "0.png", b"")
+    assert not audit(splits[0], reference=splits[1], image_model=pixels).summary()["unchecked"]
+
+
+def test_a_frame_is_a_reference_for_a_folder(splits, pixels):
+    paths = sorted(splits[1].glob("*/*.png"))
+    frame = pd.DataFrame({"image": map(str, paths), "label": [path.parent.name for path in paths]})
+    assert audit(splits[0], reference=frame, image_model=pixels).summary()["checkable"]
+
+
+def test_a_renamed_image_is_not_blamed_on_its_neighbour(splits, pixels, tmp_path):
+    result = audit(splits[1], image_model=pixels)
+    sheet = result.review_sheet(top=90).assign(decision="keep")
+    (splits[1] / "red/7.png").rename(splits[1] / "red/z.png")
+    with pytest.raises(ValueError, match=r"renamed.* after red/6\.png, up to red/8\.png"):
+        result.apply(sheet, output=tmp_path / "fixed")
 
 
 def test_a_resized_image_is_a_copy_and_an_unreadable_one_is_not(tmp_path, picture, put, pixels):

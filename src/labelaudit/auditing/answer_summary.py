@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.auditing.answer_source import AnswerSource
-from labelaudit.core.strings import one_line, some_of
+from labelaudit.core.strings import one_line, plural, some_of
 from labelaudit.detection.crowd import Crowd
 from labelaudit.io.wide import WideTable
 from labelaudit.targets.answers.profiles import LEAST_ANSWERS
@@ -23,14 +23,16 @@ def notes(source: AnswerSource, crowd: Crowd) -> list[str]:
     answers, found = crowd.answers, []
     unnamed = np.count_nonzero(~answers.annotators.labelled)
     if unnamed and answers.annotators.n_classes:
-        found.append(f"{unnamed:,} answers have no annotator's name, and share one estimate.")
+        have = plural(unnamed, "answer has", "answers have")
+        found.append(f"{have} no annotator's name. Such answers share one estimate.")
     if repeated := np.count_nonzero(answers.counted >= 0) - int(crowd.fit.votes.sizes.sum()):
         found.append(
-            f"{repeated:,} answers repeat an annotator and an item. An annotator's answers to one "
-            "item share one vote."
+            f"{plural(repeated, 'answer repeats', 'answers repeat')} an annotator and an item. "
+            "An annotator's answers to one item share one vote."
         )
     if source.items is not None and (lone := np.count_nonzero(~source.items.labelled)):
-        found.append(f"{lone:,} rows have no {source.item!r}, so each is an item of its own.")
+        have = plural(lone, "row has", "rows have")
+        found.append(f"{have} no {source.item!r}, so each is an item of its own.")
     return found
 
 
@@ -81,15 +83,16 @@ def extended(
 
 
 def _facts(about: dict[str, Any], source: AnswerSource) -> list[list[str]]:
-    who = f"{about['annotators']:,} annotator{'s' * (about['annotators'] != 1)}"
+    who = plural(about["annotators"], "annotator")
     if about["column"] is not None:
         who += f" in {about['column']!r}" + " (found by its name)" * about["detected"]
-    said = f"{about['answers']:,} answers to {about['items']:,} items"
+    said = f"{plural(about['answers'], 'answer')} to {plural(about['items'], 'item')}"
     said += f", by {who}." if about["annotators"] else ", by unnamed annotators."
     if about["alpha"] is not None:
         said += f" Agreement (Krippendorff's alpha) is {about['alpha']:.2f}."
     if source.several is not None:
-        said += f" {about['flagged']:,} answers are flagged; a row shows its most suspicious."
+        flagged = plural(about["flagged"], "answer is", "answers are")
+        said += f" {flagged} flagged; a row shows its most suspicious."
     weakest = [
         f"{one_line(str(row['annotator']), 30)} ("
         + (row["pattern"] or f"{row['low']:.0%} to {row['high']:.0%} right")
@@ -97,7 +100,8 @@ def _facts(about: dict[str, Any], source: AnswerSource) -> list[list[str]]:
         for row in about["doubted"][:3]
     ]
     more = f" and {about['n_doubted'] - 3:,} more" * (about["n_doubted"] > 3)
-    unsure = f"{about['unsure_items']:,} items have a consensus under {UNSURE:.0%} sure."
+    have = plural(about["unsure_items"], "item has", "items have")
+    unsure = f"{have} a consensus under {UNSURE:.0%} sure."
     facts = {
         "Answers": said,
         "Weakest": ", ".join(weakest) + more,

@@ -7,7 +7,7 @@ import numpy as np
 
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.records import Array
-from labelaudit.core.strings import fold, label_name, one_line, some_of
+from labelaudit.core.strings import fold, label_name, one_line, plural, some_of
 from labelaudit.detection.verdict import CONVINCING
 
 HEADLINES = {
@@ -104,7 +104,7 @@ def _is_unproven(fit: TableFit) -> bool:
 def _unrecognised(fit: TableFit) -> Array:
     rules = fit.auditor.model_.rules
     if fit.comparison is not None:  # what is rare there may be common here
-        return ~fit.auditor.classes_checked_ & (fit.given.counts() > 0) & fit.auditor.checkable_
+        return ~fit.auditor.classes_checked_ & fit.auditor.checkable_
     return ~rules.checked & ~rules.too_rare & fit.auditor.checkable_
 
 
@@ -112,9 +112,11 @@ def _unchecked(fit: TableFit) -> list[dict[str, Any]]:
     """The classes that nothing sets apart, largest first, with their rows' likely classes."""
     if fit.given.kind != "class":
         return []
-    given, found = fit.given, []
-    for code in np.flatnonzero(_unrecognised(fit)):
-        likely = given.with_codes(fit.auditor.findings_.alternative_labels)[given.codes == code]
+    # A row whose image was not read looks like nothing, and is counted apart.
+    read, found = ~fit.labels.unread, []
+    given, alternatives = fit.given[read], fit.auditor.findings_.alternative_labels[read]
+    for code in np.flatnonzero(_unrecognised(fit) & (given.counts() > 0)):
+        likely = given.with_codes(alternatives)[given.codes == code]
         counts = likely.counts()
         order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         shares = {given.names[other]: int(counts[other]) for other in order[:NAMED]}
@@ -130,7 +132,9 @@ def _unchecked_text(fit: TableFit, entry: dict[str, Any]) -> str:
     why = f"Nothing sets the class {name} apart"
     if fit.auditor.model_.rules.too_rare[fit.given.labels.index(entry["label"])]:
         why = f"The reference has too few rows of the class {name}, or none"
-    return f"{why}, so its {entry['rows']:,} rows were not checked. They look like {likely}."
+    rows = plural(entry["rows"], "row was", "rows were")
+    look = "It looks" if entry["rows"] == 1 else "They look"
+    return f"{why}, so its {rows} not checked. {look} like {likely}."
 
 
 def _how_far(fit: TableFit, working: list[str], strength: str, hidden: float | None) -> str:

@@ -9,7 +9,7 @@ from scipy import stats
 
 from labelaudit.auditing.reference.shared_labels import shared_numbers, shared_tags
 from labelaudit.core.rows import Array, Block, dense
-from labelaudit.core.strings import some_of
+from labelaudit.core.strings import plural, some_of
 from labelaudit.core.validation import as_rows, as_weights
 from labelaudit.detection.features.preprocessing import Preprocessor
 from labelaudit.encoding.label_reading import KINDS, LabelCells
@@ -89,12 +89,12 @@ def reading_notes(cells: LabelCells, target: NumberTarget | TagTarget, *, found:
     unread = cells.gaps | cells.words if kind == "number" else cells.gaps
     if unread.any():
         names = some_of([f"{cells.cells[at]!r:.30}" for at in np.flatnonzero(unread)], 3, ", ")
-        notes.append(f"Taken as no label: {names} ({cells.counts[unread].sum():,} rows).")
+        notes.append(f"Taken as no label: {names} ({plural(cells.counts[unread].sum(), 'row')}).")
     n_absent = np.count_nonzero(~cells.written.labelled & ~target.labelled)
     if kind == "tags" and n_absent and not {"", ()} & set(cells.cells):
         notes.append(
-            f"{n_absent:,} rows have a missing value, and count as not labelled. If they have no "
-            "tags, give them empty text or an empty list."
+            f"Taken as not labelled: {plural(n_absent, 'row')} with a missing value. For no "
+            "tags, write empty text or an empty list."
         )
     return notes
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.records import Array
-from labelaudit.core.strings import is_list, label_text
+from labelaudit.core.strings import is_list, label_text, plural
 from labelaudit.detection.scorers.protocol import T
 from labelaudit.encoding.label_reading import NO_LABEL, LabelCells
 from labelaudit.estimators.auditor import RateReductionAuditor
@@ -113,7 +113,7 @@ def recognised(auditor: RateReductionAuditor, doubtful: Array) -> Array:
 def missing_notes(written: ClassTarget, doubtful: Array, missing: Array) -> list[str]:
     def listed(which: Array) -> str:
         names = ", ".join(repr(written.names[code]) for code in np.flatnonzero(which))
-        return f"{names} ({written.counts()[which].sum():,} rows)"
+        return f"{names} ({plural(written.counts()[which].sum(), 'row')})"
 
     advice = "Set missing_labels (--missing-labels) to choose."
     notes = (

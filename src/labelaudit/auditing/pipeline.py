@@ -131,5 +131,5 @@ def audit(
     table, names = options.open(table, label)
     if reference is None:
         return Run(table, names, options).result()
-    reference, options = open_reference(reference, table, label, options)
+    reference, options = open_reference(reference, table, names, options)
     return Run(table, names, options, reference).result()

@@ -182,7 +182,13 @@ class RowResults:
         if not len(positions):
             return Explanations.blank(0)
         sides = self.given[positions], self.alternatives[positions]
-        return self._in_batches(positions, *sides, self._reasons.explain)
+        found = self._in_batches(positions, *sides, self._reasons.explain)
+        # Where no column stands out, only the fit can speak for another class, and it may not.
+        auditor = self.auditor
+        doubted = auditor.flagged_[positions] | (auditor.suspicion_[positions] >= 0.5)
+        unopposed = ~doubted & (sides[0] != MISSING) & (found.columns[:, 0] == "")
+        found.sentences[unopposed] = "no single column speaks against this label"
+        return found
 
     def _in_batches(
         self, positions: Array, given: Array, other: Array, explain: Callable[..., Explanations]

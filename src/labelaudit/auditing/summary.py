@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.auditing.finding import describe
+from labelaudit.auditing.skipped import count_uncompared
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array
-from labelaudit.core.strings import fold, some_of
+from labelaudit.core.strings import fold, plural, some_of
 from labelaudit.encoding.label_reading import RATINGS
 from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.targets.classes.class_target import ClassTarget
@@ -31,13 +32,19 @@ def label_notes(fit: TableFit) -> list[str]:
     if fit.given.kind != "number" and fit.comparison is None:
         notes += _odd_labels(fit.given)
     if merged_rows := fit.auditor.model_.verdict.n_merged:
-        notes.append(f"{merged_rows:,} rows are near-copies of others, and do not vouch for them.")
+        notes.append(
+            f"{plural(merged_rows, 'row is a near-copy', 'rows are near-copies')} of others, "
+            "and cannot vouch for them."
+        )
     if excused := fit.auditor.model_.verdict.n_excused:
-        notes.append(f"{excused:,} fewer rows are flagged, since the review kept rows like them.")
+        notes.append(
+            f"{plural(excused, 'fewer row is', 'fewer rows are')} flagged, "
+            "since the review kept rows like them."
+        )
     if pending := np.count_nonzero(fit.labels.pending):
         notes.append(
-            f"Earlier decisions drop or relabel {pending:,} rows, but have not been applied to "
-            "this table. The check takes them as done."
+            f"Earlier decisions drop or relabel {plural(pending, 'row')}, but have not been "
+            "applied to this table. The check takes them as done."
         )
     return notes
 
@@ -74,7 +81,7 @@ def _odd_labels(labels: ClassTarget | TagTarget) -> list[str]:
         alike = get_close_matches(name, words if name in numbers else common, 1, 0.75)
         rare[at] = repr(name) + "".join(f" (a typo for {like!r}?)" for like in alike)
     return (
-        [f"Too rare to check, so never flagged ({count:,} rows): {some_of(rare, 3, ', ')}."]
+        [f"Too rare to check, so never flagged ({plural(count, 'row')}): {some_of(rare, 3, ', ')}."]
         if rare
         else []
     )
@@ -147,6 +154,7 @@ def overview(
         "trusted": int((fit.settled & ~fit.labels.unread).sum()),
         "outliers": int(auditor.outliers_.sum()) if of_classes else None,
         "conflicting_rows": conflicting_rows,
+        "uncompared": count_uncompared((fit.of_items or fit).encoded),
         "checkable": bool(auditor.checkable_),
         "label_bits": float(auditor.label_bits_) if of_classes else None,
         "explained_bits": float(auditor.explained_bits_),

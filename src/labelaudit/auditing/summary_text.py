@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from labelaudit.core.strings import some_of
+from labelaudit.core.strings import plural, some_of
 
 SHOWN = 5
 WIDTH = 100
@@ -53,10 +53,14 @@ def _worst_cells(worst: pd.DataFrame) -> list[tuple[str, ...]]:
 
 def _title(summary: dict[str, Any]) -> str:
     k = len(summary["classes"])
-    labels = {"class": f"{k:,} classes", "tags": f"{k:,} tags", "number": "a number each"}
+    labels = {
+        "class": plural(k, "class", "classes"),
+        "tags": plural(k, "tag"),
+        "number": "a number each",
+    }
     named = some_of(list(map(repr, summary["label_columns"])), 2, ", ")
     return (
-        f"Audit of {named} in {summary['name']}: {summary['rows']:,} rows, "
+        f"Audit of {named} in {summary['name']}: {plural(summary['rows'], 'row')}, "
         f"{labels[summary['kind']]}"
     )
 

@@ -58,3 +58,8 @@ def label_text(label: object) -> str:
 def some_of(items: list[str], n: int, separator: str) -> str:
     """The first `n` items, and how many more there are."""
     return separator.join(items[:n]) + (f" and {len(items) - n:,} more" if len(items) > n else "")
+
+
+def plural(n: int | np.integer, one: str, many: str = "") -> str:
+    """A count with the words that agree with it: "1 row is", "2,000 rows are"."""
+    return f"{n:,} {one if n == 1 else many or one + 's'}"

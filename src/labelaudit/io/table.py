@@ -95,6 +95,12 @@ class Table:
         """The cells by which a review sheet knows the rows."""
         return self
 
+    def describe_difference(self, first: int, last: int) -> str:
+        """Where the table has changed, if the first row that differs is in this span."""
+        one, other = self.describe_row(first), self.describe_row(last)
+        later = f" or a later one, up to {other}" * (one != other)
+        return f"the first row that differs is {one}{later}"
+
     def describe_row(self, row: int) -> str:
         if self.place_name == "row" or row >= self.n_rows:
             return f"row {row}"

@@ -170,11 +170,10 @@ def _require_same_data(table: Table, label: str, keys: list[Key]) -> None:
     span = found.first_difference(checksums)
     if span is None:
         return
-    first, last = map(table.describe_row, span)
     sizes = f" It has {table.n_rows:,} rows, and had {keys[0].n_rows:,}."
     raise ValueError(
-        f"{table.name} is not the data that these decisions were made for: the first row that "
-        f"differs is {first if first == last else f'{first} or a later one, up to {last}'}."
+        f"{table.name} is not the data that these decisions were made for: "
+        f"{table.describe_difference(*span)}."
         f"{sizes * (table.n_rows != keys[0].n_rows)} Apply them to the original, or audit again "
         "with them as --decisions (decisions=)."
     )

@@ -10,9 +10,10 @@ import pandas as pd
 from labelaudit.auditing.copies import Copies
 from labelaudit.auditing.reference.judgement import Judgement
 from labelaudit.auditing.reference.shifts import Shift
+from labelaudit.auditing.skipped import count_uncompared, file_notes, skipped_table
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array
-from labelaudit.core.strings import label_name, label_text, one_line, some_of
+from labelaudit.core.strings import label_name, label_text, one_line, plural, some_of
 from labelaudit.io.table import Table
 
 NAMED = 3
@@ -46,10 +47,22 @@ class Comparison:
         target, k = self.judgement.labels.target, self.fit.auditor.target_.n_outputs
         if target.kind == "number":
             return []
-        labels = target.labels if target.kind == "class" else target.tags
-        pairs = zip(labels[k:], target.counts()[k:].tolist(), strict=True)
+        pairs = zip(_labels(target)[k:], target.counts()[k:].tolist(), strict=True)
         found = [{"label": label, "rows": rows} for label, rows in pairs if rows]
         return sorted(found, key=lambda entry: -entry["rows"])
+
+    @cached_property
+    def lost_labels(self) -> list[dict[str, Any]]:
+        """Each `label` that few `rows` have, though many more look like it, most first."""
+        judgement = self.judgement
+        if not judgement.lost:
+            return []
+        labels, counts = _labels(judgement.labels.target), judgement.target.counts().tolist()
+        found = [
+            {"label": labels[code], "rows": counts[code], "look_like_it": len(rows)}
+            for code, rows in judgement.lost.items()
+        ]
+        return sorted(found, key=lambda entry: -entry["look_like_it"])
 
     def twins(self, items: Array) -> pd.DataFrame:
         """The `position` and `label` of the reference's row that each item repeats, or gaps."""
@@ -74,7 +87,7 @@ class Comparison:
     def summary(self) -> dict[str, Any]:
         judgement, copies = self.judgement, self.copies
         is_copy = copies.twins >= 0
-        both = judgement.target.labelled & self.fit.auditor.target_.labelled[copies.twins]
+        both = judgement.labels.target.labelled & self.fit.auditor.target_.labelled[copies.twins]
         found = {
             "name": self.table.name if self.table.path else "the reference",
             "rows": len(self.fit.encoded.keys),
@@ -82,7 +95,10 @@ class Comparison:
             "copies": int(is_copy.sum()),
             "identical": int((is_copy & copies.is_identical).sum()),
             "labelled_otherwise": int((is_copy & both & ~judgement.as_twin).sum()),
+            "uncompared": count_uncompared(self.fit.encoded),
+            "skipped": skipped_table(self.table, self.fit).to_dict("records"),
             "new_labels": self.new_labels,
+            "lost_labels": self.lost_labels,
             "rows_with_new_gaps": int(judgement.has_new_gap.sum()),
             "missing_columns": self.missing,
             "shifted_columns": [
@@ -100,43 +116,64 @@ class Comparison:
         return found | {"facts": [[h, fact] for h, fact in self._facts(found).items() if fact]}
 
     def _facts(self, found: dict[str, Any]) -> dict[str, str]:
-        new = [f"{label_name(e['label'], 30)!r} ({e['rows']:,} rows)" for e in self.new_labels]
+        new = [
+            f"{label_name(e['label'], 30)!r} ({plural(e['rows'], 'row')})" for e in self.new_labels
+        ]
+        lost = [
+            f"{e['look_like_it']:,} rows look like {label_name(e['label'], 30)!r}, but the table "
+            f"gives that label to {plural(e['rows'], 'row') if e['rows'] else 'none'}."
+            for e in self.lost_labels
+        ]
+        skipped = " ".join(file_notes(self.table, self.fit))
         missing = some_of([repr(one_line(name, 30)) for name in self.missing], 5, ", ")
         shifted = [
             f"{one_line(s.column, 30)!r}{' (left out)' * (s.column in self.left_out)}: {s.how}"
             for s in sorted(self.shifts, key=lambda shift: shift.column not in self.left_out)
         ]
-        own = f", of which {found['likely_wrong']:,} look wrong themselves" * bool(
-            found["likely_wrong"]
-        )
+        n_wrong = found["likely_wrong"]
+        own = f", of which {plural(n_wrong, 'looks', 'look')} wrong" * bool(n_wrong)
         n_gaps = found["rows_with_new_gaps"]
         groups = [
-            f"{n:,} rows share their {one_line(name, 30)!r} with rows of the reference, which may "
-            "vouch for them."
+            f"{plural(n, 'row shares its', 'rows share their')} {one_line(name, 30)!r} with rows "
+            "of the reference, which may vouch for them."
             for name, n in self.shared_groups.items()
         ]
         return {
             "Reference": f"Judged by a fit to the {found['rows']:,} rows of {found['name']}{own}.",
-            "Copies": self._copies(found),
+            "Skipped": skipped and f"In the reference: {skipped}",
+            "Copies": self._copies(found) + self._uncompared(found),
             "Groups": " ".join(groups),
             "New": f"Labels that the reference lacks: {some_of(new, 5, ', ')}." * bool(new),
+            "Lost": some_of(lost, NAMED, " "),
             "Missing": missing and f"{missing}. The reference was fitted again without.",
-            "Gaps": f"Not checked: {n_gaps:,} rows with {NEW_GAP}." * bool(n_gaps),
+            "Gaps": f"Not checked: {plural(n_gaps, 'row')} with {NEW_GAP}." * bool(n_gaps),
             "Shifted": some_of(shifted, NAMED, "; "),
         }
+
+    def _uncompared(self, found: dict[str, Any]) -> str:
+        counts = {
+            "table": count_uncompared(self.judgement.encoded),
+            "reference": found["uncompared"],
+        }
+        rows = " and ".join(f"{plural(n, 'row')} of the {name}" for name, n in counts.items() if n)
+        return rows and f" But {rows} could not be compared, for lack of a readable image."
 
     def _copies(self, found: dict[str, Any]) -> str:
         n, identical, otherwise = found["copies"], found["identical"], found["labelled_otherwise"]
         if not n:
             return "No row repeats a row of the reference."
         said = (
-            f"{n:,} row{'s' * (n != 1)} ({n / self.copies.n_own:.1%}) also in the reference: "
+            f"{plural(n, 'row')} ({n / self.copies.n_own:.1%}) also in the reference: "
             f"{identical:,} identical, {n - identical:,} nearly so, "
             f"{otherwise:,} with another label."
         )
         if (usual := self.copies.repeated_in_reference) >= COARSE:
             said += f" So are {usual:.0%} of its own rows among themselves, so this may be chance."
         return said
+
+
+def _labels(target: Any) -> list[Any]:
+    return target.labels if target.kind == "class" else target.tags
 
 
 def _text(label: Any) -> str:

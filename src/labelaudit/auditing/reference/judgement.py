@@ -26,6 +26,8 @@ SAMPLE_ROWS = 3000
 RELIED_ON = 0.1
 # Numbers within this share of each other are one label, since a copy's may have been rounded.
 SAME_NUMBER = 0.01
+# A table has lost a label that so many accused rows look like, if it has under this share as many.
+LOST_ROWS, LOST_SHARE = 5, 0.25
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,30 @@ class Judgement:
         return rows[
             np.argsort(-log_odds, kind="stable")[: count * (self.batch.nats >= verdict.CONVINCING)]
         ]
+
+    @cached_property
+    def lost(self) -> dict[int, Array]:
+        """The classes or tags that the table all but lacks, and the accused rows like each."""
+        target, rows = self.target, self.accused
+        if target.kind == "number" or not len(rows):
+            return {}
+        found = self.measures.assessment
+        if target.kind == "class":
+            wanted = found.alternative[rows]
+        else:
+            tags, is_extra = target[rows].mistakes(found[rows])
+            rows, wanted = rows[~is_extra], tags[~is_extra]
+        counts = np.bincount(wanted, minlength=target.n_outputs)
+        is_lost = (counts >= LOST_ROWS) & (target.counts() < LOST_SHARE * counts)
+        return {code: rows[wanted == code] for code in np.flatnonzero(is_lost).tolist()}
+
+    def restored(self) -> Any:
+        """The `target`, with the lost labels given back."""
+        encoded, of_classes = self.target.encoded.copy(), self.target.kind == "class"
+        for code, rows in self.lost.items():
+            changes = np.full((len(rows), 1), code)
+            encoded[rows] = code if of_classes else self.target[rows].switched(changes)
+        return self.target.with_encoded(encoded)
 
     @cached_property
     def explained_bits(self) -> float:

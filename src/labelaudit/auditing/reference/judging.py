@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from labelaudit.auditing.fitting import refit, unread_rows
 from labelaudit.auditing.job import Job
@@ -66,8 +67,7 @@ class Reference:
         first = attempt([])
 
         job.report("Comparing with the reference", None)
-        known = job.sample[~first.is_new[job.sampled]]
-        shifts = find_shifts(first.fit, known, first.encoded, first.target) if len(known) else []
+        shifts = _shifts(first, job.sample[~first.is_new[job.sampled]])
         of_label = label_shifts(job.label, self.target, first.target)
         arbiter = Arbiter(first)
         chosen, left_out, harmful = _without_foreign(first, _harmful(first.fit, shifts), attempt)
@@ -118,6 +118,25 @@ def _can_do_without(fit: TableFit, names: list[str]) -> bool:
     used = {column.name for column in fit.columns if column.used}
     others = bool(used - set(names)) or fit.job.features is not None
     return others and used >= set(names) and fit.job.encoder is None
+
+
+def _shifts(first: Judgement, sample: pd.DataFrame) -> list[Shift]:
+    """The shifted columns, unless a lost label explains the rows better.
+
+    Without that label the table's mix is false, so unchanged columns seem shifted, and its own rows
+    agree with the mistake. A column in other units stays shifted once the label is given back, or
+    else the columns that were right then seem shifted.
+    """
+    if not len(sample):
+        return []
+    shifts = find_shifts(first.fit, sample, first.encoded, first.target)
+    if not shifts or not first.lost:
+        return shifts
+    remaining = find_shifts(first.fit, sample, first.encoded, first.restored())
+    harmful, before = _harmful(first.fit, remaining), {shift.column for shift in shifts}
+    if any(shift.is_large or shift.column not in before for shift in harmful):
+        return shifts
+    return [shift for shift in remaining if shift not in harmful]
 
 
 def _harmful(fit: TableFit, shifts: list[Shift]) -> list[Shift]:

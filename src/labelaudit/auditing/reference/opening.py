@@ -10,8 +10,10 @@ from labelaudit.auditing.reference.judging import Reference
 from labelaudit.auditing.reference.shared_columns import own_name
 from labelaudit.auditing.result import Audit
 from labelaudit.auditing.run import Run
+from labelaudit.core.strings import fold
 from labelaudit.encoding.selection import listed_names
 from labelaudit.io.table import Table
+from labelaudit.io.wide import WideTable
 
 # The options that shape a fit, and so belong to the reference alone.
 OF_THE_FIT = (
@@ -21,7 +23,7 @@ OF_THE_FIT = (
 
 
 def open_reference(
-    source: Any, table: Table, label: Any, options: Options
+    source: Any, table: Table, names: list[Any], options: Options
 ) -> tuple[Reference, Options]:
     """The reference, and the options that are left for the table."""
     if options.pred_probs is not None:
@@ -33,9 +35,10 @@ def open_reference(
             raise ValueError(
                 f"{given[0]} is settled by the Audit that is the reference. Give it to that audit."
             )
+        _require_same_label(source, table, names)
     else:
         _require_no_arrays(options)
-        other, names = options.open(source, label)
+        other, _ = options.open(source, names)
         if other.path is None and other is not source:
             other.name = "the reference"
         source = Run(other, names, replace(_naming(options, other, table), decisions=None)).result()
@@ -63,6 +66,20 @@ def _naming(options: Options, table: Table, other: Table) -> Options:
 def _has(table: Table, name: Any) -> bool:
     nested = any(column.startswith(f"{name}.") for column in table.columns)
     return nested or own_name(table, name) is not None
+
+
+def _require_same_label(source: Audit, table: Table, names: list[Any]) -> None:
+    """The label may have another name in each table, but not that of another column."""
+    other = source.table
+    theirs = other.annotators if isinstance(other, WideTable) else [source.label]
+    if set(map(fold, names)) & set(map(fold, theirs)):
+        return
+    other = other.whole if isinstance(other, WideTable) else other
+    if any(own_name(other, x) for x in names) or any(own_name(table, x) for x in theirs):
+        raise ValueError(
+            f"The reference is an audit of {theirs[0]!r}, which is another column than "
+            f"{names[0]!r}. Pass its table as the reference, or give the label one name in both."
+        )
 
 
 def _require_no_arrays(options: Options) -> None:

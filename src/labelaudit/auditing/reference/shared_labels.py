@@ -1,5 +1,6 @@
 """Encode a table's labels as the reference's are. Those that it lacks come after its own."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,9 @@ from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 from labelaudit.targets.classes.label_column import label_key
 from labelaudit.targets.numbers.number_target import NumberTarget
 from labelaudit.targets.tags.tag_target import TagTarget, objects
+
+# Not before three digits, where it may mark thousands.
+DECIMAL_COMMA = re.compile(r"^(-?\d+),(?!\d{3}$)(\d+)$")
 
 
 def shared_numbers(cells: LabelCells, fitted: NumberTarget) -> NumberTarget:
@@ -71,6 +75,12 @@ def _exact_key(label: Any) -> str:
     return label if isinstance(label, str) else label_text(label)
 
 
+def _value_key(label: Any) -> str:
+    """What formats and languages write otherwise: 1, 1.0, 1,0 and True share it."""
+    key = label_key(DECIMAL_COMMA.sub(r"\1.\2", label_key(label)))
+    return {"false": "0", "true": "1"}.get(key, key)
+
+
 def _joined(own: list[Any], fitted: list[Any], merge: bool) -> tuple[list[Any], list[int]]:
     """The labels of both, and the place of each of the table's `own` among them.
 
@@ -79,9 +89,13 @@ def _joined(own: list[Any], fitted: list[Any], merge: bool) -> tuple[list[Any], 
     key = label_key if merge else _exact_key
     exact = {_exact_key(label): place for place, label in enumerate(fitted)}
     loose = {key(label): place for place, label in enumerate(fitted)}
+    spelt_alike = set(map(key, own))
+    free = {_value_key(fitted[at]): at for k, at in loose.items() if merge and k not in spelt_alike}
     labels, places = _typed_like(own, fitted), []
     for label in own:
-        place = exact.get(_exact_key(label), loose.get(key(label), len(labels)))
+        place = exact.get(_exact_key(label), loose.get(key(label)))
+        if place is None:
+            place = free.pop(_value_key(label), len(labels))
         labels[place : place + 1] = [label]
         places.append(place)
     if len(own) > 1 and min(places) >= len(fitted):
@@ -100,6 +114,6 @@ def _typed_like(own: list[Any], fitted: list[Any]) -> list[Any]:
     if isinstance(own[0], str):
         return list(map(label_text, fitted))
     if isinstance(own[0], bool):
-        return [{"true": True, "false": False}.get(label_key(x), x) for x in fitted]
-    numbers = pd.to_numeric(pd.Series(list(map(label_text, fitted))), errors="coerce")
+        return [{"1": True, "0": False}.get(_value_key(x), x) for x in fitted]
+    numbers = pd.to_numeric(pd.Series(list(map(_value_key, fitted))), errors="coerce")
     return numbers.tolist() if numbers.notna().all() else list(fitted)

@@ -111,13 +111,22 @@ def find_shifts(
             show = _as_date if isinstance(part.encoder, DateEncoder) else None
             found.append(_of_numbers(samples, name, *values, show))
     blocks = {name: span for name, span in spans.items() if span in fit.encoded.encoder.blocks}
-    if blocks:
-        some = [sample_of(np.arange(len(rows)), BLOCK_ROWS) for rows in (theirs, ours)]
+    some = [
+        sample_of(_with_images(rows, table), BLOCK_ROWS)
+        for rows, table in ((theirs, fit.encoded), (ours, encoded))
+    ]
+    if blocks and all(map(len, some)):
         first = fit.encoded.rows.on_sample(theirs.index.to_numpy()[some[0]], _itself)
         second = encoded.rows.on_sample(ours.index.to_numpy()[some[1]], _itself)
         within = Samples(classes[0][some[0]], classes[1][some[1]], samples.level)
         found += [_of_block(within, n, first[:, s], second[:, s]) for n, s in blocks.items()]
     return sorted((shift for shift in found if shift.size), key=lambda shift: -shift.size)
+
+
+def _with_images(sample: pd.DataFrame, encoded: EncodedTable) -> Array:
+    """The places in a sample of the rows whose images were read. The others are named apart."""
+    unread = [row for encoder in encoded.image_encoders for row in encoder.unread]
+    return np.flatnonzero(~sample.index.isin(unread))
 
 
 def label_shifts(name: str, fitted: Any, own: Any) -> list[Shift]:
@@ -144,7 +153,8 @@ def _of_numbers(
         # Converted values were rounded otherwise, which must not move them to the next bin.
         converted = _snapped(own / factor, fitted)
         if samples.compare(bins(fitted), bins(converted))[0] <= UNEXPLAINED * size:
-            times = f"{max(factor, 1 / factor):.3g} times as {'large' if factor > 1 else 'small'}"
+            ratio = float(f"{max(factor, 1 / factor):.3g}")
+            times = f"{_as_number(ratio)} times as {'large' if factor > 1 else 'small'}"
             return Shift(
                 name,
                 size,

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.rows import Array
-from labelaudit.core.strings import encodable, some_of
+from labelaudit.core.strings import encodable, plural, some_of
 from labelaudit.core.threads import parallel_map
 from labelaudit.io.file import FileTable
 from labelaudit.io.frames import PandasTable
@@ -58,6 +58,12 @@ class ImageFolderTable(FileTable):
 
     def describe_row(self, row: int) -> str:
         return _shown(self._images[row]) if row < self.n_rows else super().describe_row(row)
+
+    def describe_difference(self, first: int, last: int) -> str:
+        """Files are in the order of their paths, so the one that differs may be gone."""
+        start = f"after {self.describe_row(first - 1)}" if first else "from the start"
+        end = f"up to {self.describe_row(last)}" if last < self.n_rows else "to the end"
+        return f"an image was renamed, moved, added, removed or changed. Look {start}, {end}"
 
     def moves(self, edits: Edits) -> dict[str, list[str | None]]:
         """The path of each edited row's image, and its path in the corrected copy."""
@@ -118,7 +124,7 @@ class ImageFolderTable(FileTable):
             yield f"In no class's folder, so taken as unlabelled: {some_of(loose, 3, ', ')}."
         if deeper := [image for image in images if len(image.below) > 1]:
             yield (
-                f"{len(deeper):,} images are in subfolders of a class: "
+                f"{plural(len(deeper), 'image is', 'images are')} in subfolders of a class: "
                 f"{_spelt(deeper[0].parts)} counts as {deeper[0].label!r}."
             )
         splits = sorted({_spelt(x.above) for x in images if any(map(SPLIT.fullmatch, x.above))})
