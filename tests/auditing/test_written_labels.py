@@ -1,12 +1,21 @@
 """Numbers and tags are read as a table writes them, and written back the same way."""
 
+import re
+from dataclasses import replace
 from decimal import Decimal
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from labelaudit import audit
+from labelaudit.encoding.label_reading import LabelCells
+from labelaudit.report.number_data import _typing
+from labelaudit.review.typed_values import TypedNumbers
+from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.tags.tag_form import TagForm
 
 
@@ -84,3 +93,144 @@ def test_a_decimal_column_refuses_what_it_would_round(tmp_path, library):
     table, changes = decide(result, "accept", output=output)
     stored = pd.read_parquet(table) if output else table.to_pandas()
     assert stored["y"][5] == changes["new_label"][0] == Decimal("8338.1")
+
+
+def clock(y, width=1):
+    return f"{int(y // 600):0{width}}:{int(y // 10 % 60):02}"
+
+
+def lakhs(y):
+    return re.sub(r"\B(?=(\d\d)*\d{3}$)", ",", f"{abs(y) * 100:.0f}")
+
+
+def magnitudes(y):
+    size = abs(y) * 100
+    return f"{size / 1e6:.1f}M" if size >= 1e6 else f"{max(size // 100 / 10, 1):.1f}k"
+
+
+SPELLINGS = [
+    *(spec.format for spec in ["{:.2f}", "{:+.1f}", "{:,.0f}", "{:+09.2f}", "{:.3e}"]),
+    *(spec.format for spec in ["${:,.2f}", "{:.1f}%", "{:.1f} °C", "EUR {:.2f}"]),
+    lambda y: f"(${-y:,.2f})" if y < 0 else f"${y:,.2f}",
+    lambda y: f"{y:.1f}".replace("-", "−"),
+    lambda y: f"{y:,.2f} €".translate(str.maketrans(",.", ".,")),
+    lambda y: f"{y:,.2f}".replace(",", "'"),
+    lambda y: f"{y / 1e5:.4f}".replace("0.", ".", 1),
+    lambda y: "-" * (y < 0) + clock(abs(y)),
+    lambda y: clock(abs(y), 2),
+    lambda y: f"{clock(abs(y))}:{int(abs(y) % 10 * 6):02}",
+    lakhs,
+    magnitudes,
+]
+
+
+@pytest.mark.parametrize("write", SPELLINGS)
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.floats(10, 90_000), st.sampled_from([1, -1]))
+def test_every_spelling_is_written_as_it_is_read(write, size, sign):
+    column = [write(s * y) for y in np.geomspace(11, 80_000, 60).tolist() for s in (1, -1)]
+    cells = LabelCells("y", ClassTarget.parse(column, len(column)), None, lambda: ".")
+    form, text = cells.number_form(cells.values), write(sign * size)
+    number = cells.style.read_cell(text)
+    assert replace(form, cells={}).cell(number) == text
+    assert TypedNumbers(cells).read(text, new=False) == text
+    assert re.fullmatch(_typing(form)["pattern"], text, re.IGNORECASE)
+    suggestion = form.rounded(np.array([number * 1.0123]))[0]
+    assert cells.style.read_cell(form.cell(suggestion)) == pytest.approx(suggestion, rel=1e-12)
+
+
+def test_times_stay_times(tmp_path):
+    prices(clock).to_csv(tmp_path / "data.csv", index=False)
+    result = audit(tmp_path / "data.csv", "y")
+    assert result.top(1)["given_label"].tolist() == ["138:58"]
+    assert re.match(r"expected 13:\d\d \(", result.top(1)["reason"].iloc[0])
+    for decision, written in [("accept", "13:54"), ("02:30:00", "2:30"), ("2:30:15", "2:30:15")]:
+        assert decide(result, decision).table["y"][5] == written
+    with pytest.raises(ValueError, match="times such as 2:30"):
+        decide(result, "2.30")
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "Float32", "float32[pyarrow]"])
+@pytest.mark.parametrize("decision", ["accept", "8.3"])
+def test_a_second_round_finds_narrow_floats_applied(dtype, decision, tmp_path):
+    result = audit(prices(lambda y: round(y / 1000, 2)).astype({"y": dtype}), "y")
+    sheet = result.review_sheet(1).assign(decision=decision)
+    fixed, _ = result.apply(sheet, log=tmp_path / "log.csv")
+    assert fixed["y"].dtype == dtype
+    assert (tmp_path / "log.csv").read_text().strip().endswith((",8.338", ",8.34", ",8.3"))
+    again = audit(fixed, "y", decisions=sheet)
+    assert "applied" not in str(again)
+    assert decide(again, "keep").changes.empty
+
+
+@pytest.mark.parametrize("dtype", ["int16", "Int16", "uint16", "float16"])
+def test_a_number_beyond_the_type_is_refused_with_its_line(dtype, tmp_path):
+    result = audit(prices(lambda y: int(y / 10)).astype({"y": dtype}), "y")
+    result.review_sheet(1).assign(decision="70000").to_csv(tmp_path / "sheet.csv", index=False)
+    with pytest.raises(ValueError, match=r"sheet.csv, line 2: .*cannot hold '70000'"):
+        result.apply(tmp_path / "sheet.csv")
+
+
+@pytest.mark.parametrize("shown", ["0.0%", '0.0"%"', "General"])
+def test_a_percentage_can_be_typed_where_the_worksheet_shows_them(shown, tmp_path):
+    with pd.ExcelWriter(tmp_path / "data.xlsx") as writer:
+        prices(lambda y: round(y / 1e4, 3)).to_excel(writer, index=False)
+        for cell in writer.book.active["B"]:
+            cell.number_format = shown
+    result = audit(tmp_path / "data.xlsx", "y")
+    if shown == "0.0%":
+        assert decide(result, "83.4%").table["y"][5] == 0.834
+    else:
+        with pytest.raises(ValueError, match="or a number"):
+            decide(result, "83.4%")
+
+
+def tagged(write, names=("a", "b c", "d")):
+    """Row 0 has the first tag, and should have all three."""
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    tags = [list(compress(names, row > 0)) for row in X]
+    X[0], tags[0] = 2, [names[0]]
+    return pd.DataFrame(X, columns=["x", "y", "z"]).assign(tags=list(map(write, tags)))
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda tags: "".join(f"{tag};" for tag in tags),
+        lambda tags: "|".join(["", *tags, ""]) if tags else "",
+        lambda tags: "{" + ",".join(f'"{tag}"' if " " in tag else tag for tag in tags) + "}",
+        lambda tags: f"[{', '.join(tags)}]",
+        lambda tags: "|".join(f"[{tag}]" for tag in tags),
+        *(set, frozenset, tuple),
+    ],
+)
+def test_tags_come_back_in_their_form(write, tmp_path):
+    result, whole = audit(tagged(write), "tags"), write(["a", "b c", "d"])
+    assert result.top(1)["suggested_label"].tolist() == [whole]
+    sheet = result.review_sheet(1).assign(decision="accept")
+    fixed, _ = result.apply(sheet, log=tmp_path / "log.csv")
+    assert (fixed["tags"][0], type(fixed["tags"][0])) == (whole, type(whole))
+    assert decide(audit(fixed, "tags", decisions=sheet), "keep").changes.empty
+    assert decide(result, "none").table["tags"][0] == write([])
+
+
+def test_names_in_brackets_stay_classes():
+    assert audit(tagged(lambda tags: f"[size {len(tags)}]"), "tags").kind == "class"
+
+
+def test_single_tags_may_stand_beside_lists(tmp_path):
+    path = tmp_path / "data.jsonl"
+    tagged(lambda tags: tags[0] if len(tags) == 1 else tags).to_json(
+        path, orient="records", lines=True
+    )
+    decide(audit(path, "tags"), "accept", output=tmp_path / "fixed.jsonl")
+    assert pd.read_json(tmp_path / "fixed.jsonl", lines=True)["tags"][0] == ["a", "b c", "d"]
+
+
+@pytest.mark.parametrize("write", ["|".join, list])
+def test_none_needs_a_prefix_beside_a_tag_of_that_name(write):
+    result = audit(tagged(write, ("a", "b", "None")), "tags")
+    with pytest.raises(ValueError, match="Write action:none or label:none"):
+        decide(result, "none")
+    assert decide(result, "action:none").table["tags"][0] == write([])
+    assert decide(result, "label:none").table["tags"][0] == write(["None"])

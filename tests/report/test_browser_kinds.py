@@ -61,3 +61,25 @@ def test_tags_are_switched_on_and_off(visit, frame, tmp_path, write):
     labels, second = corrected(page, result, tmp_path), result.worst(2)[1]
     assert labels[0] == write(['no"rth'])
     assert labels[second] == result.results([second])["alternative_label"].iloc[0]
+
+
+@pytest.mark.parametrize(
+    ("write", "refused", "typed"),
+    [
+        ("{:,.0f}".format, "3,45", "3,450"),
+        (lambda y: f"{y:,.2f} €".translate(str.maketrans(",.", ".,")), "4 kg", "4.100,00 €"),
+        (lambda y: f"{y // 60:.0f}:{int(y % 60):02}", "2.5", "113:12"),
+    ],
+)
+def test_numbers_are_typed_as_the_column_has_them(visit, frame, tmp_path, write, refused, typed):
+    labels = 5000 + 500 * frame["x"] + np.random.default_rng(1).normal(0, 20, 300)
+    labels[0] = 1200
+    result = audit(frame.assign(label=labels.map(write)), "label")
+    page = visit(result.to_html(tmp_path / "page.html"))
+    expect(page.locator(".range")).to_contain_text("Given 20:00" if ":" in typed else "Given 1,200")
+    page.keyboard.press("r")
+    page.fill("#label-search", refused)
+    expect(page.locator("#label-refusal")).to_contain_text("Type a")
+    page.fill("#label-search", typed)
+    page.keyboard.press("Enter")
+    assert corrected(page, result, tmp_path)[0] == typed

@@ -50,9 +50,16 @@ def nearest(wanted: str, names: list[str]) -> str:
 
 def label_text(label: object) -> str:
     """A label as it is written in a sheet."""
+    if isinstance(label, set | frozenset):
+        return str(sorted(label, key=str))
     if is_list(label):
         return str(label.tolist() if isinstance(label, np.ndarray) else list(label))
     return "" if label is None or label is pd.NA or label != label else str(label)
+
+
+def same_label(new: object, old: object) -> bool:
+    """Whether a cell already has a label. One of float32 is written shorter than it is stored."""
+    return label_text(new.item() if isinstance(new, np.floating) else new) == label_text(old)
 
 
 def some_of(items: list[str], n: int, separator: str) -> str:

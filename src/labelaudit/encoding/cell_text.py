@@ -20,7 +20,7 @@ GAP_WORDS = frozenset(
 def distinct_texts(column: pd.Series) -> tuple[Array, list[str]]:
     """Each row's place in a list of the distinct cells as text, which ends with "" for gaps."""
     try:
-        codes, values = pd.factorize(column)
+        codes, values = pd.factorize(column.array)
     except (TypeError, NotImplementedError):  # lists and records cannot be hashed
         codes, values = pd.factorize(np.array([_as_text(v) for v in column.tolist()], dtype=object))
     texts = [value if type(value) is str else _as_text(value) for value in values.tolist()]

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.records import Array
-from labelaudit.core.strings import fold, is_list, label_text
+from labelaudit.core.strings import fold, label_text
 from labelaudit.encoding.number_style import NumberStyle, holds_numbers
 from labelaudit.encoding.roles.role import name_words
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.classes.label_column import label_key
 from labelaudit.targets.numbers.number_form import NumberForm
 from labelaudit.targets.numbers.number_target import NumberTarget
-from labelaudit.targets.tags.tag_form import TagForm
+from labelaudit.targets.tags.tag_form import TagForm, is_collection
 from labelaudit.targets.tags.tag_target import TagTarget
 
 KINDS = ("class", "number", "tags")
@@ -99,7 +99,7 @@ class LabelCells:
     def values(self) -> Array:
         """Each cell as a number, or NaN."""
         column = pd.Series(self.written.classes, dtype=self.written.classes.dtype)
-        if column.dtype.kind in "bmM" or any(map(is_list, self.cells)):
+        if column.dtype.kind in "bmM" or any(map(is_collection, self.cells)):
             return np.full(len(column), np.nan)
         return np.where(self.gaps, np.nan, self.style.read(column))
 
@@ -116,7 +116,7 @@ class LabelCells:
 
     def kind(self, is_ordered: Callable[..., bool | None]) -> str:
         """`is_ordered` asks the features whether rows with neighbouring numbers are alike."""
-        if any(map(is_list, self.cells)):
+        if any(map(is_collection, self.cells)):
             return "tags"
         if isinstance(self.written.classes.dtype, pd.CategoricalDtype) and self._has_no_text():
             return "class"
@@ -224,7 +224,8 @@ class LabelCells:
         form, folded = TagForm.of(list(texts)), cache(fold)
         split = {text: tuple(folded(str(tag)) for tag in form.split(text)) for text in texts}
         # Tuples of one length may be names too, as ("Paris", "France") is.
-        if form.quote and (form.brackets != "()" or len(set(map(len, split.values()))) > 1):
+        uneven = len(set(map(len, split.values()))) > 1
+        if form.quote and not form.bare and (form.brackets != "()" or uneven):
             return True
         places = defaultdict(set)
         for parts in set(split.values()):

@@ -25,7 +25,7 @@ _DIGITS = {
 _SHAPE = str.maketrans("23456789", "11111111")
 # Suffixes that may scale a number. They may as well be its unit: kelvin, metres, or points.
 _SCALES = {"%": 0.01, "k": 1e3, "m": 1e6, "mn": 1e6, "mio": 1e6, "b": 1e9, "bn": 1e9}
-_CLOCK = re.compile(r"(\d{1,2}):([0-5]\d)(?::([0-5]\d))?")
+_CLOCK = re.compile(r"([-−+]?)(\d{1,9}):([0-5]\d)(?::([0-5]\d))?")
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -83,8 +83,7 @@ class NumberStyle:
         text = fold(text)
         match = _NUMBER.fullmatch(text)
         if match is None:
-            clock = _CLOCK.fullmatch(text)
-            return sum(int(n) / 60**i for i, n in enumerate(clock.groups(0))) if clock else np.nan
+            return _hours(text)
         digits = _unspaced(match["digits"])
         # A cell that cannot be in the column's style, such as 12.5 among 12,5, has the other.
         for decimal, group in ((",", "."), (".", ","))[:: 1 if self.decimal == "," else -1]:
@@ -106,6 +105,16 @@ def _factors(units: list[str], typical: dict[str, float]) -> tuple[tuple[str, fl
         if abs(apart - np.log(scale)) < abs(apart):
             return ((units[0], scale),)
     return tuple((unit, 1.0) for unit in units)
+
+
+def _hours(text: str) -> float:
+    """A time such as 19:45 or 113:12:05, in the unit of its first field."""
+    clock = _CLOCK.fullmatch(text)
+    if clock is None:
+        return np.nan
+    hours, minutes, seconds = map(int, clock.groups("0")[1:])
+    size = (3600 * hours + 60 * minutes + seconds) / 3600
+    return -size if clock[1] in ("-", "−") else size
 
 
 def _unspaced(digits: str) -> str:

@@ -80,7 +80,7 @@ def as_text(cell: object) -> object:
 def _guarded(cells: pd.Series) -> ArrayLike:
     if cells.dtype.kind != "O":
         return cells.array
-    if cells.dtype == object and any(map(is_list, cells)):
+    if cells.dtype == object and any(isinstance(x, set | frozenset) or is_list(x) for x in cells):
         cells = cells.map(label_text)
     codes, distinct = pd.factorize(cells)
     return np.array([*map(as_text, distinct.tolist()), None], dtype=object)[codes]

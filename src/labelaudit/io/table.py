@@ -154,6 +154,10 @@ class Table:
         """If a row may hold several answers for `column`: each one's row, annotator and label."""
         return None
 
+    def shows_percent(self, column: str) -> bool:
+        """Whether the file formats `column` so that 0.32 is seen as 32%."""
+        return False
+
     def edited(self, column: str, edits: Edits) -> Any:
         """The whole table as a frame, with `edits` made to `column`."""
         raise NotImplementedError

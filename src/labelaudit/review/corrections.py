@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from labelaudit.core.strings import label_text
+from labelaudit.core.strings import label_text, same_label
 from labelaudit.io.atomic import StrPath, atomic_path, check_output
 from labelaudit.io.compression import format_suffix
 from labelaudit.io.correcting import write_corrected
@@ -117,7 +117,8 @@ def apply_decisions(
         _require_same_data(table, label, [key for key in keys if key.version == each])
     _report_unread_answers(table.whole if isinstance(table, WideTable) else table, sheets)
     changes = _changes(table, label, _actions(table, label, sheets, rounds))
-    edits = dict(zip(changes["row"].tolist(), changes["new_label"].tolist(), strict=True))
+    labels = [new.item() if isinstance(new, np.floating) else new for new in changes["new_label"]]
+    edits = dict(zip(changes["row"].tolist(), labels, strict=True))
     if isinstance(table, ImageFolderTable):
         changes = changes.join(pd.DataFrame(table.moves(edits), dtype=object))
     if output is not None and not force:
@@ -184,17 +185,22 @@ def _changes(table: Table, label: str, actions: dict[int, tuple[str, Any]]) -> p
     rows = sorted(row for row, (action, _) in actions.items() if action != "keep")
     before = _old_labels(table, label, rows)
     changed = [
-        (row, action, old, new)
+        (row, action, _like(new, old), new)
         for row, (action, new), old in zip(
             rows, map(actions.__getitem__, rows), before, strict=True
         )
-        if new is None or label_text(new) != label_text(old)
+        if new is None or not same_label(new, old)
     ]
     names = ["row", "decision", "old_label", "new_label"]
     changes = pd.DataFrame(changed, columns=names, dtype=object).astype({"row": np.int64})
     if table.place_name != "row":
         changes.insert(1, table.place_name, table.places(changes["row"]))
     return changes
+
+
+def _like(new: Any, old: Any) -> Any:
+    """The old label in the new one's precision, so that float32's 3.45 is logged as 3.45."""
+    return type(new)(old) if isinstance(new, np.floating) and isinstance(old, float) else old
 
 
 def _old_labels(table: Table, label: str, rows: list[int]) -> list[Any]:

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections import defaultdict
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from labelaudit.core.strings import label_text, nearest, some_of
 from labelaudit.encoding.label_reading import KINDS, LabelCells
@@ -42,6 +42,10 @@ class DecisionReader:
         self._column, self._pieces = column, pieces
         self._values: dict[int, TypedNumbers | TypedTags] = {}
         self._by_text_hash = {hash_text(text): label for text, label in self.labels.by_text.items()}
+        # Earlier sheets spelt a class that is a frozenset as Python prints it.
+        self._by_text_hash |= {
+            hash_text(str(x)): x for x in self.labels.by_text.values() if isinstance(x, frozenset)
+        }
         self._by_hash: dict[tuple[int, int], list[Any]] = defaultdict(list)
         labels = list(self.labels.by_text.values())
         for version in HASHES:
@@ -126,10 +130,17 @@ class DecisionReader:
             ):
                 raise ValueError(f"the sheet's encoding has turned letters into '?'. {SAVE_AGAIN}")
             return "relabel", self.labels.named(text, exact=self._is_exact(entry.key))
-        if word in ACTIONS and not kind and word in self.labels.by_case:
+        clears = word == "none" and KINDS[entry.key.kind] == "tags"
+        if clears:
+            is_label = word in cast(TypedTags, self._typed(entry.key)).merged
+        else:
+            is_label = word in ACTIONS and word in self.labels.by_case
+        if is_label and not kind:
             raise ValueError(
                 f"{word!r} is both a decision and a label. Write action:{word} or label:{word}."
             )
+        if clears:
+            return "relabel", self._typed(entry.key).read("", new=False)
         if word in ACTIONS:
             return word, self._suggested(entry) if word == "accept" else None
         if kind:
@@ -142,8 +153,10 @@ class DecisionReader:
         if key.kind not in self._values:
             beside = partial(decimal_beside, self.table, self._column)
             cells = LabelCells(self._column, join(self._pieces, blanks=True), None, beside)
-            self._values[key.kind] = (TypedNumbers if KINDS[key.kind] == "number" else TypedTags)(
-                cells
+            self._values[key.kind] = (
+                TypedNumbers(cells, percent=self.table.shows_percent(self._column))
+                if KINDS[key.kind] == "number"
+                else TypedTags(cells)
             )
         return self._values[key.kind]
 
@@ -155,7 +168,7 @@ class DecisionReader:
         for label in labels:
             same_text = hash_text(label_text(label)) == key.suggested
             if same_text or label_hashes([label])[0][0] == key.suggested_value:
-                return label
+                return self._typed(key).stored(label)
         raise ValueError(
             f"suggested_label was changed. To choose {shown!r}, write it in the decision column."
         )

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.rows import Array
-from labelaudit.core.strings import label_text, some_of
+from labelaudit.core.strings import label_text, same_label, some_of
 from labelaudit.io.source import Table, open_table
 from labelaudit.review.decisions import DecisionReader, Ruling
 from labelaudit.review.fingerprint import Fingerprint, fingerprint, label_hashes
@@ -52,7 +52,7 @@ def decided_rows(table: Table, label: str, decisions: Any) -> Decided:
     present = table.take(list(located))[label].tolist()
     for (row, (key, action, new)), now in zip(located.items(), present, strict=True):
         now = now if label_text(now).strip() else None
-        applied = new is not None and label_text(new) == label_text(now)
+        applied = new is not None and same_label(new, now)
         confirmed = action == "keep" or applied
         result.trusted[row], result.settled[row] = confirmed, not confirmed
         reviewed = reader.label_of(key, key.given) if applied else now

@@ -93,7 +93,7 @@ def _distinct(cells: pd.Series) -> tuple[Array, pa.Array]:
     if cells.dtype.kind in "iu":
         texts = pa.array(cells).cast(pa.large_string())
     elif cells.dtype.kind in "bfmM" or kind in ("categorical", "boolean", "date", "decimal"):
-        codes, values = pd.factorize(cells, use_na_sentinel=False)
+        codes, values = pd.factorize(cells.array, use_na_sentinel=False)
         return codes, _spelt(values.tolist())
     else:
         texts = None

@@ -16,6 +16,7 @@ from labelaudit.io.table import unique_names
 from labelaudit.review.decisions import ACTIONS
 from labelaudit.review.keys import row_keys
 from labelaudit.review.overwriting import protect_decisions, protect_edits
+from labelaudit.targets.tags.tag_form import is_collection
 
 SHEET_FORMATS = (".csv", ".tsv", ".xlsx")
 # The sheet is for reading: decisions are applied to the data, never to these copies of it.
@@ -78,7 +79,7 @@ def check_sheet(
 
 def _written(labels: pd.Series) -> Any:
     """Lists of tags as text, which a reviewer can copy and edit."""
-    has_lists = labels.dtype == object and any(map(is_list, labels))
+    has_lists = labels.dtype == object and any(map(is_collection, labels))
     return labels.map(label_text).array if has_lists else labels.array
 
 

@@ -13,29 +13,44 @@ from labelaudit.targets.tags.tag_form import SEPARATORS, TagForm
 
 
 class TypedNumbers:
-    def __init__(self, cells: LabelCells) -> None:
+    def __init__(self, cells: LabelCells, *, percent: bool = False) -> None:
+        """With `percent`, a spreadsheet shows the column's 0.32 as 32%."""
         self.style, self.form = cells.style, cells.number_form(cells.values)
+        if percent and not self.form.text:
+            self.style = replace(self.style, units=(("%", 0.01),))
 
     def read(self, text: str, *, new: bool) -> Any:
-        number = self._number(self.style, text)
+        number, (least, most) = self._number(self.style, text), self.form.limits
         if not math.isfinite(number):
             raise ValueError(f"{text!r} is not keep, accept, drop or a number.")
+        if self.form.notation.clock and ":" not in text and self.form.cells.get(number) != text:
+            example = self.form.notation.write(2.5)
+            raise ValueError(f"the label column holds times such as {example}, unlike {text!r}.")
         if self.form.whole and number % 1:
             raise ValueError(f"the label column holds whole numbers, and {text!r} is not one.")
-        return self.form.cell(number)
+        if not least <= number <= most:
+            raise ValueError(
+                f"the label column is of type {self.form.dtype}, which cannot hold {text!r}."
+            )
+        return self.stored(self.form.cell(number))
 
     def readings(self, shown: str) -> list[Any]:
         """What a suggestion may have been, before a spreadsheet saved it in its own way."""
         numbers = [self._number(replace(self.style, decimal=mark), shown) for mark in ".,"]
-        return [self.form.cell(number) for number in numbers if math.isfinite(number)]
+        least, most = self.form.limits
+        cells = [self.form.cell(number) for number in numbers if least <= number <= most]
+        return cells + [shown] * self.form.text
+
+    def stored(self, label: Any) -> Any:
+        return self.form.stored(label)
 
     def _number(self, style: NumberStyle, text: str) -> float:
-        """Bare digits are in the column's unit: among percentages, 12 is 12%."""
-        bare = re.fullmatch(r"[-+\d.,\s]+", text)
+        """Bare digits are in the column's unit, unless it has that very cell."""
         number = style.read_cell(text.strip())
-        return (
-            float(f"{number * self.form.factor:.15g}") if bare and self.form.factor != 1 else number
-        )
+        bare = re.fullmatch(r"[-+\d.,\s]+", text) and self.form.cells.get(number) != text
+        unit = self.form.affixes.unit if bare else 1
+        scaled = unit != 1 or ("%" in text and not self.form.text)
+        return float(f"{number * unit:.15g}") if scaled else number
 
 
 class TypedTags:
@@ -46,25 +61,34 @@ class TypedTags:
 
     def read(self, text: str, *, new: bool) -> Any:
         """All the tags that the row is to have. Only with `new` may the column lack one."""
-        parts = self._split(text.strip())
-        if label_key(text) == "none" and "none" not in self.merged:
-            parts = []
-        tags = {str(tag): tag for tag in (self._tag(part, new=new) for part in parts)}
-        joined = self.form.join(list(tags.values()))
-        if list(map(str, self.form.split(joined))) != list(tags):
+        tags = self._tags(text, new=new)
+        joined = self.form.join(tags)
+        if set(map(str, self.form.split(joined))) != set(map(str, tags)):
             raise ValueError(f"a tag cannot hold {self.form.separator!r}, which separates them.")
         return joined
 
     def readings(self, shown: str) -> list[Any]:
         """A suggestion exactly as it is shown, or else as the column would write it."""
-        as_shown = [shown] if self.form.separator and not self.form.quote else []
-        return [*as_shown, self.read(shown, new=True)]
+        if not self.form.separator:
+            return [self._tags(shown, new=True)]
+        written = self.read(shown, new=True)
+        return [written, shown] if self.form.quote else [shown, written]
+
+    def stored(self, label: Any) -> Any:
+        return label if self.form.separator else self.form.join(label)
+
+    def _tags(self, text: str, *, new: bool) -> list[Any]:
+        if label_key(text) == "none" and "none" not in self.merged:
+            return []
+        tags = (self._tag(part, new=new) for part in self._split(text.strip()))
+        return list({str(tag): tag for tag in tags}.values())
 
     def _split(self, text: str) -> list[Any]:
         if text in self.exact:
             return [text]
-        if TagForm.of([text]).quote:
-            return TagForm.of([text]).split(text)
+        own = TagForm.of([text])
+        if own.quote and (self.form.bare or not own.bare):
+            return own.split(text)
         # Any separator will do, unless the column's own tags hold it.
         free = [mark for mark in SEPARATORS if not any(mark in tag for tag in self.exact)]
         marks = [self.form.separator] * (not self.form.quote) + free

@@ -3,6 +3,7 @@
 The modules that open a workbook need openpyxl, which is optional, so they are imported when used.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -101,6 +102,14 @@ class ExcelTable(FileTable):
         from labelaudit.io.excel.book_check import workbook_differences
 
         return workbook_differences(self.path, draft, self._area(column), self._by_sheet_row(edits))
+
+    def shows_percent(self, column: str) -> bool:
+        first, at = int(self.places([0])[0]), self._area(column).label
+        with self._open() as book:
+            rows = book[self.sheet].iter_rows(first, first + HEAD_ROWS, at, at)
+            formats = [cell.number_format for (cell,) in rows if cell.value is not None]
+        # A quoted or escaped sign is only printed, and does not scale the number.
+        return any("%" in re.sub(r'"[^"]*"|\\.', "", text) for text in formats)
 
     def _area(self, column: str) -> "SheetArea":
         from labelaudit.io.excel.book import SheetArea

@@ -57,8 +57,8 @@ class ClassTarget:
         plain = np.asarray(distinct)
         try:
             order = np.argsort(plain, kind="stable")
-        except TypeError:  # numbers mixed with text
-            order = np.argsort(plain.astype(str), kind="stable")
+        except TypeError:  # numbers or lists mixed with text
+            order = np.argsort(list(map(str, plain)), kind="stable")
         renumber = np.append(np.argsort(order), MISSING).astype(np.int32)
         return cls(distinct.take(order), renumber[codes])
 

@@ -24,7 +24,7 @@ def compact(column: pd.Series, *, lists: bool = False) -> Piece:
     With `lists`, a cell may be a list of tags, which becomes a tuple.
     """
     try:
-        codes, values = pd.factorize(column)
+        codes, values = pd.factorize(column.array)  # an index cannot hold float16
     except (TypeError, NotImplementedError):
         if lists:
             cells = np.fromiter(map(as_tuple, column.tolist()), object)

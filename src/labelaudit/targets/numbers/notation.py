@@ -1,4 +1,4 @@
-"""How a column writes its digits: grouped, with fixed decimals, or with an exponent."""
+"""How a column writes its digits: grouped, padded, with fixed decimals, or as a clock does."""
 
 import re
 from collections import Counter
@@ -21,31 +21,64 @@ class Notation:
     group: str = ""  # what stands between thousands
     places: int | None = None  # the number of decimals, if it is fixed
     exponent: str = ""  # "e" or "E", if most numbers have one
+    width: int = 1  # the fewest digits before the mark: 3 in 007, and 0 in .5
+    lakhs: bool = False  # above the thousands, digits come in pairs
+    clock: int = 0  # the fields of a time: 2 in 19:45, and 3 in 19:45:30
 
     @classmethod
     def of(cls, texts: Sequence[str], decimal: str) -> "Notation":
+        times = [found for text in texts if (found := re.findall(r"(\d+):", text))]
+        if 2 * len(times) > len(texts):
+            fields = _usual([len(found) + 1 for found in times], 0) or 2
+            return cls(decimal, width=_width([found[0] for found in times]), clock=fields)
         other = "," if decimal == "." else "."
         pattern = re.compile(
-            rf"(\d+(?:([{other}'’\s])\d{{2,3}})*)(?:[{decimal}](\d+))?(?:([eE])[-+]?\d)?"
+            rf"(?=[{decimal}]?\d)(\d*(?:([{other}'’\s])\d{{2,3}})*)"
+            rf"(?:[{decimal}](\d+))?(?:([eE])[-+]?\d)?"
         )
         found = [match.groups("") for text in texts if (match := pattern.search(text))]
+        wholes = [whole for whole, *_ in found]
         groups = [group for whole, group, _, _ in found if len(whole) > 3]
-        places = [len(fraction) for _, _, fraction, _ in found]
-        exponent = _usual([letter for *_, letter in found], 0.5) or ""
-        return cls(decimal, _usual(groups, 0.5) or "", _usual(places, FIXED) or None, exponent)
+        return cls(
+            decimal,
+            group=_usual(groups, 0.5) or "",
+            places=_usual([len(fraction) for _, _, fraction, _ in found], FIXED) or None,
+            exponent=_usual([letter for *_, letter in found], 0.5) or "",
+            width=_width(wholes),
+            lakhs=bool(_usual([whole[-7] == "," for whole in wholes if len(whole) > 7], 0.5)),
+        )
 
     def rounded(self, numbers: Array) -> Array:
+        """With no more digits than the column writes."""
+        if self.clock:
+            steps = 60 ** (self.clock - 1)
+            return (numbers * steps).round() / steps
+        if self.places is None:
+            return numbers
         spec = f".{self.places}{'e' if self.exponent else 'f'}"
         return np.array([float(format(number, spec)) for number in numbers.tolist()])
 
     def write(self, size: float) -> str:
         """A number without its sign. Decimals are filled up, but never cut."""
+        if self.clock:
+            minutes, seconds = divmod(round(size * 3600), 60)
+            time = f"{minutes // 60:0{self.width}}:{minutes % 60:02}"
+            return f"{time}:{seconds:02}" if seconds or self.clock > 2 else time
         plain = np.format_float_scientific if self.exponent else np.format_float_positional
         digits, _, power = plain(size, trim="-").partition("e")
         whole, _, fraction = digits.partition(".")
-        whole = f"{int(whole):,}".replace(",", self.group)
         fraction = fraction.ljust(self.places or 0, "0")
+        rest = r"(\d\d)*\d{3}" if self.lakhs else r"(\d{3})+"
+        whole = re.sub(rf"\B(?={rest}$)", self.group, whole).lstrip("0")
+        whole = whole.zfill(self.width or not fraction)
         return whole + self.decimal * bool(fraction) + fraction + self.exponent + power
+
+
+def _width(wholes: list[str]) -> int:
+    """How many digits the numbers are filled up to with zeros."""
+    shortest = min(map(len, wholes), default=1)
+    filled = [len(whole) for whole in wholes if whole[:1] in ("", "0")]
+    return min(_usual(filled, 0.5) or 0, max(shortest, 1)) if filled else 1
 
 
 def _usual(items: list[T], share: float) -> T | None:

@@ -1,6 +1,7 @@
 """How a column writes its tags: as lists, or as text with a separator."""
 
 import ast
+import csv
 import json
 import re
 from collections import Counter
@@ -16,25 +17,45 @@ _BRACKETS = ("[]", "()", "{}")
 _ITEM = re.compile(
     r"""np\.\w+(?=\()|('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.]+)(\s+(?=['"\w-]))?"""
 )
+# Items without quotes, as in Java's [a, b] and PostgreSQL's {a,"b c"}.
+_BARE_LIST = re.compile(r"""[\[{](?:"(?:[^"\\]|\\.)*"|[^\[\]{}"])*[\]}]""")
+
+
+class _Listed(tuple[Any, ...]):
+    """The tags of a list or an array, in a form that can be hashed."""
+
+
+class _Gathered(tuple[Any, ...]):
+    """Those of a set."""
+
+
+_CONTAINERS: dict[type, type] = {tuple: tuple, frozenset: frozenset, set: set, _Gathered: set}
 
 
 @dataclass(frozen=True)
 class TagForm:
-    """With no `separator`, the cells are lists."""
+    """With no `separator`, the cells are collections."""
 
     separator: str = ""
     joiner: str = ""  # the separator, with the spaces that usually go with it
     opening: str = ""  # what most cells start with, as in "#a #b"
+    closing: str = ""  # and end with, as in "a;b;"
     quote: str = ""  # for lists that were saved as text, as in "['a', 'b']"
     brackets: str = "[]"  # of those, or of tuples or sets
+    bare: bool = False  # their tags have quotes only where they need them
+    empty: str = ""  # how they write no tags, if not as two brackets
+    container: type = list  # of cells that are not text
 
     @classmethod
     def of(cls, cells: Sequence[Any]) -> "TagForm":
         """The form of these distinct cells."""
         if any(map(is_collection, cells)):
-            return cls()
+            kinds = Counter(type(cell) for cell in cells if is_collection(cell))
+            return cls(container=_CONTAINERS.get(kinds.most_common(1)[0][0], list))
         texts = [text for cell in cells if (text := str(cell).strip())]
         listed = [text for text in texts if _as_list(text) is not None]
+        if bare := cls._of_bare(texts, listed):
+            return bare
         if 2 * len(listed) > len(texts):
             return cls._of_listed(listed)
         # Tags may hold a comma themselves, so it is the separator only if no other one recurs.
@@ -42,9 +63,23 @@ class TagForm:
         most = max(uses.values())
         mark = next(mark for mark in SEPARATORS if uses[mark] >= most / 4)
         ways = (f" {mark} ", f"{mark} ", f" {mark}", mark)
-        used = Counter(next(w for w in ways if w in text) for text in texts if mark in text[1:])
+        inner = [text.strip(f"{mark} ") for text in texts]
+        used = Counter(next(w for w in ways if w in text) for text in inner if mark in text)
         opens = 2 * sum(text.startswith(mark) for text in texts) > len(texts)
-        return cls(mark, used.most_common(1)[0][0] if used else mark, mark * opens)
+        closes = 2 * sum(text.endswith(mark) for text in texts) > len(texts)
+        return cls(mark, used.most_common(1)[0][0] if used else mark, mark * opens, mark * closes)
+
+    @classmethod
+    def _of_bare(cls, texts: list[str], listed: list[str]) -> "TagForm | None":
+        """None for Python's or JSON's lists, and for tags with brackets of their own: [a]|[b]."""
+        opened = [text for text in texts if text[0] in "[{"]
+        if 2 * len(opened) <= len(texts) or not all(map(_is_bare_list, opened)):
+            return None
+        brackets = Counter(text[0] + text[-1] for text in opened).most_common(1)[0][0]
+        quoted = sum("'" in text or ('"' in text and brackets == "[]") for text in listed)
+        if len(set(opened) - set(listed)) <= quoted:
+            return None
+        return cls(",", _comma(opened), quote='"', brackets=brackets, bare=True)
 
     @classmethod
     def _of_listed(cls, texts: list[str]) -> "TagForm":
@@ -52,14 +87,20 @@ class TagForm:
         brackets = ends.most_common(1)[0][0]
         spaced = any(space for text in texts for _, space in _ITEM.findall(text))
         is_json = brackets == "[]" and not any(re.match(r"\[(np\.\w+\()?'", text) for text in texts)
-        return cls(",", " " if spaced else ", ", "", '"' if is_json else "'", brackets)
+        if brackets == "{}" and not any("'" in text or ", " in text for text in texts):
+            return cls(",", ",", quote='"', brackets=brackets)  # PostgreSQL's {1,2}
+        joiner, quote = " " if spaced else ", ", '"' if is_json else "'"
+        return cls(",", joiner, quote=quote, brackets=brackets, empty="set()" * (brackets == "{}"))
 
     def split(self, cell: Any) -> list[Any]:
         """The tags of a cell. Beside lists, a single value is one tag."""
         if is_collection(cell):
-            parts = cell.tolist() if hasattr(cell, "tolist") else list(cell)
+            parts = list(as_tuple(cell))
         elif not isinstance(cell, str):
             parts = [cell]
+        elif self.bare and _is_bare_list(text := cell.strip()):
+            items = csv.reader([text[1:-1]], skipinitialspace=True, escapechar="\\")
+            parts = [part.strip() for part in next(items, [])]
         elif self.quote and (listed := _as_list(cell.strip())) is not None:
             parts = listed
         else:
@@ -71,17 +112,23 @@ class TagForm:
 
     def join(self, tags: list[Any]) -> Any:
         if not self.separator:
-            return tags
+            return self.container(tags)
         if self.quote:
             return self._listed(tags)
-        return self.opening * bool(tags) + self.joiner.join(map(str, tags))
+        return self.opening + self.joiner.join(map(str, tags)) + self.closing if tags else ""
 
     def _listed(self, tags: list[Any]) -> str:
-        if self.brackets == "{}" and not tags:
-            return "set()"
-        items = [repr(t) if self.quote == "'" else json.dumps(t, ensure_ascii=False) for t in tags]
+        if self.empty and not tags:
+            return self.empty
+        items = list(map(self._item, tags))
         comma = "," * (self.brackets == "()" and len(tags) == 1)
         return self.brackets[0] + self.joiner.join(items) + comma + self.brackets[1]
+
+    def _item(self, tag: Any) -> str:
+        needs_quotes = r'(?i)^null$|[][{},"\\\s]' if self.brackets == "{}" else r'[][{},"\\]'
+        if self.bare and not re.search(needs_quotes, str(tag)):
+            return str(tag)
+        return repr(tag) if self.quote == "'" else json.dumps(tag, ensure_ascii=False)
 
 
 def is_collection(cell: object) -> bool:
@@ -90,9 +137,21 @@ def is_collection(cell: object) -> bool:
 
 def as_tuple(cell: Any) -> Any:
     """A list of tags in a form that can be hashed. Any other cell stays as it is."""
-    if isinstance(cell, set | frozenset):
-        return tuple(sorted(cell, key=str))
-    return tuple(cell.tolist() if hasattr(cell, "tolist") else cell) if is_list(cell) else cell
+    if isinstance(cell, tuple | frozenset):
+        return cell
+    if isinstance(cell, set):
+        return _Gathered(sorted(cell, key=str))
+    return _Listed(cell.tolist() if hasattr(cell, "tolist") else cell) if is_list(cell) else cell
+
+
+def _is_bare_list(text: str) -> bool:
+    enclosed = text[:1] + text[-1:] in _BRACKETS and text.isprintable()
+    return enclosed and _BARE_LIST.fullmatch(text) is not None
+
+
+def _comma(texts: list[str]) -> str:
+    spaced = sum(text.count(", ") for text in texts)
+    return ", " if 2 * spaced > sum(text.count(",") for text in texts) else ","
 
 
 def _as_list(text: str) -> list[Any] | None:

@@ -1,6 +1,14 @@
 // Labels that are numbers. kinds/class.js describes the entry.
 
-const briefly = new Intl.NumberFormat("en", { maximumSignificantDigits: 5 }).format;
+const fiveDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 5 }).format;
+
+/** A number in a sentence or on an axis. Times have as many fields as the column's. */
+function briefly(number) {
+  if (!data.clock) return fiveDigits(number);
+  const steps = Math.round(Math.abs(number) * 60 ** (data.clock - 1));
+  const [first, ...rest] = [3600, 60, 1].slice(-data.clock).map((size) => Math.floor(steps / size));
+  return (number < 0 && steps ? "-" : "") + [first, ...rest.map((n) => `${n % 60}`.padStart(2, "0"))].join(":");
+}
 
 KINDS.number = {
   labels: () => [],
@@ -38,10 +46,12 @@ function drawRange({ range: [low, expected, high], value }) {
 }
 
 function numberChoices(typed) {
-  const form = data.whole ? /^-?\d+$/ : new RegExp(`^-?\\d+([${data.decimal}]\\d+)?$`);
-  if (form.test(typed)) return { choices: [{ label: typed }] };
-  const example = data.whole ? "a whole number, such as 1200" : `a number, such as 12${data.decimal}5`;
-  return { choices: [], refusal: `Type ${example}.` };
+  const { pattern, example, limits } = data.typing;
+  if (!new RegExp(`^(${pattern})$`, "i").test(typed)) return { choices: [], refusal: `Type ${example}.` };
+  if (limits && (typed < limits[0] || typed > limits[1])) {
+    return { choices: [], refusal: `The column holds numbers from ${limits[0]} to ${limits[1]}.` };
+  }
+  return { choices: [{ label: typed }] };
 }
 
 function drawScatter(width, height) {
