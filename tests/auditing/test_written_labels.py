@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 
 from labelaudit import audit
 from labelaudit.encoding.label_reading import LabelCells
+from labelaudit.io.source import open_table
 from labelaudit.report.number_data import _typing
+from labelaudit.review.keys import row_keys
 from labelaudit.review.typed_values import TypedNumbers
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.tags.tag_form import TagForm
@@ -137,6 +139,13 @@ def test_every_spelling_is_written_as_it_is_read(write, size, sign):
     assert re.fullmatch(_typing(form)["pattern"], text, re.IGNORECASE)
     suggestion = form.rounded(np.array([number * 1.0123]))[0]
     assert cells.style.read_cell(form.cell(suggestion)) == pytest.approx(suggestion, rel=1e-12)
+
+
+def test_a_stored_suggestion_is_applied_as_its_key_spells_it():
+    result = audit(prices("{:+.1f}".format), "y")
+    keys = row_keys(open_table(prices("{:+.1f}".format)), "y", [5], ["8338.1"], "number")
+    sheet = result.review_sheet(1).assign(key=keys, suggested_label="8338.1", decision="accept")
+    assert result.apply(sheet).table["y"][5] == "8338.1"
 
 
 def test_times_stay_times(tmp_path):

@@ -165,10 +165,10 @@ class DecisionReader:
         labels = self._typed(key).readings(shown.removeprefix("'"))
         if not shown.strip() and (known := self._by_text_hash.get(key.suggested)) is not None:
             labels.append(list(known) if isinstance(known, tuple) else known)
-        for label in labels:
-            same_text = hash_text(label_text(label)) == key.suggested
-            if same_text or label_hashes([label])[0][0] == key.suggested_value:
-                return self._typed(key).stored(label)
+        same_text = [x for x in labels if hash_text(label_text(x)) == key.suggested]
+        same_value = [x for x in labels if label_hashes([x])[0][0] == key.suggested_value]
+        if found := same_text or same_value:
+            return self._typed(key).stored(found[0])
         raise ValueError(
             f"suggested_label was changed. To choose {shown!r}, write it in the decision column."
         )
