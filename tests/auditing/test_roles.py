@@ -3,6 +3,7 @@ import uuid
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_iris
 
 from labelaudit import audit
 from labelaudit.encoding.selection import Selection, draw_sample
@@ -128,6 +129,18 @@ def test_strong_honest_features_stay(classes):
     two = classes % 2
     votes = np.array(["no", "yes"])[disagreeing(two, 0.05)]
     assert role_of(votes, two, names=("no", "yes")) == "category"
+
+
+def test_chance_evidence_without_the_best_measurements_does_not_overrule_them():
+    flowers = load_iris(as_frame=True).frame.sample(frac=1, random_state=0).head(100)
+    result = audit(flowers, "target")
+    assert COPY not in result.columns["role"].tolist()
+    assert result.summary()["finding"] == "no evidence"
+
+
+def test_a_month_that_goes_up_row_by_row_is_no_row_number(classes):
+    assert role_of(np.arange(N) % 12 + 1, classes) == "number"
+    assert role_of(np.arange(N) % 100, classes) == "id"
 
 
 def test_agreeing_with_a_dominant_class_is_no_copy():

@@ -15,7 +15,7 @@ from sklearn.base import clone
 
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array, Block
-from labelaudit.detection.verdict import FAIR, STRONG
+from labelaudit.detection.verdict import CONVINCING, FAIR, STRONG
 from labelaudit.encoding.roles.text import TextEncoder
 from labelaudit.encoding.vouching.impurity import Impurity
 from labelaudit.encoding.vouching.plain_cases import may_mark_batch
@@ -32,6 +32,8 @@ MATTERS, FEW, PERFECT = 0.08, 3, 0.8
 # A leak hides at least this share of the rows, which are so many times as suspicious without it.
 LEAST_HIDDEN, PLAINER = 0.002, 8
 HINT = 1.0  # nats
+# A trial gives chance a second go, with worse columns. So it takes more to overrule a measurement.
+OVERRULING = 2 * CONVINCING
 
 
 @dataclass(frozen=True)
@@ -105,9 +107,11 @@ class Trials:
     def _shows_leak(self, trial: RateReductionAuditor, flagged: Array, graded: bool) -> bool:
         if trial.finding_ != "wrong labels" or not self._was_hidden(trial, flagged):
             return False
+        if not graded:
+            return True
         # A measurement that caught most of what the others see is honest: the rest is their error.
         doubts = trial.suspicion_ * trial.flagged_
-        return not graded or doubts[~flagged].sum() > doubts[flagged].sum()
+        return trial.evidence_ >= OVERRULING and doubts[~flagged].sum() > doubts[flagged].sum()
 
     def _was_hidden(self, trial: RateReductionAuditor, flagged: Array) -> bool:
         """Without a good column, some right rows look doubtful. A leak hides plain errors."""

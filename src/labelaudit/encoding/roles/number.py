@@ -152,7 +152,8 @@ def _why_row_number(numbers: Array, positions: Array, values: Array) -> str | No
     if len(numbers) < FEW_VALUES:
         return None
     steps = np.diff(numbers)
-    if np.mean(np.abs(steps) == np.diff(positions)) >= MOSTLY:
+    # A month or a weekday goes up by one too, but soon starts again.
+    if len(values) >= FEW_VALUES and np.mean(np.abs(steps) == np.diff(positions)) >= MOSTLY:
         return "counts the rows"
     # Measurements packed as closely as row numbers would repeat, about as often as random draws.
     low, high = np.quantile(values, [0.25, 0.75])
