@@ -118,3 +118,77 @@ def test_the_answers_to_one_item_are_no_duplicates(pets):
 def test_an_audit_and_its_summary_do_not_search(pets, monkeypatch):
     monkeypatch.setattr(Copies, "find", lambda *_: pytest.fail("It searched."))
     assert audit(pets()[0], "label").summary()["reference"] is None
+
+
+def labelled(**columns):
+    table = pd.DataFrame(columns)
+    return table.assign(label=np.random.default_rng(1).integers(2, size=len(table)))
+
+
+def identical(result):
+    return result.duplicates.query("match == 'identical'")["position"].tolist()
+
+
+@pytest.mark.parametrize("single_side", [0, 1])
+@pytest.mark.parametrize("form", ["frame", "csv", "features"])
+def test_single_precision_on_one_side_hides_no_copy(single_side, form, tmp_path):
+    rng = np.random.default_rng(0)
+    table = labelled(
+        length=rng.normal(40, 5, 300).round(1),
+        ratio=rng.random(300),
+        latitude=rng.normal(52.5, 0.01, 300),
+        revenue=rng.lognormal(18, 1, 300).round(2),
+    )
+    sides, names = [table[170:], table[:200]], table.columns[:-1]
+    sides[single_side] = sides[single_side].astype(dict.fromkeys(names, "float32"))
+    if form == "csv":
+        sides[single_side].to_csv(tmp_path / "single.csv", index=False)
+        sides[single_side] = tmp_path / "single.csv"
+    if form == "features":
+        test, train = ({"features": side[names].to_numpy()} for side in sides)
+        reference = audit(sides[1][["label"]], "label", **train)
+        result = audit(sides[0][["label"]], "label", reference=reference, **test)
+    else:
+        result = audit(sides[0], "label", reference=sides[1])
+    assert identical(result) == list(range(30))
+
+
+@pytest.mark.parametrize(
+    ("start", "spread", "step"),
+    [(10**12, 10**11, 1), (1.7e9, 10**8, 0.25), (2e6, 10**6, 0.01), (52.5, 0.01, 1e-7)],
+    ids=["long numbers", "timestamps", "cents", "latitudes"],
+)
+def test_numbers_that_single_precision_would_merge_stay_apart(start, spread, step):
+    rng = np.random.default_rng(0)
+    fine = start + rng.integers(spread / step, size=200) * step
+    train = labelled(fine=fine, length=rng.normal(40, 5, 200).round(1))
+    test = train[:40].assign(fine=fine[:40] + step * (np.arange(40) >= 10))
+    result = audit(test.astype({"length": "float32"}), "label", reference=train)
+    assert identical(result) == list(range(10))
+    assert len(identical(audit(pd.concat([train, test]), "label"))) == 20
+
+
+def test_texts_that_differ_in_their_only_content_word_are_no_copies(either_search):
+    rng = np.random.default_rng(0)
+    names = ["".join(letters) for letters in rng.choice(list("aeioubdgklmnprst"), (400, 7))]
+    forms = ["What is {} ?", "What does {} mean ?", "Who was the king of {} ?"]
+    # Half of the names occur once, and so are in no vocabulary.
+    questions = [forms[at % 3].format(name) for at, name in enumerate(names + names[:200])]
+    edited = changed_words(rng)
+    found = groups(audited([*questions, *edited[:300], edited[N]]))
+    assert found == {(600, 900)}
+
+
+def test_a_long_text_is_a_copy_whatever_is_beside_it_but_boilerplate_is_not():
+    rng = np.random.default_rng(0)
+    edited = changed_words(rng)
+    notice = "this post was removed because it broke the rules of the forum"
+    texts = [*edited[:400], edited[7], edited[N], *["thanks a lot"] * 3, *[notice] * 30]
+    table = labelled(text=texts, **{name: rng.normal(size=len(texts)) for name in "abc"})
+    assert groups(audit(table, "label")) == {(7, 400), (0, 401)}
+
+
+def test_questions_on_one_passage_are_no_copies():
+    texts = changed_words(np.random.default_rng(0))
+    table = labelled(passage=texts[:100] * 3, question=texts[100:400], votes=np.arange(300) % 7)
+    assert not groups(audit(table, "label"))

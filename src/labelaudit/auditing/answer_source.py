@@ -279,7 +279,8 @@ def _of_rows(encoded: EncodedTable, answers: Answers) -> EncodedTable:
     if answers.n_items == len(answers.item_of_row):
         return encoded
     rows = Rows([_ItemFeatures(encoded.rows, answers.item_of_row)])
-    return EncodedTable(rows, encoded.keys[answers.item_of_row], encoded.encoder)
+    keys, marks = encoded.keys[answers.item_of_row], encoded.marks[answers.item_of_row]
+    return EncodedTable(rows, keys, encoded.encoder, marks)
 
 
 class _ItemFeatures:

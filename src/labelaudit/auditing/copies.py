@@ -1,18 +1,16 @@
 """Which rows of one or two encoded tables repeat each other, whatever their labels."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from labelaudit.core.records import concatenate
+from labelaudit.auditing.copy_links import CopyLinks
+from labelaudit.auditing.identical_rows import identity_keys
+from labelaudit.core.neighbour_search import linked_sets
 from labelaudit.core.rows import Array
-from labelaudit.detection.copy_search import CopySearch
-from labelaudit.detection.copy_sketch import CopySketch
 from labelaudit.encoding.encoded_table import EncodedTable
-
-SAMPLE_ROWS = 4000
 
 
 @dataclass(frozen=True)
@@ -26,20 +24,13 @@ class Copies:
     @classmethod
     def find(cls, own: EncodedTable, reference: EncodedTable | None = None) -> "Copies":
         tables = [own] if reference is None else [own, reference]
-        keys = np.concatenate([table.keys for table in tables])
+        keys = identity_keys(tables)
         unread = np.concatenate([table.unread() for table in tables])
         keys[unread] = np.flatnonzero(unread)  # such a row is a copy of none
         # In the order of the hashes, so that the order of the rows has no say.
         _, distinct, cells = np.unique(keys, return_index=True, return_inverse=True)
-        rows, encoder = tables[-1].rows, tables[-1].encoder
-        sample = np.unique(tables[-1].keys, return_index=True)[1][:SAMPLE_ROWS]
-        fit = partial(CopySketch.fit, encoder.embeddings(), ~encoder.learnt_from_labels())
-        sketch = rows.on_sample(sample, fit)
-        sketches = concatenate([table.rows.collect(sketch) for table in tables])
-        sets, read = len(distinct) + np.arange(len(distinct)), ~unread[distinct]
-        sketches = sketches[distinct[read]]
-        sets[read] = CopySearch(sketch, sketches).sets()
-        return cls(cells, sets[cells], len(own.keys))
+        links = cells[CopyLinks(tables, distinct[~unread[distinct]]).find()]
+        return cls(cells, linked_sets(len(distinct), *links)[cells], len(own.keys))
 
     @cached_property
     def twins(self) -> Array:

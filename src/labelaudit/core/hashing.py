@@ -27,6 +27,17 @@ def matrix_keys(block: Block, seed: int = 0) -> Array:
     return keys * GOLDEN_RATIO
 
 
+def number_keys(numbers: Array) -> Array:
+    """For doubles. Parsers differ in the last bit, which must not make two rows differ."""
+    return ((numbers + 0.0).view(np.uint64) + np.uint64(4)) >> np.uint64(3)
+
+
+def in_single_precision(numbers: Array) -> Array:
+    """Doubles with the digits that single precision keeps, whatever their size."""
+    fractions, exponents = np.frexp(numbers)
+    return np.ldexp(fractions.astype(np.float32).astype(np.float64), exponents)
+
+
 def term_keys(block: Block) -> Array:
     """A hash of which columns each sparse row has filled. Rounding cannot change it."""
     keys = _run_sums(_multipliers(block.shape[1], 0)[block.indices], block.indptr)

@@ -41,11 +41,11 @@ class CopySearch:
     sketch: CopySketch
     rows: Sketches
 
-    def sets(self) -> Array:
-        """Number the sets of near-copies. Most have one row."""
+    def links(self) -> Array:
+        """Pairs of near-copies, as two rows of numbers."""
         n = len(self.rows)
         if n <= NEIGHBOURS or not self.rows.points.size:
-            return np.arange(n)
+            return np.empty((2, 0), np.intp)
         distances, found = _nearest(self.rows, NEIGHBOURS)
         volumes = self.sketch.log_volume(distances, self.rows.blur)
         scales = _scales(volumes)
@@ -60,7 +60,7 @@ class CopySearch:
         linked[:, inner] |= np.logical_or.accumulate(gaps[:, ::-1], axis=1)[:, ::-1]
         rows, places = np.nonzero(linked)
         members, leaders = self._large_sets(distances, found, scales[:, 0])
-        return linked_sets(n, np.append(rows, members), np.append(found[rows, places], leaders))
+        return np.array([np.append(rows, members), np.append(found[rows, places], leaders)])
 
     def _rounded(self, nearest: Array, surprise: Array) -> Array:
         """The rows that are their `nearest` with rounded numbers. Those need less of a gap."""

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.hashing import matrix_keys
+from labelaudit.core.records import concatenate
 from labelaudit.core.rows import Array, Block, Rows
 from labelaudit.core.threads import parallel_map
 from labelaudit.core.validation import as_rows
 from labelaudit.encoding import store
+from labelaudit.encoding.marks import Marks
 from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.encoding.roles.image import ImageEncoder
 from labelaudit.encoding.roles.number import NumberEncoder
@@ -29,6 +31,7 @@ class EncodedTable:
     rows: Rows
     keys: Array
     encoder: TableEncoder
+    marks: Marks
 
     @property
     def image_encoders(self) -> list[ImageEncoder]:
@@ -48,18 +51,22 @@ def encode_table(
     """Encode every chunk. `features` is the caller's matrix, with a row for each of the table's."""
     if not encoder.parts:
         rows = as_rows(features)
-        return EncodedTable(rows, rows.collect(matrix_keys), encoder)
+        return EncodedTable(
+            rows, rows.collect(matrix_keys), encoder, Marks.beside([], rows.shape[0])
+        )
     encoder = encoder.reading(table, progress)
     extra = [] if features is None else [features]
     # Images are read here, as only this process need see their files, or hear what is wrong.
     if table.is_dask and not any(type(part.encoder) is ImageEncoder for part in encoder.parts):
         return _encode_on_workers(table, encoder, extra)
     keys = np.empty(table.n_rows, dtype=np.uint64)
+    marks: dict[int, Marks] = {}
     columns = [part.encoder for part in encoder.parts]
 
     def encode(chunk: pd.DataFrame) -> Block:
         span = slice(chunk.index.start, chunk.index.stop)
-        block, keys[span] = encoder.encode(chunk, *(matrix[span] for matrix in extra))
+        given = [matrix[span] for matrix in extra]
+        block, keys[span], marks[span.start] = encoder.encode(chunk, *given)
         return block
 
     def blocks() -> Iterator[Block]:
@@ -71,7 +78,8 @@ def encode_table(
         while batch := list(islice(chunks, at_once)):
             yield from parallel_map(encode, batch)
 
-    return EncodedTable(store.keep(blocks()), keys, encoder)
+    rows = store.keep(blocks())
+    return EncodedTable(rows, keys, encoder, concatenate([marks[at] for at in sorted(marks)]))
 
 
 def _encode_on_workers(table: Any, encoder: TableEncoder, extra: list[Any]) -> EncodedTable:
@@ -85,24 +93,26 @@ def _encode_on_workers(table: Any, encoder: TableEncoder, extra: list[Any]) -> E
     on_cluster = hasattr(dask.base.get_scheduler(), "__self__")
     if not on_cluster and any(part.encoder.is_foreign for part in encoder.parts):
         return _encode_once(results, encoder)
-    blocks, keys = [result[0] for result in results], [result[1] for result in results]
+    blocks, hashes = [result[0] for result in results], [result[1:] for result in results]
     # A cluster can keep the blocks between passes, and spill them. A local scheduler would keep
     # them all in this process, so there each pass encodes again.
     if on_cluster:
-        blocks, keys = dask.persist(blocks, keys)
+        blocks, hashes = dask.persist(blocks, hashes)
     rows = DaskRows(blocks, [table.lengths[i] for i in filled], encoder.width)
-    return EncodedTable(rows, np.concatenate(dask.compute(*keys)), encoder)
+    keys, marks = zip(*dask.compute(*hashes), strict=True)
+    return EncodedTable(rows, np.concatenate(keys), encoder, concatenate(marks))
 
 
 def _encode_once(results: list[Any], encoder: TableEncoder) -> EncodedTable:
     """A model is too slow to run in every pass, so its blocks are stored as a file's are."""
-    keys = []
+    keys, marks = [], []
 
     def blocks() -> Iterator[Block]:
         for result in results:
-            block, own_keys = result.compute()
+            block, own_keys, own_marks = result.compute()
             keys.append(own_keys)
+            marks.append(own_marks)
             yield block
 
     rows = store.keep(blocks())
-    return EncodedTable(rows, np.concatenate(keys), encoder)
+    return EncodedTable(rows, np.concatenate(keys), encoder, concatenate(marks))

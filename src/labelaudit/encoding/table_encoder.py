@@ -15,6 +15,7 @@ from scipy import sparse
 
 from labelaudit.core.hashing import combined_keys, matrix_keys, mix
 from labelaudit.core.rows import Array, Block
+from labelaudit.encoding.marks import Marks
 from labelaudit.encoding.roles.number import NumberEncoder
 from labelaudit.encoding.roles.own import OwnEncoder
 from labelaudit.encoding.roles.role import MAX_FEATURES, ColumnEncoder
@@ -114,10 +115,19 @@ class TableEncoder:
             learnt[part.span.start + part.encoder.width : part.span.stop] = True
         return learnt
 
-    def encode(self, chunk: pd.DataFrame, *extra: Block) -> tuple[Block, Array]:
-        """A chunk's features, and a hash of each row's values."""
+    def given_features(self) -> Array:
+        """The numbers of the features that come from the caller's encoder or matrix."""
+        given = np.ones(self.width, bool)
+        for part in self.parts:
+            given[part.span] = type(part.encoder) is OwnEncoder
+        return np.flatnonzero(given)
+
+    def encode(self, chunk: pd.DataFrame, *extra: Block) -> tuple[Block, Array, Marks]:
+        """A chunk's features, a hash of each row's values, and its marks."""
         read = [part.encoder.read(chunk[part.encoder.source]) for part in self.parts]
         keys = combined_keys((keys for _, keys in read), len(chunk))
+        of_parts = [part.encoder.marks(*own) for part, own in zip(self.parts, read, strict=True)]
+        marks = Marks.beside(of_parts, len(chunk))
         dtype = np.result_type(*{part.encoder.dtype for part in self.parts})
         table, blocks = np.empty((len(chunk), self.n_plain), dtype, order="F"), []
         for part, (values, _) in zip(self.parts, read, strict=True):
@@ -132,8 +142,8 @@ class TableEncoder:
         keys = reduce(mix, map(matrix_keys, given), keys)
         pieces = [piece for piece in (table, *blocks, *given) if piece.shape[1]]
         if any(map(sparse.issparse, pieces)):
-            return sparse.hstack(list(map(sparse.csr_matrix, pieces)), "csr"), keys
-        return pieces[0] if len(pieces) == 1 else np.hstack(pieces), keys
+            return sparse.hstack(list(map(sparse.csr_matrix, pieces)), "csr"), keys, marks
+        return pieces[0] if len(pieces) == 1 else np.hstack(pieces), keys, marks
 
 
 def _target_encoders(

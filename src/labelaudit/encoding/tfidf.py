@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, pairwise
 
 import numpy as np
@@ -74,8 +75,15 @@ class Tokens:
         """A hash of each text's words, in order."""
         starts = np.searchsorted(self.owners, np.arange(self.n_texts + 1))
         places = np.arange(len(self.owners)) - starts[self.owners]
-        hashes = pd.util.hash_array(self.words, categorize=False)[self.numbers]
-        return run_keys(hashes, places, starts)
+        return run_keys(self.hashes[self.numbers], places, starts)
+
+    def sizes(self) -> Array:
+        return np.bincount(self.owners, minlength=self.n_texts)
+
+    @cached_property
+    def hashes(self) -> Array:
+        """Of the distinct words."""
+        return pd.util.hash_array(self.words, categorize=False)
 
 
 def in_batches(texts: list[str]) -> Iterator[Tokens]:
@@ -98,6 +106,7 @@ class Vocabulary:
     def __init__(self, texts: list[str], *, pieces: bool) -> None:
         tokens = Tokens.of(texts)
         words = _common(tokens.word_counts())
+        self.n_texts = len(texts)
         self.words = pd.Index(tokens.words[words], dtype=object)
         owners, numbers = tokens.pairs(self.words.get_indexer(tokens.words)[tokens.numbers])
         codes, pairs = pd.factorize(numbers)
@@ -135,6 +144,16 @@ class Vocabulary:
             in_words = _count(owners, self.pieces.get_indexer(hashes), shape)
             kinds.append(tokens.word_counts() @ in_words)
         return kinds
+
+    def unknown(self, tokens: Tokens) -> tuple[Array, Array]:
+        """The hash and the owner of each word that it lacks."""
+        lacked = (self.words.get_indexer(tokens.words) < 0)[tokens.numbers]
+        return tokens.hashes[tokens.numbers[lacked]], tokens.owners[lacked]
+
+    def rarities(self) -> tuple[Array, float]:
+        """The nats of surprise at finding each of its words in a text, and any other word."""
+        known = self.weights[0].idf_[: len(self.words)] - 1 if len(self.words) else np.empty(0)
+        return known, float(np.log((1 + self.n_texts) / 2))
 
     def terms(self) -> list[str]:
         """The words and pairs of words that the first columns stand for."""

@@ -11,6 +11,7 @@ from labelaudit.core.strings import fold, label_text
 from labelaudit.encoding import image_model
 from labelaudit.encoding.cell_text import FEW_VALUES, MOSTLY, PROBE
 from labelaudit.encoding.image_reader import Digest, ImageReader
+from labelaudit.encoding.marks import Marks
 from labelaudit.encoding.roles.role import Column, ColumnSample, Context, ModelEncoder
 from labelaudit.encoding.witness import ClassProfile, DirectionWitness
 from labelaudit.io import image_cells
@@ -87,6 +88,9 @@ class ImageEncoder(ModelEncoder):
             else:
                 block[at] = vector
         return block, _keys(digests, cells.index)
+
+    def marks(self, values: Array, keys: Array) -> Marks:
+        return Marks.of_content(keys, ~np.isnan(values[:, 0]))
 
     def witness(self, sample: Block, classes: ClassProfile) -> "ImageWitness":
         return ImageWitness(self.name, sample, classes)

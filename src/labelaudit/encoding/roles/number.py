@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from labelaudit.core.hashing import in_single_precision, number_keys
 from labelaudit.core.rows import Array
 from labelaudit.encoding.cell_text import FEW_VALUES, MOSTLY
+from labelaudit.encoding.marks import LARGE, Marks
 from labelaudit.encoding.number_style import NumberStyle, holds_numbers
 from labelaudit.encoding.roles.role import Column, ColumnEncoder, ColumnSample, Context
 from labelaudit.encoding.target_encoding import spikiness
@@ -53,13 +55,20 @@ class NumberEncoder(ColumnEncoder):
         # Whole numbers of more than 7 digits, which a reason must quote exactly.
         long = np.nanmax(np.abs(numbers)) > 1e7 and not np.nanmax(numbers % 1) and self.unit == 1
         self.dtype = np.float64 if long and type(self) is NumberEncoder else np.float32
+        self.needs_double = bool(self.offset or np.nanmax(np.abs(numbers)) >= LARGE)
         self.has_words = column.has_words
         self.spread = float(np.nanstd(self.levels(numbers), dtype=np.float64)) * self.unit
 
     def read(self, cells: pd.Series) -> tuple[Array, Array]:
         numbers = self.style.read(cells)
-        # Parsers differ in the last bit, which must not make two rows differ.
-        return numbers, ((numbers + 0.0).view(np.uint64) + np.uint64(4)) >> np.uint64(3)
+        return numbers, number_keys(numbers)
+
+    def marks(self, values: Array, keys: Array) -> Marks:
+        if type(self) is not NumberEncoder:  # a date, which nobody stores in single precision
+            return Marks.of(keys)
+        if self.needs_double:
+            return Marks.of(np.zeros_like(keys), numbers=values[:, None])
+        return Marks.of(number_keys(in_single_precision(values)))
 
     def features(self, values: Array) -> Array:
         return self.levels(values)[:, None]

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from labelaudit.core.hashing import matrix_keys
 from labelaudit.core.rows import Array, Block
+from labelaudit.encoding.marks import Marks
 from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.encoding.roles.role import Column, ColumnEncoder
 
@@ -42,6 +43,9 @@ class OwnEncoder(ColumnEncoder):
                 f"for {len(chunk)} rows."
             )
         return block, matrix_keys(block)
+
+    def marks(self, values: Block, keys: Array) -> Marks:
+        return Marks.of(np.zeros_like(keys))  # its features are compared
 
     def _frame(self, chunk: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(

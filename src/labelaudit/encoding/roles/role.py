@@ -19,6 +19,7 @@ from labelaudit.core.rows import Array, Block
 from labelaudit.core.strings import fold
 from labelaudit.encoding.cell_text import FEW_VALUES, GAP_WORDS, MOSTLY, PROBE, distinct_texts
 from labelaudit.encoding.date_style import DateStyle
+from labelaudit.encoding.marks import Marks
 from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.encoding.tfidf import SYLLABLE
 from labelaudit.encoding.witness import ClassProfile, DirectionWitness, Witness
@@ -175,6 +176,10 @@ class ColumnEncoder(ABC):
     def features(self, values: Block) -> Block:
         """The `width` features of those values."""
         return values
+
+    def marks(self, values: Block, keys: Array) -> Marks:
+        """What the search for copies needs of that which was read."""
+        return Marks.of(keys)
 
     def need_for_target_encoding(self, values: Array, Y: Array) -> float:
         """The evidence, in standard errors, that its features miss what its `levels` say of Y."""

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from labelaudit.core.records import concatenate
 from labelaudit.core.rows import Array, Block, dense
 from labelaudit.encoding.cell_text import distinct_texts
+from labelaudit.encoding.marks import Marks, lowest_hashes
 from labelaudit.encoding.roles.role import (
     Column,
     ColumnEncoder,
@@ -17,7 +19,7 @@ from labelaudit.encoding.roles.role import (
     ModelEncoder,
 )
 from labelaudit.encoding.sentence_model import embed_texts
-from labelaudit.encoding.tfidf import Vocabulary, in_batches
+from labelaudit.encoding.tfidf import Tokens, Vocabulary, in_batches
 from labelaudit.encoding.witness import MIN_EVIDENCE, ClassProfile, short
 
 # A vocabulary is learnt from this many characters at most. Pieces of words help where a column has
@@ -28,7 +30,20 @@ WORDS = 3
 _SIGN = re.compile(f"[{re.escape(string.punctuation)}\\x00-\\x1f\\x7f]")
 
 
-class TextEncoder(ColumnEncoder):
+class WordsEncoder(ColumnEncoder):
+    """What the encoders of text share. They read features and marks at once, to split it once."""
+
+    def keys(self, cells: pd.Series) -> Array:
+        return _text_marks(cells).keys
+
+    def features(self, values: tuple[Block, Marks]) -> Block:
+        return values[0]
+
+    def marks(self, values: tuple[Block, Marks], keys: Array) -> Marks:
+        return values[1]
+
+
+class TextEncoder(WordsEncoder):
     """TF-IDF."""
 
     is_block = True
@@ -51,20 +66,22 @@ class TextEncoder(ColumnEncoder):
         )
         self.width = self.vocabulary.width
 
-    def keys(self, cells: pd.Series) -> Array:
-        return _text_keys(cells)
-
-    def read(self, cells: pd.Series) -> tuple[Block, Array]:
+    def read(self, cells: pd.Series) -> tuple[tuple[Block, Marks], Array]:
         places, texts = distinct_texts(cells)
-        found = [(self.vocabulary.transform(tokens), tokens.keys()) for tokens in in_batches(texts)]
-        blocks, keys = zip(*found, strict=True)
-        return sparse.vstack(blocks, "csr")[places], np.concatenate(keys)[places]
+        blocks, pieces = zip(*map(self._read, in_batches(texts)), strict=True)
+        marks = concatenate(pieces)[places]
+        return (sparse.vstack(blocks, "csr")[places], marks), marks.keys
+
+    def _read(self, tokens: Tokens) -> tuple[Block, Marks]:
+        rare = lowest_hashes(*self.vocabulary.unknown(tokens), tokens.n_texts)
+        marks = Marks.of_content(tokens.keys(), tokens.sizes(), rare_words=rare)
+        return self.vocabulary.transform(tokens), marks
 
     def witness(self, sample: Block, classes: ClassProfile) -> "WordWitness":
         return WordWitness(self, sample, classes)
 
 
-class SentenceEncoder(ModelEncoder):
+class SentenceEncoder(WordsEncoder, ModelEncoder):
     """Text through a sentence-embedding model: a name, a folder, or an object with `encode`."""
 
     stage = "Embedding the texts"
@@ -73,17 +90,16 @@ class SentenceEncoder(ModelEncoder):
         self.name, self.model = column.name, context.text_model
         self.width = embed_texts(self.model, [""]).shape[1]
 
-    def keys(self, cells: pd.Series) -> Array:
-        return _text_keys(cells)
-
-    def read(self, cells: pd.Series) -> tuple[Block, Array]:
+    def read(self, cells: pd.Series) -> tuple[tuple[Block, Marks], Array]:
         places, texts = distinct_texts(cells)
-        return embed_texts(self.model, texts, self.reporter(cells))[places], self.keys(cells)
+        block, marks = embed_texts(self.model, texts, self.reporter(cells)), _text_marks(cells)
+        return (block[places], marks), marks.keys
 
 
-def _text_keys(cells: pd.Series) -> Array:
+def _text_marks(cells: pd.Series) -> Marks:
     places, texts = distinct_texts(cells)
-    return np.concatenate([tokens.keys() for tokens in in_batches(texts)])[places]
+    found = [Marks.of_content(tokens.keys(), tokens.sizes()) for tokens in in_batches(texts)]
+    return concatenate(found)[places]
 
 
 class WordWitness:
