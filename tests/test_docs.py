@@ -38,6 +38,8 @@ def test_code_in_a_page_runs(page):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_an_example_runs(path, monkeypatch, capsys, tmp_path):
+    if "images" in path.name:
+        pytest.importorskip("torch", reason="needs the vision extra")
     monkeypatch.setattr(sys, "argv", [str(path)])
     runpy.run_path(str(path), run_name="__main__")
     assert capsys.readouterr().out or any(tmp_path.iterdir())

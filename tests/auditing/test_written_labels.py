@@ -148,6 +148,25 @@ def test_a_stored_suggestion_is_applied_as_its_key_spells_it():
     assert result.apply(sheet).table["y"][5] == "8338.1"
 
 
+def test_times_in_minutes_go_on_past_the_hour():
+    def written(seconds):
+        hours, rest = divmod(int(seconds), 3600)
+        return (
+            f"{hours}:{rest // 60:02}:{rest % 60:02}" if hours else f"{rest // 60}:{rest % 60:02}"
+        )
+
+    rng = np.random.default_rng(0)
+    pace = rng.uniform(260, 440, 400)
+    seconds = 10 * pace + rng.normal(0, 20, 400)
+    pace[5], seconds[5] = 420, 2700
+    result = audit(pd.DataFrame({"pace": pace, "y": list(map(written, seconds))}), "y")
+    assert result.top(1)["given_label"].tolist() == ["45:00"]
+    assert len(result.flagged) <= 3
+    assert re.fullmatch(r"1:(09|10):\d\d", decide(result, "accept").table["y"][5])
+    assert decide(result, "1:10:02").table["y"][5] == "1:10:02"
+    assert decide(result, "59:02").table["y"][5] == "59:02"
+
+
 def test_times_stay_times(tmp_path):
     prices(clock).to_csv(tmp_path / "data.csv", index=False)
     result = audit(tmp_path / "data.csv", "y")

@@ -20,6 +20,7 @@ from labelaudit.encoding.embedding_cache import embedded
 from labelaudit.encoding.image_model import ImageModel
 from labelaudit.encoding.pretrained import Pretrained
 
+pytest.importorskip("torch", reason="needs the vision extra")
 MODEL = "microsoft/resnet-18"
 
 

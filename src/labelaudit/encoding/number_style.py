@@ -42,6 +42,7 @@ class NumberStyle:
     units: tuple[tuple[str, float], ...] = ()  # those that it reads, each with its factor
     either: bool = False  # the cells would do with either mark
     marked: bool = False  # some cell has a point or a comma
+    hour: int = 1  # what 1:00:00 counts: 60 beside times in minutes and seconds
 
     @classmethod
     def of(cls, texts: list[str], usual: str = ".") -> "NumberStyle":
@@ -58,6 +59,7 @@ class NumberStyle:
         decimal = usual if either else max(fits, key=fits.__getitem__)
         units = sorted({match["unit"] for match in found if match["unit"]})
         as_written = cls(decimal, tuple((unit, 1.0) for unit in units), either, marked)
+        as_written = replace(as_written, hour=_hour(texts))
         if not units:
             return as_written
         sizes = pd.Series([abs(as_written.read_cell(match[0])) for match in found], dtype=float)
@@ -83,7 +85,7 @@ class NumberStyle:
         text = fold(text)
         match = _NUMBER.fullmatch(text)
         if match is None:
-            return _hours(text)
+            return _time(text) * (self.hour if text.count(":") == 2 else 1)
         digits = _unspaced(match["digits"])
         # A cell that cannot be in the column's style, such as 12.5 among 12,5, has the other.
         for decimal, group in ((",", "."), (".", ","))[:: 1 if self.decimal == "," else -1]:
@@ -107,7 +109,18 @@ def _factors(units: list[str], typical: dict[str, float]) -> tuple[tuple[str, fl
     return tuple((unit, 1.0) for unit in units)
 
 
-def _hours(text: str) -> float:
+def _hour(texts: list[str]) -> int:
+    """Beside 1:02:10, 59:30 is in minutes and 1:05 in hours: whichever brings them closer."""
+    times: dict[int, list[float]] = {1: [], 2: []}
+    for text in texts:
+        if ":" in text and (size := abs(_time(text))) > 0:
+            times[text.count(":")].append(size)
+    if not times[1] or not times[2]:
+        return 1
+    return 60 if np.median(times[1]) / np.median(times[2]) > np.sqrt(60) else 1
+
+
+def _time(text: str) -> float:
     """A time such as 19:45 or 113:12:05, in the unit of its first field."""
     clock = _CLOCK.fullmatch(text)
     if clock is None:

@@ -24,13 +24,16 @@ class Notation:
     width: int = 1  # the fewest digits before the mark: 3 in 007, and 0 in .5
     lakhs: bool = False  # above the thousands, digits come in pairs
     clock: int = 0  # the fields of a time: 2 in 19:45, and 3 in 19:45:30
+    in_minutes: bool = False  # 59:59 is followed by 1:00:00
 
     @classmethod
-    def of(cls, texts: Sequence[str], decimal: str) -> "Notation":
+    def of(cls, texts: Sequence[str], decimal: str, hour: float = 1) -> "Notation":
+        """`hour` is what the column's 1:00:00 counts."""
         times = [found for text in texts if (found := re.findall(r"(\d+):", text))]
         if 2 * len(times) > len(texts):
             fields = _usual([len(found) + 1 for found in times], 0) or 2
-            return cls(decimal, width=_width([found[0] for found in times]), clock=fields)
+            width = _width([found[0] for found in times])
+            return cls(decimal, width=width, clock=2 if hour > 1 else fields, in_minutes=hour > 1)
         other = "," if decimal == "." else "."
         pattern = re.compile(
             rf"(?=[{decimal}]?\d)(\d*(?:([{other}'’\s])\d{{2,3}})*)"
@@ -60,6 +63,8 @@ class Notation:
 
     def write(self, size: float) -> str:
         """A number without its sign. Decimals are filled up, but never cut."""
+        if self.in_minutes and round(size * 60) >= 3600:
+            return Notation(clock=3).write(size / 60)
         if self.clock:
             minutes, seconds = divmod(round(size * 3600), 60)
             time = f"{minutes // 60:0{self.width}}:{minutes % 60:02}"

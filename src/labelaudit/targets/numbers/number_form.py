@@ -55,7 +55,7 @@ class NumberForm:
             cells=dict(zip(values[::-1].tolist(), cells[::-1], strict=True)),
             whole=all(isinstance(cell, int) for cell in cells),
             exact=exact,
-            notation=Notation.of(written, decimal),
+            notation=Notation.of(written, decimal, read("1:00:00")),
             text=2 * len(texts) > len(cells[:1000]),
             affixes=Affixes.of(texts, read),
         )
