@@ -140,8 +140,10 @@ def test_lists_of_an_extension_type_are_read(tmp_path):
 
 
 TEXT, SMALL, FLOATS = st.text(max_size=4), st.integers(-100, 100), st.floats(width=32)
+# Earlier versions cannot write this type.
+VIEWS = [pa.string_view()] if int(pa.__version__.split(".")[0]) >= 21 else []
 LABELS = [
-    *((kind, TEXT) for kind in (pa.string(), pa.large_string(), pa.string_view())),
+    *((kind, TEXT) for kind in (pa.string(), pa.large_string(), *VIEWS)),
     (pa.dictionary(pa.int8(), pa.string()), TEXT),
     (pa.int8(), SMALL),
     (pa.uint64(), st.integers(0, 2**64 - 1)),
