@@ -33,7 +33,8 @@ def read_numbers(cells, dtype=object):
         (["12 kg", "7 lb", "3"], [NAN, NAN, 3]),
         (["12,5", "3,25", "7.5"], [12.5, 3.25, 7.5]),
         (["4", "unknown", "inf", "1.2.3"], [4, NAN, NAN, NAN]),
-        (["14:30", "0:15:36"], [14.5, 0.26]),
+        (["14:30", "9:15:36"], [14.5, 9.26]),
+        (["59:30", "1:02:15"], [59.5, 62.25]),
     ],
 )
 def test_numbers_are_read_as_people_write_them(cells, numbers, dtype):
