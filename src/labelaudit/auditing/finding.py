@@ -40,7 +40,7 @@ def describe(fit: TableFit) -> dict[str, Any]:
     working = list(fit.rests_on or _main_columns(fit.importance)) if auditor.checkable_ else []
     # With no evidence of noise, the question is how much of it could have gone unseen.
     unseen = verdict.finding == "no evidence" and not verdict.nats >= CONVINCING
-    hidden = verdict.highest_rate if unseen else None
+    hidden = _highest_rate(fit) if unseen else None
     strength, unchecked = "unproven" if _is_unproven(fit) else verdict.strength, _unchecked(fit)
     caution = fit.comparison.caution if fit.comparison else ""
     return {
@@ -73,7 +73,7 @@ def could_exceed(fit: TableFit, n_rows: float) -> bool:
     if verdict.n_excused > n_rows or (verdict.finding == "no evidence" and expected > n_rows):
         return False
     n_labelled = np.count_nonzero(fit.given.labelled)
-    return verdict.strength == "strong" or bool(verdict.highest_rate * n_labelled <= n_rows)
+    return verdict.strength == "strong" or bool(_highest_rate(fit) * n_labelled <= n_rows)
 
 
 def unchecked_notes(fit: TableFit) -> list[str]:
@@ -81,6 +81,19 @@ def unchecked_notes(fit: TableFit) -> list[str]:
     names = [repr(label) for label in labels if _LIKE_NO_LABEL.fullmatch(fold(label))]
     advice = "stands for no label, name it in missing_labels (--missing-labels) to get suggestions."
     return [f"If {some_of(names, 3, ' or ')} {advice}"] if names else []
+
+
+def _highest_rate(fit: TableFit) -> float:
+    """Any number that was not checked may be wrong too."""
+    unchecked = len(_unchecked_numbers(fit)) / max(np.count_nonzero(fit.given.labelled), 1)
+    return min(float(fit.auditor.model_.verdict.highest_rate + unchecked), 1.0)
+
+
+def _unchecked_numbers(fit: TableFit) -> Array:
+    """The labels that pass only because so many rows have the same."""
+    if fit.given.kind != "number" or not fit.auditor.checkable_:
+        return np.empty(0)
+    return fit.given.encoded[fit.auditor.findings_.doubts.unchecked & ~fit.labels.settled]
 
 
 def _main_columns(importance: dict[str, float]) -> list[str]:
@@ -111,7 +124,11 @@ def _unrecognised(fit: TableFit) -> Array:
 def _unchecked(fit: TableFit) -> list[dict[str, Any]]:
     """The classes that nothing sets apart, largest first, with their rows' likely classes."""
     if fit.given.kind != "class":
-        return []
+        values, counts = np.unique(_unchecked_numbers(fit), return_counts=True)
+        return [
+            {"label": fit.given.form.brief(value), "rows": int(count), "likely_classes": {}}
+            for value, count in zip(values, counts, strict=True)
+        ]
     given, found = fit.given, []
     for code in np.flatnonzero(_unrecognised(fit)):
         likely = given.with_codes(fit.auditor.findings_.alternative_labels)[given.codes == code]
@@ -123,6 +140,9 @@ def _unchecked(fit: TableFit) -> list[dict[str, Any]]:
 
 
 def _unchecked_text(fit: TableFit, entry: dict[str, Any]) -> str:
+    if fit.given.kind == "number":
+        why = f"The label {entry['label']} is common, and the columns do not show where it belongs"
+        return f"{why}, so {entry['rows']:,} rows that have it were not checked."
     likely = ", ".join(
         f"{label_name(name, 30)} ({n:,})" for name, n in entry["likely_classes"].items()
     )

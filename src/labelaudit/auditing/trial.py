@@ -60,7 +60,7 @@ class Trials:
             if trial is None or not trial.checkable_:
                 break
             reach = max(reach, trial.reach_)
-            if self._shows_leak(trial, flagged, tier.graded):
+            if self._can_convict(trial, tier) and self._shows_leak(trial, flagged, tier.graded):
                 leaks, flagged = removed, flagged | trial.flagged_
         if leaks or not tiers or not self._looks_made(tiers[0]):
             return [*leaks, *excuses], ()
@@ -101,6 +101,15 @@ class Trials:
         if trial is None or not trial.evidence_ > HINT:
             return []
         return names if self._was_hidden(trial, flagged) else []
+
+    def _can_convict(self, trial: RateReductionAuditor, tier: Tier) -> bool:
+        """Without their best predictor, right numbers scatter in lumps that pass for mistakes.
+
+        So it takes a strong check to drop a column that follows them only roughly.
+        """
+        jointly = tier.graded and len(tier.names) > 1
+        is_rough = trial.kind == "number" and tier.impurity > DECISIVE and not jointly
+        return not is_rough or trial.reach_ >= STRONG
 
     def _shows_leak(self, trial: RateReductionAuditor, flagged: Array, graded: bool) -> bool:
         if trial.finding_ != "wrong labels" or not self._was_hidden(trial, flagged):

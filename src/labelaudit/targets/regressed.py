@@ -19,6 +19,8 @@ class Fits(PerRow):
     line: Array  # (n, columns of Y) from the plain number columns, or (n, 0)
     uncertainty: Array  # the variance of a fit, in units of that of the noise
     leading: Array  # the leading features
+    gaps: Array  # marks the gaps in the plain columns that often have some
+    lost: Array  # (n, columns of Y) the variance that the row's gaps add to the line's error
 
     @classmethod
     def join(cls, pieces: Sequence["Fits"], order: Array) -> "Fits":

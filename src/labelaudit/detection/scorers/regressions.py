@@ -38,6 +38,7 @@ class Regressions:
     ridges: list[Ridge]
     plain: list[Ridge]  # for numbers: a line and a polynomial in the plain columns
     terms: TermRidgeScorer | None
+    worth: Array  # (plain columns, columns of Y) the variance that each alone explains in the line
 
     def score(self, features: Features, metadata: Metadata) -> Fits:
         parts, left_out, Y = _parts(features), metadata.left_out, metadata.taught.matrix()
@@ -46,12 +47,14 @@ class Regressions:
             views.append(self.terms.predict(features.terms))
         if not self.plain:
             nothing = np.zeros((len(left_out), 0))
-            return Fits(np.stack(views, axis=1), nothing, nothing, nothing)
-        pairs = zip(self.plain, _plain_parts(features.plain), strict=True)
+            return Fits(np.stack(views, axis=1), *[nothing] * 5)
+        plain = features.plain
+        pairs = zip(self.plain, _plain_parts(features.space, plain), strict=True)
         line, curved = (ridge.predict([F], Y, left_out) for ridge, F in pairs)
-        leading = np.hstack([features.leading, features.plain[:, 1 : 1 + SPREAD_COLUMNS]])
+        leading = np.hstack([features.leading, np.nan_to_num(plain[:, 1 : 1 + SPREAD_COLUMNS])])
         uncertainty = self.ridges[0].uncertainty(parts, left_out)
-        return Fits(np.stack([*views, line, curved], axis=1), line, uncertainty, leading)
+        gaps, lost = _gaps(features.space, plain), np.isnan(plain) @ self.worth[: plain.shape[1]]
+        return Fits(np.stack([*views, line, curved], axis=1), line, uncertainty, leading, gaps, lost)
 
 
 class RegressionsFit:
@@ -62,7 +65,7 @@ class RegressionsFit:
         n_kernel = space.nystroem.directions.shape[1] if space.nystroem else 0
         self.kernel = KERNEL_TOLERANCE * np.eye(n_kernel)
         self.equations = NormalEquations(len(self.linear) + n_kernel, n_outputs)
-        examples = _plain_parts(np.ones((1, 1 + len(space.plain.columns)))) if space.plain else []
+        examples = _plain_parts(space, np.ones((1, 1 + len(space.plain.columns)))) if space.plain else []
         self.plain = [NormalEquations(F.shape[1], n_outputs) for F in examples]
         has_terms = space.term_widths and n_outputs <= MAX_TERM_OUTPUTS
         self.terms = TermRidgeFit(cross_fit=not grouped) if has_terms else None
@@ -72,7 +75,7 @@ class RegressionsFit:
         features, Y = self.space(block), target.matrix()
         self.equations.add(_parts(features), Y.astype(self.dtype), weights)
         if self.plain:
-            for equations, F in zip(self.plain, _plain_parts(features.plain), strict=True):
+            for equations, F in zip(self.plain, _plain_parts(self.space, features.plain), strict=True):
                 equations.add([F], Y, weights)
         if self.terms:
             self.terms.add(features, target, weights)
@@ -91,11 +94,13 @@ class RegressionsFit:
         penalties = (
             block_diag(a * self.linear, b * self.kernel) + rounding for a, b in self.factors
         )
-        plain = zip(self.plain, (LINE_TOLERANCE, POLYNOMIAL_TOLERANCE), strict=False)
+        pairs = zip(self.plain, (LINE_TOLERANCE, POLYNOMIAL_TOLERANCE), strict=False)
+        plain = [equations.solve(t * np.eye(len(equations.gram)), float) for equations, t in pairs]
         return Regressions(
             [self.equations.solve(penalty, self.dtype) for penalty in penalties],
-            [equations.solve(t * np.eye(len(equations.gram)), float) for equations, t in plain],
+            plain,
             self.terms.solve() if self.terms else None,
+            _worth(plain[0], self.plain[0].gram[0, 0]) if plain else np.empty((0, 0)),
         )
 
 
@@ -103,5 +108,18 @@ def _parts(features: Features) -> list[Block]:
     return [*features.additive, *([features.kernel] if features.space.nystroem else [])]
 
 
-def _plain_parts(plain: Array) -> list[Array]:
-    return [plain, polynomial(plain)]
+def _plain_parts(space: FeatureSpace, plain: Array) -> list[Array]:
+    """Gaps are at the median, and marked, so that they do not bend the fit of the other rows."""
+    filled, gaps = np.nan_to_num(plain), _gaps(space, plain)
+    return [np.hstack([F, gaps]) for F in (filled, polynomial(filled))]
+
+
+def _gaps(space: FeatureSpace, plain: Array) -> Array:
+    assert space.plain is not None
+    return np.isnan(plain[:, 1 + space.plain.gapped])
+
+
+def _worth(line: Ridge, n_rows: float) -> Array:
+    """How much the mean squared error would grow without each column."""
+    inverse_diagonal = np.square(line.factor).sum(axis=1, keepdims=True)
+    return line.coefficients**2 / inverse_diagonal / max(n_rows, 1e-12)

@@ -89,12 +89,13 @@ class Profile:
 
     def _along(self, ranks: Array) -> float:
         """How nearly it follows from labels that are numbers: in steps, or rising with them."""
-        n, sizes = len(self.cells), np.bincount(self.cells)
-        # Every value but the first needs one change, as the rows go by in the labels' order.
-        changes = np.count_nonzero(np.diff(self.cells[np.argsort(ranks, kind="stable")]))
-        by_chance = n - sizes @ sizes / n - (len(sizes) - 1)
-        in_steps = (changes - (len(sizes) - 1)) / by_chance if by_chance >= LEAST_EXPECTED else 1.0
-        if self.numbers is None or len(sizes) <= FEW_VALUES:
+        extra, by_chance = _extra_changes(self.cells[np.argsort(ranks, kind="stable")])
+        in_steps = extra / by_chance if by_chance >= LEAST_EXPECTED else 1.0
+        # Equal labels often share an honest column's value, as a distance names a route. Only a
+        # copy also keeps its value from one label to the next.
+        extra, by_chance = _extra_changes(_commonest(self.cells, ranks))
+        in_steps = max(in_steps, extra / max(by_chance, 1))
+        if self.numbers is None or len(self.values) <= FEW_VALUES:
             return float(in_steps)
         correlation = pd.Series(self.numbers).corr(pd.Series(ranks), method="spearman")
         # A law of nature may have no exception either, so this is never 0.
@@ -122,3 +123,19 @@ class Profile:
         widths = values[2 * NEARBY :] - values[: -2 * NEARBY]
         across = widths[np.clip(cuts - NEARBY, 0, len(widths) - 1)]
         return bool(np.median(across) <= DENSE * widths[NEARBY:-NEARBY].mean())
+
+
+def _extra_changes(cells: Array) -> tuple[int, float]:
+    """How often the value changes, beyond the once that each needs; and how often by chance."""
+    sizes = np.bincount(cells)
+    needed = np.count_nonzero(sizes) - 1
+    by_chance = len(cells) - sizes @ sizes / len(cells)
+    return int(np.count_nonzero(np.diff(cells)) - needed), float(by_chance - needed)
+
+
+def _commonest(cells: Array, ranks: Array) -> Array:
+    """The commonest value of each label, in the labels' order."""
+    k = cells.max() + 1
+    pairs, counts = np.unique(ranks.astype(np.int64) * k + cells, return_counts=True)
+    pairs = pairs[np.lexsort((-counts, pairs // k))]
+    return pairs[np.unique(pairs // k, return_index=True)[1]] % k

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import expit, logit, stdtrit
+from scipy.special import expit, logit, stdtr, stdtrit
 
 from labelaudit.core.records import Array
 from labelaudit.targets.numbers import slips, student
@@ -32,12 +32,22 @@ STAND_IN_SHARE = 0.1
 NEAR = 2.0
 # Nor against the spike, or against its absence, from this probability on.
 RARE = 0.05
+# A spike that lies apart is a stand-in, unless its fit is so correlated with it, or it has so
+# many of the rows.
+PREDICTED, MOST_STAND_INS = 0.25, 0.4
+# The features speak for the spike in a row if they multiply its odds by this.
+SPEAKS_FOR = 2.0
 # Rows' worth of prior on the rates of other rows' values and of values far off, and their limit.
 PRIOR_WRONG, HIGHEST_RATE = np.array([0.02, 0.25]), 0.2
 # The spread is at least this share of a step, so that a neighbouring value is never ruled out.
 STEP_SPREAD = 0.25
 # Rows' worth of shrinkage of the spread's dependence on the fit, and on each feature.
 SPREAD_PENALTY, FEATURE_PENALTY = 10.0, 300.0
+# And on each column's gaps. It is light and fixed, as a few rows may need a far wider range.
+GAP_PENALTY = 2.0
+# The spread learns from the uncertainty of the fits up to this quantile. Otherwise a row with a
+# wild feature would teach it to excuse that very row.
+USUAL_UNCERTAINTY = 0.95
 TRIAL_ROWS, TRIAL_STEPS, STEPS = 2000, 4, 12
 # The expected range holds this share of right values.
 RANGE = 0.95
@@ -50,6 +60,7 @@ class NumberDoubts(Assessment):
     high: Array
     slip: Array  # its place in `slips.SLIPS`
     pull: Array  # below 1 for a value so far out in the tails that least squares would overrate it
+    unchecked: Array  # it is the spike, which the features neither expect nor rule out
 
     @property
     def trust(self) -> Array:
@@ -62,6 +73,14 @@ class _Belief(NamedTuple):
     mean: Array
     spread: Array
     spike: Array  # the probability of the spike
+    beyond: Array  # how far above the mean, or below it, a straight line would put them
+
+    def spread_on(self, side: Array | int) -> Array:
+        """The spread above the mean where `side` is positive, and otherwise below it."""
+        return np.hypot(self.spread, self.beyond / 2 * (side * self.beyond > 0))
+
+    def standardised(self, heights: Array) -> Array:
+        return (heights - self.mean) / self.spread_on(heights - self.mean)
 
 
 class _Chances(NamedTuple):
@@ -72,6 +91,7 @@ class _Chances(NamedTuple):
     right: Array
     wrong: Array  # (2, n)
     marginal: Array
+    stand_in: Array  # the probability of the labels' own stand-in, where it is that
 
 
 @dataclass(frozen=True)
@@ -82,6 +102,8 @@ class NumberNoise:
     stacking: Array  # the weight of each regression, then the intercept
     knots: Array  # of the spread, along the fit
     norms: Array  # of the leading features
+    typical: float  # the distance of a value from its fit
+    usual_uncertainty: float
     spread_weights: Array
     tails: float
     rates: Array
@@ -93,6 +115,8 @@ class NumberNoise:
     @classmethod
     def fit(cls, fits: Fits, target: "NumberTarget", weights: Array, trust: Array) -> "NumberNoise":
         """On the scale that codes the labels in the fewest bits."""
+        if _spike_stands_in(fits, target, weights):
+            target = replace(target, scales=target.scales.with_spike_as_stand_in())
         # Stand-ins are a mistake of their own, and say nothing of the other values.
         few, weights = slice(TRIAL_ROWS), weights * ~target.scales.stands_in(target.encoded)
         tried = [
@@ -115,10 +139,13 @@ class NumberNoise:
         chances = self._chances(belief, numbers)
         # That a value is rare among all labels is no reason to trust it.
         wrong = np.maximum(chances.wrong, [[1], [0]] * chances.right)
-        log_odds = np.log(self.rates @ wrong / ((1 - self.rates.sum()) * chances.right))
+        mistaken = self.rates @ wrong + chances.stand_in
+        log_odds = np.log(mistaken / ((1 - self.rates.sum()) * chances.right))
         log_odds = np.where(chances.near, np.minimum(log_odds, self.bar), log_odds)
-        reach = stdtrit(self.tails, (1 + RANGE) / 2) * belief.spread
-        low, high = (self._number(belief.mean + side * reach) for side in (-1, 1))
+        reach = stdtrit(self.tails, (1 + RANGE) / 2)
+        low, high = (
+            self._number(belief.mean + side * reach * belief.spread_on(side)) for side in (-1, 1)
+        )
         possible = belief.spike > 1 - RANGE
         blind = self.blind or self
         unseen = blind._chances(blind._belief(self._blank(fits)), numbers)
@@ -136,6 +163,7 @@ class NumberNoise:
             high=np.where(possible, np.fmax(high, self.scales.spike), high),
             slip=slip * labelled,
             pull=np.minimum(1, (self.tails + 4) / (self.tails + z**2)),
+            unchecked=labelled & self._is_unchecked(belief, numbers, chances.z),
         )
 
     assess_own = assess
@@ -150,7 +178,19 @@ class NumberNoise:
     def evidence(self, fits: Fits, target: "NumberTarget", weights: Array) -> float:
         numbers = target.encoded
         clean = replace(self, rates=np.zeros(2))._improved(fits, numbers, weights, STEPS)
-        return self._nats(fits, numbers, weights) - clean._nats(fits, numbers, weights)
+        saved = self._nats(fits, numbers, weights) - clean._nats(fits, numbers, weights)
+        return max(saved, self._lone_nats(fits, numbers, weights))
+
+    def _lone_nats(self, fits: Fits, numbers: Array, weights: Array) -> float:
+        """The surprise that any row is as far off as the farthest, even with the heaviest tails.
+
+        A rate of mistakes gains little from a single one, however blatant. It is less a nat, so
+        that chance convinces in 1 table of 50.
+        """
+        ends = self._belief(fits).standardised(self.scales.interval(numbers, self.scale))
+        distances = np.maximum(ends[0], -ends[1])[(weights > 0) & (numbers != self.scales.spike)]
+        chance = 2 * stdtr(TAILS[0], -distances.max(initial=0)) * weights.sum()
+        return float(-np.log(chance + 1e-300) - 1)
 
     @classmethod
     def _start(
@@ -166,7 +206,7 @@ class NumberNoise:
         (typical,) = weighted_quantiles(np.abs(heights - mean), weights, [0.68])
         knots = np.array(weighted_quantiles(mean, weights, [0.02, 0.25, 0.5, 0.75, 0.98]))
         norms = np.sqrt(np.average(fits.leading[:, 1:] ** 2, axis=0, weights=weights)) + 1e-3
-        spread_weights = np.zeros(2 + len(knots) + len(norms))
+        spread_weights = np.zeros(2 + len(knots) + len(norms) + fits.gaps.shape[1])
         spread_weights[0] = np.log(max(typical, 1e-5))
         step = float(scales.width(np.array(scales.centre), scale))
         marginal = Marginal.fit(heights, weights, step)
@@ -183,6 +223,8 @@ class NumberNoise:
             stacking=stacking,
             knots=knots,
             norms=norms,
+            typical=max(typical, 1e-5),
+            usual_uncertainty=weighted_quantiles(fits.uncertainty, weights, [USUAL_UNCERTAINTY])[0],
             spread_weights=spread_weights,
             tails=6.0,
             rates=np.minimum(0.01, highest),
@@ -192,8 +234,9 @@ class NumberNoise:
 
     def _improved(self, fits: Fits, numbers: Array, weights: Array, steps: int) -> "NumberNoise":
         views, heights = _views(fits, self.scale), self.scales.forward(numbers, self.scale)
-        penalty = np.full(len(self.spread_weights), FEATURE_PENALTY)
-        penalty[: 2 + len(self.knots)] = [1e-6, *[SPREAD_PENALTY] * (1 + len(self.knots))]
+        sizes = [1, 1, len(self.knots), len(self.norms), fits.gaps.shape[1]]
+        penalties = [1e-6, SPREAD_PENALTY, SPREAD_PENALTY, FEATURE_PENALTY, GAP_PENALTY]
+        penalty, ends = np.repeat(penalties, sizes), np.cumsum(sizes)
         noise, terms = self, self._spread_terms(fits, _stacked(views, self.stacking))
         for _ in range(steps):
             belief = noise._belief(fits)
@@ -209,13 +252,14 @@ class NumberNoise:
             # MacKay's update: a dependence that chance could give is shrunk to nothing.
             fitted = noise.spread_weights + change
             determined = 1 - penalty * np.linalg.inv(information).diagonal()
-            for block in (slice(2, 2 + len(self.knots)), slice(2 + len(self.knots), None)):
+            for block in (slice(*ends[1:3]), slice(*ends[2:4])):
                 size = fitted[block] @ fitted[block] + 1e-12
                 penalty[block] = np.clip(2 * determined[block].sum() / size, 3, 1e6)
             rates = (wrong @ weights + PRIOR_WRONG) / (weights.sum() + 50)
+            spread = belief.spread_on(z)
             noise = replace(
                 noise,
-                stacking=_stack(views, heights, right * pull / belief.spread**2),
+                stacking=_stack(views, heights, right * pull / spread**2),
                 spread_weights=noise.spread_weights + change / max(1, np.abs(change).max()),
                 tails=max(TAILS, key=lambda tails: student.best_nats(z, right, tails)),
                 rates=np.minimum(rates, self.highest_rates) * (noise.rates > 0),
@@ -227,37 +271,40 @@ class NumberNoise:
         n, _, k = fits.views.shape
         views = np.zeros((n, 1, k))
         views[:, :, -1] = self.scales.spike_share
-        return Fits(views, np.zeros((n, 1)), np.zeros(n), np.zeros((n, 1)))
+        zeros = np.zeros((n, k))
+        return Fits(views, zeros, np.zeros(n), zeros[:, :1], zeros[:, :0], zeros)
 
     def _belief(self, fits: Fits) -> _Belief:
         scales, scale = self.scales, self.scale
         mean = _stacked(_views(fits, scale), self.stacking)
         spread = np.exp(np.clip(self._spread_terms(fits, mean) @ self.spread_weights, -12, 5))
+        spread *= np.sqrt(1 + fits.lost[:, scale] / self.typical**2)
+        spread *= np.sqrt(np.maximum((1 + fits.uncertainty) / (1 + self.usual_uncertainty), 1))
         rounding = STEP_SPREAD * scales.width(scales.backward(mean, scale), scale)
         # Where a straight line leaves the usual values, curves cannot follow. Either may be right.
         line = scales.forward(scales.centre + scales.unit * fits.line[:, 0], scale)
         above, below = line - np.maximum(mean, 1), np.minimum(mean, 0) - line
-        beyond = np.maximum(above, 0) + np.maximum(below, 0) * (scale == 0)
-        spread = np.sqrt(np.maximum(spread, rounding) ** 2 + (beyond / 2) ** 2)
+        beyond = np.maximum(above, 0) - np.maximum(below, 0) * (scale == 0)
         spike = np.zeros(len(mean))
         if scales.spike_share:
             spike = np.interp(_spike_fit(fits), *self.spike_curve)
-        return _Belief(mean, spread, spike)
+        return _Belief(mean, np.maximum(spread, rounding), spike, beyond)
 
     def _spread_terms(self, fits: Fits, mean: Array) -> Array:
         """The logarithm of the spread is linear in these."""
         hats = [np.interp(mean, self.knots, corner) for corner in np.eye(len(self.knots))]
         features = np.clip(fits.leading[:, 1:] / self.norms, -3, 3)
+        uncertainty = np.minimum(fits.uncertainty, self.usual_uncertainty)
         return np.column_stack(
-            [np.ones(len(mean)), 3 * np.log1p(fits.uncertainty), *hats, features]
+            [np.ones(len(mean)), 3 * np.log1p(uncertainty), *hats, features, fits.gaps]
         )
 
     def _chances(self, belief: _Belief, numbers: Array) -> _Chances:
         scales = self.scales
         heights, spiked = scales.forward(numbers, self.scale), numbers == scales.spike
-        z = (heights - belief.mean) / belief.spread
+        z = belief.standardised(heights)
         ends = scales.interval(numbers, self.scale)
-        low, high = (ends - belief.mean) / belief.spread
+        low, high = belief.standardised(ends)
         right = student.between(low, high, self.tails) * (1 - belief.spike)
         far = student.between(low / WIDE, high / WIDE, 1)
         marginal = self.marginal.between(*ends) * (1 - scales.spike_share)
@@ -269,10 +316,17 @@ class NumberNoise:
         )
         far += STAND_IN_SHARE * (scales.stands_in(numbers) & ~near)
         others = np.where(near, np.minimum(marginal, right), marginal)
-        return _Chances(z, near, right, np.stack([others, far * ~spiked]), marginal)
+        stand_in = scales.stand_in_share * (numbers == scales.stand_in) * self.rates.any()
+        return _Chances(z, near, right, np.stack([others, far * ~spiked]), marginal, stand_in)
+
+    def _is_unchecked(self, belief: _Belief, numbers: Array, z: Array) -> Array:
+        """Rows whose spike is far from their fit, and passes only because it is common."""
+        expected = logit(belief.spike) > max(logit(self.scales.spike_share) + np.log(SPEAKS_FOR), 0)
+        passes = (numbers == self.scales.spike) & (belief.spike > RARE)
+        return passes & ~expected & (np.abs(z) > NEAR)
 
     def _mixed(self, chances: _Chances) -> Array:
-        return (1 - self.rates.sum()) * chances.right + self.rates @ chances.wrong
+        return (1 - self.rates.sum()) * chances.right + self.rates @ chances.wrong + chances.stand_in
 
     def _nats(self, fits: Fits, numbers: Array, weights: Array) -> float:
         return float(weights @ np.log(self._mixed(self._chances(self._belief(fits), numbers))))
@@ -310,6 +364,16 @@ def _views(fits: Fits, scale: int) -> Array:
 
 def _spike_fit(fits: Fits) -> Array:
     return np.clip(fits.views[:, :, -1], -0.2, 1.2).mean(axis=1, dtype=float)
+
+
+def _spike_stands_in(fits: Fits, target: "NumberTarget", weights: Array) -> bool:
+    """Whether the spike lies far from all other values, and the features do not predict it."""
+    scales = target.scales
+    if not scales.spike_is_apart or scales.spike_share > MOST_STAND_INS:
+        return False
+    moments = np.cov(_spike_fit(fits), target.encoded == scales.spike, aweights=weights, ddof=0)
+    least = max(PREDICTED, 2 / np.sqrt(weights.sum()))
+    return bool(moments[0, 1] <= least * np.sqrt(moments[0, 0] * moments[1, 1]))
 
 
 def _calibration(fit: Array, happened: Array, weights: Array) -> Array:

@@ -3,7 +3,7 @@
 Everything here is set by the labels' own quantiles, so their unit and origin have no say.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -19,6 +19,9 @@ KNEES = (1e6, 1.5, 0.4, 0.1, 0.025)
 FARTHEST = 100.0
 # A value is a spike if this share of the rows have it, and so many times more than have any other.
 SPIKE_SHARE, SPIKE_RATIO = 0.08, 2.5
+# A repeated value lies apart if this share of the range separates it from the others. Then so few
+# rows make it a spike.
+APART, APART_SHARE, APART_ROWS = 0.4, 0.02, 5
 BINS = 160
 
 
@@ -32,6 +35,9 @@ class Scales:
     spike_share: float
     lowest: float
     usual: list[float]  # the range of all but the outermost labels
+    spike_is_apart: bool
+    stand_in: float = np.nan  # a spike that turned out to stand for a missing value
+    stand_in_share: float = 0.0
 
     @classmethod
     def fit(cls, values: Array, counts: Array) -> "Scales":
@@ -41,19 +47,24 @@ class Scales:
         values, counts = values[usable], counts[usable]
         usual = weighted_quantiles(values, counts, [0.02, 0.98])
         lowest, spike, share = values[0], np.nan, 0.0
-        second, most = np.sort(np.append(counts, 0))[-2:]
-        if len(values) > 4 and most > max(SPIKE_SHARE * total, SPIKE_RATIO * second):
-            spike, share = values[counts.argmax()], most / total
+        place, apart = _find_spike(values, counts, total)
+        if place is not None:
+            spike, share = values[place], counts[place] / total
             values, counts = values[values != spike], counts[values != spike]
         low, centre, high = weighted_quantiles(values, counts, [0.05, 0.5, 0.95])
         gaps = np.diff(values, prepend=values[0], append=values[-1])
         (step,) = weighted_quantiles(np.maximum(gaps[1:], gaps[:-1]), counts, [0.4])
         unit = (high - low) or step or 1.0
-        return cls(low, unit, centre, min(step, unit), spike, share, lowest, usual)
+        return cls(low, unit, centre, min(step, unit), spike, share, lowest, usual, apart)
+
+    def with_spike_as_stand_in(self) -> "Scales":
+        moved = replace(self, stand_in=self.spike, stand_in_share=self.spike_share)
+        return replace(moved, spike=np.nan, spike_share=0.0, spike_is_apart=False)
 
     def stands_in(self, numbers: Array) -> Array:
         """Whether each is a value such as 999, beyond the usual labels."""
-        return is_stand_in(numbers) & ((numbers < self.usual[0]) | (numbers > self.usual[1]))
+        beyond = (numbers < self.usual[0]) | (numbers > self.usual[1])
+        return (is_stand_in(numbers) & beyond) | (numbers == self.stand_in)
 
     def forward(self, numbers: Array, scale: int) -> Array:
         """The numbers on a scale. Well below the bulk it goes on straight."""
@@ -108,6 +119,28 @@ class Marginal:
             low, self.heights, self.below
         )
         return 0.99 * inside + 0.01 * student.between(low - 0.5, high - 0.5, 1)
+
+
+def _find_spike(values: Array, counts: Array, total: float) -> tuple[int | None, bool]:
+    """The place of the value that is a case of its own, if any, and whether it lies apart."""
+    if len(values) <= 4:
+        return None, False
+    first, second = np.argsort(-counts, kind="stable")[:2]
+    if counts[first] > max(SPIKE_SHARE * total, SPIKE_RATIO * counts[second]):
+        return int(first), _lies_apart(values, counts, first)
+    repeated = np.flatnonzero(counts >= max(APART_SHARE * total, APART_ROWS))
+    ends = sorted({*repeated[:1], *repeated[-1:]}, key=lambda place: -counts[place])
+    found = next((int(place) for place in ends if _lies_apart(values, counts, place)), None)
+    return found, found is not None
+
+
+def _lies_apart(values: Array, counts: Array, place: int) -> bool:
+    """As 0 does from body masses, and not from amounts spent, which run down towards it."""
+    others = np.delete(values, place)
+    levels = [0.02, 0.05, 0.95, 0.98]
+    least, low, high, most = weighted_quantiles(others, np.delete(counts, place), levels)
+    distance = max(least - values[place], values[place] - most) - np.median(np.diff(others))
+    return bool(distance > APART * (high - low))
 
 
 def weighted_quantiles(values: Array, weights: Array, levels: list[float]) -> list[float]:
