@@ -85,7 +85,7 @@ def unchecked_notes(fit: TableFit) -> list[str]:
 
 def _highest_rate(fit: TableFit) -> float:
     """Any number that was not checked may be wrong too."""
-    unchecked = len(_unchecked_numbers(fit)) / max(np.count_nonzero(fit.given.labelled), 1)
+    unchecked = len(_unchecked_numbers(fit)) / max(int(fit.given.labelled.sum()), 1)
     return min(float(fit.auditor.model_.verdict.highest_rate + unchecked), 1.0)
 
 

@@ -1,5 +1,6 @@
 """Decide which kind of label a column holds, and choose the auditor for it."""
 
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from labelaudit.core.rows import Array, Block, dense
 from labelaudit.core.strings import some_of
 from labelaudit.core.validation import as_rows, as_weights
 from labelaudit.detection.features.preprocessing import Preprocessor
-from labelaudit.encoding.label_reading import KINDS, LabelCells
+from labelaudit.encoding.label_reading import KINDS, RATINGS, LabelCells
 from labelaudit.encoding.roles.registry import make_encoders
 from labelaudit.encoding.roles.role import Context
 from labelaudit.encoding.selection import Selection, draw_sample
@@ -31,6 +32,8 @@ AUDITORS = {"class": RateReductionAuditor, "number": RegressionAuditor, "tags": 
 ORDER_ROWS = 3000
 # Numbers are ordered if neighbouring ones keep this share of the likeness of equal ones.
 ORDERED = 0.7
+# Or if a line through their ranks gives this share of the differences between their rows.
+STRAIGHT = 0.55
 SIGNIFICANCE = 3.0
 # How often the features may show a trend along codes that were given out at random.
 FALSE_TRENDS = 0.002
@@ -65,6 +68,11 @@ def find_kind(cells: LabelCells, table: Table, selection: Selection, features: A
         return "tags" if isinstance(table, TagColumns) else "class"
     if table.image_column:  # folders named 0 to 999 are classes
         return "class"
+    if len(cells.cells) > RATINGS and _holds_durations(cells):
+        raise ValueError(
+            f"The label column {cells.name!r} holds durations. Convert them to numbers, as with "
+            ".dt.total_seconds(), or set kind='class' (--kind class) if they are classes."
+        )
     return cells.kind(partial(_is_ordered, table, selection, features))
 
 
@@ -99,13 +107,28 @@ def reading_notes(cells: LabelCells, target: NumberTarget | TagTarget, *, found:
     return notes
 
 
+def _holds_durations(cells: LabelCells) -> bool:
+    is_typed = cells.written.classes.dtype.kind == "m"
+    return is_typed or all(isinstance(cell, timedelta | np.timedelta64) for cell in cells.cells)
+
+
 def _is_ordered(
-    table: Table, selection: Selection, features: Any, numbers: Array, *, trend_counts: bool
+    table: Table,
+    selection: Selection,
+    features: Any,
+    numbers: Array,
+    *,
+    trend_counts: bool,
+    uneven: bool,
+    like_amounts: bool,
 ) -> bool | None:
     """Whether rows with neighbouring numbers are as alike as those with equal ones, or, if a
     trend counts, whether some feature rises or falls with the numbers.
 
     That holds for ages, and not for class ids. None if the features cannot tell.
+    `uneven` says that some numbers are far commoner than others. Numbers `like_amounts` are
+    doubted only beside text or embeddings, since a plain column may name them as a model of
+    aircraft does its seats.
     """
     sample = draw_sample(table)
     sample = sample[~np.isnan(numbers[sample.index])]
@@ -120,6 +143,8 @@ def _is_ordered(
     parts = [np.empty((len(sample), 0))]
     if encoders:
         encoder = TableEncoder(encoders, sample, None, 0)
+        if like_amounts and features is None and not encoder.embeddings():
+            return True
         parts.append(_components(classes, encoder.embeddings(), encoder.encode(sample)[0]))
     if features is not None:
         parts.append(as_rows(features).on_sample(positions, partial(_components, classes, "auto")))
@@ -129,6 +154,8 @@ def _is_ordered(
     sums, sizes = classes.matrix().T @ Z, classes.counts()
     if trend_counts and _has_trend(sums / sizes[:, None]):
         return True
+    if uneven and _lie_in_line(sums, sizes):
+        return True
     # The mean product of two different rows' features: with equal numbers, and with neighbouring.
     n_equal, n_next = max(float(sizes @ (sizes - 1)) / 2, 1), max(float(sizes[1:] @ sizes[:-1]), 1)
     equal = (np.square(sums).sum(axis=0) - np.square(Z).sum(axis=0)) / 2 / n_equal
@@ -137,6 +164,19 @@ def _is_ordered(
     if not telling.any():
         return None
     return bool(neighbouring[telling].sum() > ORDERED * equal[telling].sum())
+
+
+def _lie_in_line(sums: Array, sizes: Array) -> bool:
+    """Whether the features' means differ mostly along the numbers' order.
+
+    Unlike the likeness of neighbours, this holds where one number has most rows, as 0 in a count.
+    """
+    freedom = len(sizes) - 1
+    between = (np.square(sums) / sizes[:, None]).sum(axis=0) - freedom
+    telling = between > SIGNIFICANCE * np.sqrt(2 * freedom)
+    ranks = np.cumsum(sizes) - sizes / 2 - sizes.sum() / 2
+    along = np.square(ranks @ sums[:, telling]) / max(sizes @ ranks**2, 1e-12) - 1
+    return bool(along.sum() > STRAIGHT * between[telling].sum())
 
 
 def _has_trend(means: Array) -> bool:

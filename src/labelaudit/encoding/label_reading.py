@@ -205,15 +205,22 @@ class LabelCells:
         has_hump = sizes.max() - sizes[[0, -1]].max() > UNEVEN
         if smooth and (has_hump or (not consecutive and len(values) <= MANY_IDS)):
             return True
-        if few and like_ids and not smooth:
+        uneven = bool(sizes.std() >= UNEVEN)
+        if few and like_ids and not uneven:
             return False
         if not (whole or few) and len(values) > n_rows / FEW_NUMBERS and self._holds_numbers:
             return True
         # Ids and codes are often sorted by topic, so a trend along them proves nothing.
         trend_counts = not (like_ids or (whole and _come_in_blocks(values)))
         numbers = np.append(self.values, np.nan)[self.written.codes]
-        ordered = is_ordered(numbers, trend_counts=trend_counts)
-        return not (whole and (few or like_ids)) if ordered is None else ordered
+        # Codes are whole, and fill their range or have one length.
+        scattered = values[-1] > 10 * max(values[0], 1) and np.ptp(values) > 3 * len(values)
+        like_amounts = uneven and trend_counts and (scattered or not whole)
+        ordered = is_ordered(
+            numbers, trend_counts=trend_counts, uneven=uneven, like_amounts=like_amounts
+        )
+        # Ids that are taken as numbers raise few flags. Numbers taken as classes raise a flood.
+        return (uneven or not (whole and (few or like_ids))) if ordered is None else ordered
 
     def _are_joined(self) -> bool:
         """Tags recombine freely. The parts of a name such as "Paris, France" keep their places."""

@@ -54,7 +54,9 @@ class Regressions:
         leading = np.hstack([features.leading, np.nan_to_num(plain[:, 1 : 1 + SPREAD_COLUMNS])])
         uncertainty = self.ridges[0].uncertainty(parts, left_out)
         gaps, lost = _gaps(features.space, plain), np.isnan(plain) @ self.worth[: plain.shape[1]]
-        return Fits(np.stack([*views, line, curved], axis=1), line, uncertainty, leading, gaps, lost)
+        return Fits(
+            np.stack([*views, line, curved], axis=1), line, uncertainty, leading, gaps, lost
+        )
 
 
 class RegressionsFit:
@@ -65,7 +67,9 @@ class RegressionsFit:
         n_kernel = space.nystroem.directions.shape[1] if space.nystroem else 0
         self.kernel = KERNEL_TOLERANCE * np.eye(n_kernel)
         self.equations = NormalEquations(len(self.linear) + n_kernel, n_outputs)
-        examples = _plain_parts(space, np.ones((1, 1 + len(space.plain.columns)))) if space.plain else []
+        examples = (
+            _plain_parts(space, np.ones((1, 1 + len(space.plain.columns)))) if space.plain else []
+        )
         self.plain = [NormalEquations(F.shape[1], n_outputs) for F in examples]
         has_terms = space.term_widths and n_outputs <= MAX_TERM_OUTPUTS
         self.terms = TermRidgeFit(cross_fit=not grouped) if has_terms else None
@@ -75,7 +79,9 @@ class RegressionsFit:
         features, Y = self.space(block), target.matrix()
         self.equations.add(_parts(features), Y.astype(self.dtype), weights)
         if self.plain:
-            for equations, F in zip(self.plain, _plain_parts(self.space, features.plain), strict=True):
+            for equations, F in zip(
+                self.plain, _plain_parts(self.space, features.plain), strict=True
+            ):
                 equations.add([F], Y, weights)
         if self.terms:
             self.terms.add(features, target, weights)

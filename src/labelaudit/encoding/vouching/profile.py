@@ -15,6 +15,8 @@ from labelaudit.encoding.vouching.impurity import LEAST_EXPECTED, Impurity, in_b
 PARTLY_FILLED = 0.25
 # A column that leaves 3% of the variance of the labels' ranks is just suspect.
 RISING = 12.0
+# Rows with one label agree on a value if this share of them have it.
+AGREEING = 0.8
 # Values are dense at a threshold if so many rows on each side span at most so many usual widths.
 NEARBY, DENSE = 3, 4.0
 
@@ -93,8 +95,11 @@ class Profile:
         in_steps = extra / by_chance if by_chance >= LEAST_EXPECTED else 1.0
         # Equal labels often share an honest column's value, as a distance names a route. Only a
         # copy also keeps its value from one label to the next.
-        extra, by_chance = _extra_changes(_commonest(self.cells, ranks))
-        in_steps = max(in_steps, extra / max(by_chance, 1))
+        commonest, shares = _commonest(self.cells, ranks)
+        extra, by_chance = _extra_changes(commonest)
+        extra += 2 * int(np.count_nonzero(shares < AGREEING))  # to the other value, and back
+        if by_chance >= LEAST_EXPECTED:
+            in_steps = max(in_steps, extra / by_chance)
         if self.numbers is None or len(self.values) <= FEW_VALUES:
             return float(in_steps)
         correlation = pd.Series(self.numbers).corr(pd.Series(ranks), method="spearman")
@@ -133,9 +138,11 @@ def _extra_changes(cells: Array) -> tuple[int, float]:
     return int(np.count_nonzero(np.diff(cells)) - needed), float(by_chance - needed)
 
 
-def _commonest(cells: Array, ranks: Array) -> Array:
-    """The commonest value of each label, in the labels' order."""
+def _commonest(cells: Array, ranks: Array) -> tuple[Array, Array]:
+    """The commonest value of each label, in the labels' order, and its share of the rows."""
     k = cells.max() + 1
     pairs, counts = np.unique(ranks.astype(np.int64) * k + cells, return_counts=True)
-    pairs = pairs[np.lexsort((-counts, pairs // k))]
-    return pairs[np.unique(pairs // k, return_index=True)[1]] % k
+    labels = pairs // k
+    starts = np.unique(labels, return_index=True)[1]
+    best = np.lexsort((-counts, labels))[starts]
+    return pairs[best] % k, counts[best] / np.add.reduceat(counts, starts)

@@ -326,7 +326,9 @@ class NumberNoise:
         return passes & ~expected & (np.abs(z) > NEAR)
 
     def _mixed(self, chances: _Chances) -> Array:
-        return (1 - self.rates.sum()) * chances.right + self.rates @ chances.wrong + chances.stand_in
+        return (
+            (1 - self.rates.sum()) * chances.right + self.rates @ chances.wrong + chances.stand_in
+        )
 
     def _nats(self, fits: Fits, numbers: Array, weights: Array) -> float:
         return float(weights @ np.log(self._mixed(self._chances(self._belief(fits), numbers))))

@@ -19,9 +19,11 @@ KNEES = (1e6, 1.5, 0.4, 0.1, 0.025)
 FARTHEST = 100.0
 # A value is a spike if this share of the rows have it, and so many times more than have any other.
 SPIKE_SHARE, SPIKE_RATIO = 0.08, 2.5
-# A repeated value lies apart if this share of the range separates it from the others. Then so few
-# rows make it a spike.
-APART, APART_SHARE, APART_ROWS = 0.4, 0.02, 5
+# A value lies apart if so many ranges separate it from the others. Less will do for 0 and -1, which
+# people write for "none", than for any other, which may be a cap such as "18 years or more".
+APART, APART_IF_NONE = 3.0, 0.5
+# Then this share of the rows, and so many, make it a spike.
+APART_SHARE, APART_ROWS = 0.02, 5
 BINS = 160
 
 
@@ -137,10 +139,11 @@ def _find_spike(values: Array, counts: Array, total: float) -> tuple[int | None,
 def _lies_apart(values: Array, counts: Array, place: int) -> bool:
     """As 0 does from body masses, and not from amounts spent, which run down towards it."""
     others = np.delete(values, place)
-    levels = [0.02, 0.05, 0.95, 0.98]
+    levels = [0.01, 0.05, 0.95, 0.99]
     least, low, high, most = weighted_quantiles(others, np.delete(counts, place), levels)
     distance = max(least - values[place], values[place] - most) - np.median(np.diff(others))
-    return bool(distance > APART * (high - low))
+    needed = APART_IF_NONE if values[place] in (0, -1) else APART
+    return bool(distance > needed * (high - low))
 
 
 def weighted_quantiles(values: Array, weights: Array, levels: list[float]) -> list[float]:
