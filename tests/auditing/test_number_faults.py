@@ -73,6 +73,16 @@ def test_a_gap_in_the_decisive_column_widens_the_range(law, n_gaps):
     assert result.summary()["finding"] == "no evidence"
 
 
+def test_a_rare_value_of_the_decisive_column_counts_as_a_gap():
+    frame, rng = masses(1500)
+    town = rng.zipf(1.5, len(frame)) % 150
+    label = 10 + rng.normal(size=150)[town] + 0.1 * frame["x"] + 0.03 * rng.normal(size=len(town))
+    frame = frame.assign(town=[f"town {t}" for t in town], label=label)
+    summary = audit(frame, "label", roles={"town": "category"}).summary()
+    assert summary["finding"] == "no evidence"
+    assert summary["flagged"] <= 0.005 * len(frame)
+
+
 @pytest.mark.parametrize("label", ["weight", "height"])
 def test_two_swapped_cells_are_found(label):
     rng = np.random.default_rng(0)

@@ -155,7 +155,8 @@ def _target_encoders(
     learnt, room = {}, MAX_OPTIONAL_FEATURES
     for encoder in sorted(singles, key=lambda encoder: -needs[encoder]):
         if needs[encoder] > MIN_NEED and room > 0:
-            learnt[encoder] = TargetEncoder(encoder.levels(read[encoder][0]), Y, keys)
+            levels = encoder.levels(read[encoder][0])
+            learnt[encoder] = TargetEncoder(levels, Y, keys, exactly=target.kind == "number")
             room -= Y.shape[1] * np.isfinite(needs[encoder])
     return learnt
 

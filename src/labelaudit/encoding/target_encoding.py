@@ -27,9 +27,12 @@ class TargetEncoder:
 
     A row's mean comes from other folds, and its fold from the hash of its values, so neither its
     own label nor that of an identical row reaches its features.
+
+    A level may give a number almost `exactly`. Then a rare one is shrunk only as far as its rows
+    scatter, and one without other rows is a gap, since 0 would pass for a confident estimate.
     """
 
-    def __init__(self, levels: Array, Y: Array, keys: Array) -> None:
+    def __init__(self, levels: Array, Y: Array, keys: Array, *, exactly: bool = False) -> None:
         known = ~np.isnan(levels)
         places, distinct = pd.factorize(levels[known])
         self.levels, self.width, size = pd.Index(distinct), Y.shape[1], len(distinct) + 1
@@ -37,7 +40,12 @@ class TargetEncoder:
         sums, counts = sums.reshape(FOLDS, size, -1), counts.reshape(FOLDS, -1, 1)
         folded = counts.sum(axis=0) < MANY_ROWS
         others = counts.sum(axis=0) - folded * counts
-        self.table = ((sums.sum(axis=0) - folded * sums) / (others + PRIOR_ROWS)).astype(np.float32)
+        prior = (
+            _prior_rows(sums.sum(axis=0), counts.sum(axis=0), Y[known]) if exactly else PRIOR_ROWS
+        )
+        self.table = ((sums.sum(axis=0) - folded * sums) / (others + prior)).astype(np.float32)
+        if prior < PRIOR_ROWS:
+            self.table[others[:, :, 0] == 0] = np.nan
 
     def __call__(self, levels: Array, keys: Array) -> Array:
         return self.table[_folds(keys), self.levels.get_indexer(levels)]
@@ -66,6 +74,15 @@ def spikiness(numbers: Array, Y: Array) -> float:
     # By chance each term is about ½: half of the values do lie between their neighbours.
     excess = (np.square(beyond) / chance).sum() - len(means) / 2
     return float(excess / np.sqrt(len(means)))
+
+
+def _prior_rows(sums: Array, counts: Array, Y: Array) -> float:
+    """The variance within levels over that between them, up to the usual shrinkage."""
+    freedom, total = len(Y) - np.count_nonzero(counts), np.square(Y).sum()
+    if freedom < FOLDS:
+        return PRIOR_ROWS
+    within = (total - (np.square(sums) / np.maximum(counts, 1)).sum()) / freedom
+    return float(np.clip(within / max(total / len(Y) - within, 1e-12), 1e-3, PRIOR_ROWS))
 
 
 def _totals(cells: Array, n_cells: int, targets: Array) -> tuple[Array, Array]:
