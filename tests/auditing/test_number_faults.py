@@ -150,6 +150,12 @@ def test_counts_are_numbers(name):
     assert audit(counted(name), "label").kind == "number"
 
 
+def test_ids_whose_counts_differ_by_chance_stay_classes():
+    frame, rng = masses(240)
+    with pytest.warns(UserWarning, match="cannot be checked"):
+        assert audit(frame.assign(label=rng.integers(77, size=240)), "label").kind == "class"
+
+
 def test_durations_are_refused_by_name():
     frame, _ = masses()
     with pytest.raises(ValueError, match="'label' holds durations"):

@@ -205,7 +205,8 @@ class LabelCells:
         has_hump = sizes.max() - sizes[[0, -1]].max() > UNEVEN
         if smooth and (has_hump or (not consecutive and len(values) <= MANY_IDS)):
             return True
-        uneven = bool(sizes.std() >= UNEVEN)
+        # The logarithm of a count varies by about 1/count by chance alone.
+        uneven = bool(sizes.var() - np.exp(-sizes).mean() >= UNEVEN**2)
         if few and like_ids and not uneven:
             return False
         if not (whole or few) and len(values) > n_rows / FEW_NUMBERS and self._holds_numbers:
