@@ -135,7 +135,7 @@ def test_a_download_is_announced_before_it_starts(tmp_path, monkeypatch, caplog,
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("labelaudit.encoding.pretrained._models", {})
     with caplog.at_level(logging.WARNING):
-        said = Pretrained(MODEL, lambda name, revision: caplog.text).model
+        said = Pretrained(MODEL, lambda name, snapshot: caplog.text).model
     assert f"{MODEL} (47 MB)" in said and str(tmp_path) in said and str(cache_folder) in said
 
 

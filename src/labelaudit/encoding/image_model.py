@@ -141,7 +141,9 @@ class Network:
             )
             model = getattr(model, "vision_model", model)  # CLIP and SigLIP also have a text model
             if model.main_input_name != "pixel_values":
-                raise TypeError(f"{name} is not an image model.")
+                raise TypeError(
+                    f"A model of the type {model.config.model_type!r} is not an image model."
+                )
             self._processor = transformers.AutoImageProcessor.from_pretrained(name, **options)
         # Weights that the files lack are random. A classifier's files often lack the pooler.
         missing = list(loading["missing_keys"])
@@ -180,11 +182,12 @@ class Network:
         return states.mean((2, 3)) if states.ndim == 4 else states[:, 0]
 
 
-def _load_network(name: str, revision: str | None) -> Network:
-    if revision is not None:
-        with suppress(OSError):  # a download was cut short, or took only some of the files
-            return Network(name, revision=revision, local_files_only=True)
-    return Network(name, revision=revision or "main")
+def _load_network(name: str, snapshot: Path | None) -> Network:
+    if snapshot is None:
+        return Network(name)
+    with suppress(OSError):  # a download was cut short, or took only some of the files
+        return Network(str(snapshot))
+    return Network(name, revision=snapshot.name)
 
 
 @contextmanager

@@ -21,13 +21,14 @@ _models: dict[str, Any] = {}  # those loaded so far, by version
 
 
 class Pretrained:
-    """`load(name, revision)` makes the model. A hub name without an owner may be the `publisher`'s.
+    """`load(name, snapshot)` makes the model. A hub name without an owner may be the `publisher`'s.
 
-    A model that has been downloaded stays at that revision, and needs no network.
+    A model that has been downloaded stays at that revision, and needs no network. Its `snapshot` is
+    the folder of its files, which is named after the revision.
     """
 
     def __init__(
-        self, name: str, load: Callable[[str, str | None], Any], publisher: str = ""
+        self, name: str, load: Callable[[str, Path | None], Any], publisher: str = ""
     ) -> None:
         self.is_local = Path(name).expanduser().is_dir()
         if not self.is_local and not HUB_NAME.fullmatch(name):
@@ -69,7 +70,7 @@ class Pretrained:
         if snapshot is None and not self.is_local:
             self._announce()
         try:
-            return self._load(self.name, snapshot.name if snapshot else None)
+            return self._load(self.name, snapshot)
         except (OSError, ValueError) as error:
             cause = str(error).strip().partition("\n")[0]
             raise OSError(

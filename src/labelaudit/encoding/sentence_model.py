@@ -7,6 +7,7 @@ import re
 import textwrap
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -66,9 +67,9 @@ def _encoded(model: Any, texts: list[str]) -> Array:
     return vectors if len(flat) == len(texts) else _averaged(vectors, pieces)
 
 
-def _load_model(name: str, revision: str | None) -> Any:
+def _load_model(name: str, snapshot: Path | None) -> Any:
     library = require("sentence_transformers", "text", "text_model")
-    return library.SentenceTransformer(name, revision=revision)
+    return library.SentenceTransformer(name, revision=snapshot.name if snapshot else None)
 
 
 def _prefix(model: Any) -> str:
