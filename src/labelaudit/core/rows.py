@@ -21,7 +21,7 @@ R = TypeVar("R")
 # Threads hand the GIL over at every numpy call, so large blocks are quicker. Past `NARROW`
 # columns a block is still a small share of the rows, to keep its intermediate results small.
 BLOCK_ROWS = (2048, 8192)
-BLOCK_SHARE = 1 / 40
+BLOCK_SHARE = 1 / 6
 BLOCK_CELLS = 1 << 22
 NARROW = 128
 # From this many rows on, two blocks on two threads are quicker than one.

@@ -11,6 +11,8 @@ from labelaudit.core.rows import Array, Block, square_lengths
 EXACT_SIDE = 1024
 # A row may be this many times longer than the 99th percentile before it is shortened.
 LONGEST = 3.0
+# A mean of up to so many times the spread costs no precision that matters, if it comes off late.
+NEAR_ORIGIN = 10.0
 
 
 def leading_directions(Z: Block, count: int) -> Array:
@@ -58,8 +60,26 @@ class DensePCA:
         self.directions = leading_directions(centred.astype(dtype, copy=False), count)
         lengths = np.linalg.norm(centred[:500] @ self.directions, axis=1)
         self.longest = LONGEST * max(float(np.quantile(lengths, 0.99)), 1)
+        offset = (
+            np.linalg.norm(self.mean / self.unit) / np.linalg.norm(centred[:500], axis=1).mean()
+        )
+        self.is_plain = 1e-9 < self.unit < 1e9 and offset <= NEAR_ORIGIN
 
     def transform(self, X: Array, count: int | None) -> Array:
+        """One product will do for most rows, and saves three passes over their cells."""
+        if not self.is_plain:
+            return self._guarded(X, count)
+        directions = self.directions[:, :count] / self.unit
+        with np.errstate(all="ignore"):
+            Z = X.astype(self.dtype, copy=False) @ directions
+            Z -= self.mean.astype(self.dtype) @ directions
+            odd = ~(square_lengths(Z) <= self.longest**2)
+        if odd.any():
+            Z[odd] = self._guarded(X[odd], count)
+        return Z
+
+    def _guarded(self, X: Array, count: int | None) -> Array:
+        """For rows with gaps, rows far out, and extreme units."""
         centred = self._centred(X)
         centred /= self.unit
         np.clip(centred, -1e6, 1e6, out=centred)
