@@ -98,15 +98,19 @@ class Dialect:
     def relabelled(self, row: CsvRow, field: int, label: str) -> str:
         """The row's text with one cell replaced, which must read back as exactly that."""
         padding = [""] * (field + 1 - len(row.cells))
-        cells, expected = row.cells + padding, self.values(row) + padding
+        cells = row.cells + padding
         old = cells[field].lstrip(" ") if self.spaced and not row.literal else cells[field]
         in_quotes = set(label) & {self.sep, *'"\r\n'} or (old[:1] == '"' and not row.literal)
         new = _quoted(label, '\\"' if self.backslashes else '""') if in_quotes else label
         cells[field] = cells[field].removesuffix(old) + new
-        expected[field] = label
         text = self.sep.join(cells) + row.lines[-1][len(row.lines[-1].rstrip("\r\n")) :]
         lines = split_lines(text)
-        new_rows = map(self.literal, lines) if row.literal else self.rows(lines)
+        new_rows = list(map(self.literal, lines) if row.literal else self.rows(lines))
+        # Standard cells that part as before mean the same, and tokenising one row is slow.
+        if not (row.literal or self.backslashes) and new_rows == [CsvRow(lines, cells, False)]:
+            return text
+        expected = self.values(row) + padding
+        expected[field] = label
         if list(map(self.values, new_rows)) != [expected]:
             raise ValueError("a stray quote in the row would change its other cells")
         return text

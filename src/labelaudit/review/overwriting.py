@@ -50,8 +50,8 @@ def protect_edits(path: StrPath, table: Table, sheet: pd.DataFrame) -> None:
         # A key stands for a row's cells and labels. Its reason can differ between audits.
         rows = pd.Index(sheet["key"]).get_indexer(cells["key"])
         for name in sheet.columns.intersection(old.columns).difference(["reason", "decision"]):
-            pairs = zip(cells[name][rows >= 0], sheet[name].iloc[rows[rows >= 0]], strict=True)
-            if any(isinstance(new, str) and _letters(x) != _letters(new) for x, new in pairs):
+            before, after = cells[name][rows >= 0], sheet[name].iloc[rows[rows >= 0]]
+            if any(map(_was_edited, before.tolist(), after.tolist())):
                 return f"was edited in its column {name!r}."
         return None
 
@@ -141,6 +141,10 @@ def _work_in(old: Table) -> str | None:
         if has_comments or len(old.sheet_names) > 1:
             return "has added tabs or comments, which would be erased."
     return None
+
+
+def _was_edited(old: object, new: object) -> bool:
+    return isinstance(new, str) and str(old) != new and _letters(old) != _letters(new)
 
 
 def _letters(cell: object) -> str:

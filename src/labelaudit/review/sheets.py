@@ -85,7 +85,7 @@ def _written(labels: pd.Series) -> Any:
 
 def _shown(cells: pd.Series) -> Any:
     def show(cell: Any) -> Any:
-        if needs_caption(cell):
+        if not isinstance(cell, str) and needs_caption(cell):
             cell = caption(cell)
         elif is_list(cell):
             items = [
