@@ -16,6 +16,7 @@ from labelaudit.auditing.labels import NO_LABEL, Labels, named_missing
 from labelaudit.auditing.per_row import read_probabilities
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array, Block, Rows, sample_of
+from labelaudit.core.series import concatenated
 from labelaudit.encoding.encoded_table import EncodedTable
 from labelaudit.encoding.roles.role import Column, name_words
 from labelaudit.encoding.selection import Selection
@@ -256,7 +257,7 @@ def _read_items(table: Table, name: str | None) -> ClassTarget | None:
     """Ids are many, so they are neither sorted nor compared by spelling, as labels are."""
     if name is None:
         return None
-    codes, ids = compact(pd.concat(table.map(lambda chunk: chunk[name], columns=[name])))
+    codes, ids = compact(concatenated(table.map(lambda chunk: chunk[name], columns=[name])))
     if ids.dtype.kind == "O":
         blank = np.append(ids.astype(str).str.strip() == "", True)
         codes[blank[codes]] = MISSING

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.records import Array
+from labelaudit.core.series import factorized
 from labelaudit.core.strings import fold, is_list
 
 # A column is of a kind if this share of its cells is, and has few values up to this number.
@@ -20,7 +21,7 @@ GAP_WORDS = frozenset(
 def distinct_texts(column: pd.Series) -> tuple[Array, list[str]]:
     """Each row's place in a list of the distinct cells as text, which ends with "" for gaps."""
     try:
-        codes, values = pd.factorize(column.array)
+        codes, values = factorized(column)
     except (TypeError, NotImplementedError):  # lists and records cannot be hashed
         codes, values = pd.factorize(np.array([_as_text(v) for v in column.tolist()], dtype=object))
     texts = [value if type(value) is str else _as_text(value) for value in values.tolist()]

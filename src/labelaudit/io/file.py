@@ -11,6 +11,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from labelaudit.core.rows import Array
+from labelaudit.core.series import concatenated
 from labelaudit.io.table import Batch, Edits, Progress, Table, edit_pandas, plain_columns, row_width
 
 # A file whose parsed chunks fit in this many bytes is parsed once.
@@ -45,7 +46,7 @@ class FileTable(Table):
         return np.asarray(self._places)[super().places(positions)]
 
     def edited(self, column: str, edits: Edits) -> pd.DataFrame:
-        whole = pd.concat(self.map(plain_columns))
+        whole = concatenated(self.map(plain_columns))
         return edit_pandas(whole, self.columns.index(column), edits)
 
     def copy_to(self, draft: Path, column: str, edits: Edits) -> None:

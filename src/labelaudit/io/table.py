@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from labelaudit.core.rows import Array
+from labelaudit.core.series import concatenated
 from labelaudit.core.strings import nearest
 from labelaudit.io.annotation_tools import bookkeeping_columns
 from labelaudit.io.arrow import edit_column, pandas_column
@@ -146,7 +147,7 @@ class Table:
         if not len(ascending):
             return pd.DataFrame(columns=self.columns, index=ascending)
         pieces = [plain_columns(piece) for piece in self._pieces(ascending)]
-        return pd.concat(pieces).set_axis(ascending).iloc[order]
+        return concatenated(pieces).set_axis(ascending).iloc[order]
 
     def places(self, positions: ArrayLike) -> Array:
         """Where a person finds these rows: a line, a worksheet row, or else the position."""

@@ -15,6 +15,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from labelaudit.core.rows import Array
+from labelaudit.core.series import concatenated
 from labelaudit.core.strings import label_text
 from labelaudit.io.compression import format_suffix
 from labelaudit.io.correcting import write_corrected
@@ -77,7 +78,7 @@ class WideTable(Table):
         for chunk in self.whole.chunks(self.annotators):
             found = self._answers(chunk)
             pieces.append(found.assign(row=found["row"] + chunk.index.start))
-        return pd.concat(pieces, ignore_index=True)
+        return concatenated(pieces, ignore_index=True)
 
     def edited(self, column: str, edits: Edits) -> Any:
         table = self.whole

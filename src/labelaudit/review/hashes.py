@@ -22,6 +22,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelaudit.core.rows import Array
+from labelaudit.core.series import factorized
 
 SPACES = " \t\r\n"
 # What CSV readers take for a gap, in lower case.
@@ -93,7 +94,7 @@ def _distinct(cells: pd.Series) -> tuple[Array, pa.Array]:
     if cells.dtype.kind in "iu":
         texts = pa.array(cells).cast(pa.large_string())
     elif cells.dtype.kind in "bfmM" or kind in ("categorical", "boolean", "date", "decimal"):
-        codes, values = pd.factorize(cells.array, use_na_sentinel=False)
+        codes, values = factorized(cells, keep_gaps=True)
         return codes, _spelt(values.tolist())
     else:
         texts = None

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from labelaudit.core.records import Array
+from labelaudit.core.series import factorized
 from labelaudit.core.strings import fold
 from labelaudit.targets.classes.class_target import MISSING, ClassTarget
 from labelaudit.targets.tags.tag_form import as_tuple
@@ -24,7 +25,7 @@ def compact(column: pd.Series, *, lists: bool = False) -> Piece:
     With `lists`, a cell may be a list of tags, which becomes a tuple.
     """
     try:
-        codes, values = pd.factorize(column.array)  # an index cannot hold float16
+        codes, values = factorized(column)
     except (TypeError, NotImplementedError):
         if lists:
             cells = np.fromiter(map(as_tuple, column.tolist()), object)
