@@ -138,6 +138,15 @@ def test_chance_evidence_without_the_best_measurements_does_not_overrule_them():
     assert result.summary()["finding"] == "no evidence"
 
 
+def test_measurements_stay_beside_a_column_that_is_blank_for_one_class(classes):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"wing": 9 * classes + rng.normal(size=N), "label": classes})
+    frame["tail"] = 3 * classes + rng.normal(size=N)
+    frame["sex"] = np.where(classes == 0, "", rng.choice(["f", "m"], N))
+    roles = audit(frame, "label").columns.set_index("column")["role"]
+    assert roles[["wing", "sex"]].tolist() == ["number", COPY]
+
+
 def test_a_month_that_goes_up_row_by_row_is_no_row_number(classes):
     assert role_of(np.arange(N) % 12 + 1, classes) == "number"
     assert role_of(np.arange(N) % 100, classes) == "id"

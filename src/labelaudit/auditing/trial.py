@@ -64,11 +64,12 @@ class Trials:
             reach = max(reach, trial.reach_)
             if self._can_convict(trial, tier) and self._shows_leak(trial, flagged, tier.graded):
                 leaks, flagged = removed, flagged | trial.flagged_
-        if leaks or not tiers or not self._looks_made(tiers[0]):
+        made = self._looking_made(tiers[0]) if tiers and not leaks else []
+        if not made:
             return [*leaks, *excuses], ()
-        # If it has caught nothing, it adds only a certainty that may be false.
+        # If they have caught nothing, they add only a certainty that may be false.
         if reach >= FAIR and self.fit.auditor.finding_ != "wrong labels":
-            return [*tiers[0].names, *excuses], ()
+            return [*made, *excuses], ()
         return excuses, () if reach >= STRONG else tuple(tiers[0].names)
 
     def _too_perfect(self, profiles: Sequence[Profile]) -> list[Tier]:
@@ -129,14 +130,14 @@ class Trials:
         enough = hidden.sum() >= max(3, LEAST_HIDDEN * len(hidden))
         return bool(enough) and not trial.model_.verdict.by_exceptions
 
-    def _looks_made(self, tier: Tier) -> bool:
+    def _looking_made(self, tier: Tier) -> list[str]:
         """Measurements that lie in clusters apart are taken as honest, however decisive."""
-        members = [profile for profile in self.profiles if profile.column.name in tier.names]
-        measured = [
-            p.numbers is not None and p.has_many_values and p.by_form > DECISIVE and not p.is_cut
-            for p in members
-        ]
-        return tier.impurity <= DECISIVE and not all(measured)
+        measured = {
+            p.column.name
+            for p in self.profiles
+            if p.numbers is not None and p.has_many_values and p.by_form > DECISIVE and not p.is_cut
+        }
+        return [name for name in tier.names if name not in measured and tier.impurity <= DECISIVE]
 
     def _text_impurities(self) -> dict[str, Impurity]:
         names = {profile.column.name for profile in self.profiles}
