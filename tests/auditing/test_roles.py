@@ -142,7 +142,8 @@ def test_measurements_stay_beside_a_column_that_is_blank_for_one_class(classes):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"wing": 9 * classes + rng.normal(size=N), "label": classes})
     frame["tail"] = 3 * classes + rng.normal(size=N)
-    frame["sex"] = np.where(classes == 0, "", rng.choice(["f", "m"], N))
+    is_blank = (classes == 0) ^ (np.arange(N) < 2)
+    frame["sex"] = np.where(is_blank, "", rng.choice(["f", "m"], N))
     roles = audit(frame, "label").columns.set_index("column")["role"]
     assert roles[["wing", "sex"]].tolist() == ["number", COPY]
 

@@ -1,5 +1,6 @@
 """Numbers and tags: ridge regressions of Y, whose fits the target's own noise model calibrates."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -18,6 +19,8 @@ from labelaudit.targets.target import Assessment
 
 # Without evidence, at most this share of the rows is flagged.
 UNCONVINCED_SHARE = 0.02
+# The reach is the share caught of about so many random mistakes, so that chance moves it little.
+TRIED_MISTAKES = 1000
 
 
 class ValueRecipe(Recipe):
@@ -40,10 +43,12 @@ class ValueRecipe(Recipe):
 
     def weigh(self, last: Round, dependence: float) -> tuple[CountBound, Queue]:
         noise, n = last.detector.noise, len(self.weights)
-        mistaken = self.sampled.with_mistakes(np.arange(n), np.random.default_rng(0))
+        rng, n_draws = np.random.default_rng(0), math.ceil(TRIED_MISTAKES / max(n, 50))
+        mistaken = (self.sampled.with_mistakes(np.arange(n), rng) for _ in range(n_draws))
+        caught = [self._contradicted(noise.preference(last.scores, drawn)) for drawn in mistaken]
         evidence = CountBound(
             nats=noise.evidence(last.scores, self.sampled, self.weights) / dependence,
-            reach=self._contradicted(noise.preference(last.scores, mistaken)),
+            reach=float(np.mean(caught)),
             dependence=dependence,
             contradicted=self._contradicted(last.assessment.preference),
             n_rows=n,
