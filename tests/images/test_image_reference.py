@@ -88,3 +88,11 @@ def test_an_image_is_a_copy_whatever_is_beside_it_but_a_placeholder_is_not(pictu
     test = table([images[3], larger.getvalue(), *images[100:], *others])
     found = audit(test, "label", reference=train, image_model=pixels).duplicates
     assert found[["position", "reference_position"]].to_numpy().tolist() == [[0, 3], [1, 5]]
+
+
+def test_a_page_shows_small_webp_images(splits, pixels, tmp_path):
+    for path in splits[0].glob("*/*.png"):
+        Image.open(io.BytesIO(path.read_bytes())).save(path.with_suffix(".webp"))
+        path.unlink()
+    audit(splits[0], reference=splits[1], image_model=pixels).to_html(tmp_path / "page.html", top=5)
+    assert "data:image/" in (tmp_path / "page.html").read_text(encoding="utf-8")

@@ -157,8 +157,8 @@ def _eight_bits(image: Any, pillow: Any) -> Any:
         pixels = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
         scaled = 255 * ((pixels - pixels.min()) / (np.ptp(pixels) or 1))
         return pillow.fromarray(scaled.astype(np.uint8))
-    mode = "RGBA" if image.has_transparency_data else "RGB"
-    return image if image.mode == mode else image.convert(mode)
+    # A copy even in the same mode, so that no later step goes back to the file's decoder.
+    return image.convert("RGBA" if image.has_transparency_data else "RGB")
 
 
 def _held_bytes(cell: object) -> bytes | None:
