@@ -8,6 +8,7 @@ import pandas as pd
 
 from labelaudit.auditing.copy_links import CopyLinks
 from labelaudit.auditing.identical_rows import identity_keys
+from labelaudit.auditing.restamped_rows import restamped_links
 from labelaudit.core.neighbour_search import linked_sets
 from labelaudit.core.rows import Array
 from labelaudit.encoding.encoded_table import EncodedTable
@@ -29,8 +30,14 @@ class Copies:
         keys[unread] = np.flatnonzero(unread)  # such a row is a copy of none
         # In the order of the hashes, so that the order of the rows has no say.
         _, distinct, cells = np.unique(keys, return_index=True, return_inverse=True)
-        links = cells[CopyLinks(tables, distinct[~unread[distinct]]).find()]
-        return cls(cells, linked_sets(len(distinct), *links)[cells], len(own.keys))
+        compared = distinct[~unread[distinct]]
+        links = CopyLinks(tables, compared).find()
+        if reference is not None:
+            # Of identical rows in both tables, the reference's stands for them.
+            last = np.zeros(len(distinct), np.intp)
+            np.maximum.at(last, cells, np.arange(len(cells)))
+            links = np.hstack([links, restamped_links(own, reference, last[cells[compared]])])
+        return cls(cells, linked_sets(len(distinct), *cells[links])[cells], len(own.keys))
 
     @cached_property
     def twins(self) -> Array:
