@@ -398,3 +398,61 @@ def test_what_makes_no_sense_is_refused_by_name(train, test, fitted):
     ]:
         with pytest.raises(ValueError, match=message):
             audit(frame, "label", **{"reference": fitted} | options)
+
+
+def overlapping(n, share, gap, seed):
+    """Two classes, with this `share` of the second, whose means are a `gap` apart."""
+    rng = np.random.default_rng(seed)
+    is_rare = rng.random(n) < share
+    frame = pd.DataFrame(rng.normal(size=(n, 4)), columns=list("abcd"))
+    return frame.assign(a=frame["a"] + gap * is_rare, label=np.where(is_rare, "rare", "common"))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_balanced_test_set_is_not_accused_by_a_weak_check(seed):
+    train, test = overlapping(1000, 0.15, 0.8, seed), overlapping(300, 0.5, 0.8, seed + 10)
+    assert not audit(test, "label", reference=train).summary()["likely_wrong"]
+
+
+def test_a_mix_that_a_weak_check_cannot_confirm_is_no_all_clear():
+    train, test = overlapping(1000, 0.5, 0.8, 0), overlapping(300, 0.5, 0.8, 1)
+    result = audit(test.assign(label="common"), "label", reference=train)
+    assert result.summary()["finding"] == "cannot check" and "another mix" in str(result)
+
+
+def test_a_column_that_is_left_out_makes_no_copies():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"year": np.repeat(np.arange(1980, 2020), 16), "seed": [*range(16)] * 40})
+    frame["label"] = frame["seed"] + (frame["year"] - 1980) / 8 + rng.normal(size=640) > 10
+    result = audit(frame[448:], "label", reference=frame[:448])
+    assert shifted(result)["year"]["left_out"] and result.count_copies() == 0
+
+
+def test_a_copy_with_another_date_is_found():
+    rows = overlapping(600, 0.5, 3, 0)
+    days = np.random.default_rng(0).integers(400, size=620)
+    table = pd.concat([rows, rows[:20]], ignore_index=True)
+    table["exported"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
+    found = audit(table[400:], "label", reference=table[:400]).duplicates
+    assert found["position"].tolist() == list(range(200, 220))
+    assert found["reference_position"].tolist() == list(range(20))
+
+
+def test_the_years_of_a_panel_are_no_copies():
+    people = overlapping(150, 0.5, 3, 0)
+    panel = pd.concat([people.assign(wave=wave) for wave in (1, 2, 3, 4)], ignore_index=True)
+    panel = panel.sample(frac=1, random_state=0)
+    assert audit(panel[400:], "label", reference=panel[:400]).count_copies() == 0
+
+
+def test_an_oversampled_reference_does_not_make_a_leak_look_like_chance():
+    rows = overlapping(500, 0.5, 3, 0)
+    result = audit(rows[270:], "label", reference=pd.concat([rows[:300]] * 2))
+    assert result.count_copies() == 30 and "chance" not in dict(about(result)["facts"])["Copies"]
+
+
+def test_a_shift_between_two_values_is_told_by_the_mean():
+    train, test = overlapping(400, 0.5, 3, 0), overlapping(200, 0.5, 3, 1)
+    train["urban"], test["urban"] = [0, 0, 0, 1] * 100, [1, 1, 1, 0] * 50
+    found = shifted(audit(test, "label", reference=train))
+    assert found["urban"]["how"] == "the mean is 0.75, against 0.25"

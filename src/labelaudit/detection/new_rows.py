@@ -31,8 +31,9 @@ class BatchRate:
 
     log_odds: Array  # of its rows, at the usual rate; infinite where a review has decided
     usual: float  # the log odds of the rate among the fitted rows
-    n_fitted: int
+    n_fitted: float
     fit_convinced: bool
+    by_mix: float = 0.0  # the nats that another mix of labels saves, with no more wrong ones
 
     @classmethod
     def weigh(cls, log_odds: Array, fitted: Array, fitted_nats: float) -> "BatchRate":
@@ -44,7 +45,7 @@ class BatchRate:
     def shift(self) -> float:
         """What to add to the rows' log odds."""
         prior = -0.5 * np.square((RATES - self.usual) / SPREAD)
-        return float(RATES[np.argmax(self._likelihoods + prior)] - self.usual)
+        return float(RATES[np.argmax(self._in_any_mix + prior)] - self.usual)
 
     @property
     def saved(self) -> float:
@@ -59,13 +60,19 @@ class BatchRate:
         A fit that found none has a rate all the same, which stands for the overlap of the classes.
         """
         least = 0 if self.fit_convinced else np.searchsorted(RATES, self.usual)
-        overall = self._likelihoods[least:].max() - self._likelihoods[least]
+        overall = self._in_any_mix[least:].max() - self._in_any_mix[least]
         return max(float(overall), lone_error_nats(self.log_odds - self.usual, 1))
 
     @cached_property
     def highest_rate(self) -> float:
         """The highest rate of random mistakes that the labels do not rule out."""
         return float(expit(RATES[self._likelihoods >= self._likelihoods.max() - RULED_OUT][-1]))
+
+    @cached_property
+    def _in_any_mix(self) -> Array:
+        """A higher rate than usual must explain the labels better than another mix does."""
+        no_higher = np.arange(len(RATES)) <= np.searchsorted(RATES, self.usual)
+        return self._likelihoods + no_higher * self.by_mix / self._dependence
 
     @cached_property
     def _likelihoods(self) -> Array:
@@ -80,27 +87,63 @@ class BatchRate:
         return 1 + len(self.log_odds) / max(self.n_fitted, 1)
 
 
-def class_lifts(probabilities: Array, codes: Array, fitted_shares: Array) -> Array:
-    """The log of how much commoner each class is in a batch than among the fitted rows.
+@dataclass(frozen=True)
+class Mix:
+    """How much commoner each class is in a batch than among the fitted rows. Lifts are logs."""
 
-    The features give one estimate, by expectation maximisation, and the labels another. Shifted
-    features mislead the first and wrong labels the second, so both must agree. Rows that were
-    chosen by their features have another mix too, but need no lifts, and are explained no better.
-    """
-    k = len(fitted_shares)
+    probabilities: Array  # of each class, for some of the batch's rows
+    codes: Array  # their labels
+    fitted_shares: Array
 
-    def lifts(counts: Array) -> Array:
-        return np.log((counts / fitted_shares + PRIOR_ROWS) / (counts.sum() + PRIOR_ROWS))
+    def lifts(self) -> Array:
+        """The features give one estimate and the labels another.
 
-    def lifted(logs: Array) -> Array:
-        weighed = probabilities * np.exp(logs)
+        Shifted features mislead the first and wrong labels the second, so both must agree. Rows
+        that were chosen by their features have another mix too, but need no lifts, and are
+        explained no better.
+        """
+        none = np.zeros(len(self.fitted_shares))
+        agreed = np.median([self._by_features(), self._by_labels(), none], axis=0)
+        return max(none, agreed, key=self._of_labels)
+
+    def saved_by_choice(self, lifts: Array) -> float:
+        """The nats that it saves against these `lifts` if the rows were chosen by their labels.
+
+        Those of a balanced test set are. Weak features cannot confirm such a mix, but strong ones
+        can contradict it. Each free share costs a nat.
+        """
+        chosen = self._by_labels()
+        saved = self._of_labels(chosen) - self._of_labels(lifts)
+        contradicted = self._of_features(self._by_features()) - self._of_features(chosen)
+        return max(saved - max(contradicted, 0) - (len(chosen) - 1), 0.0)
+
+    @property
+    def imbalance(self) -> float:
+        """How many fitted rows count as one, since the batch leans on classes that had few."""
+        shares = np.bincount(self.codes, minlength=len(self.fitted_shares)) / len(self.codes)
+        return float(shares @ np.exp(self._by_labels()))
+
+    def _by_labels(self) -> Array:
+        return self._lifts_of(np.bincount(self.codes, minlength=len(self.fitted_shares)))
+
+    def _by_features(self) -> Array:
+        """By expectation maximisation."""
+        lifts = np.zeros(len(self.fitted_shares))
+        for _ in range(EM_STEPS):
+            lifts = self._lifts_of(self._lifted(lifts).sum(axis=0))
+        return lifts
+
+    def _lifts_of(self, counts: Array) -> Array:
+        return np.log((counts / self.fitted_shares + PRIOR_ROWS) / (counts.sum() + PRIOR_ROWS))
+
+    def _lifted(self, lifts: Array) -> Array:
+        weighed = self.probabilities * np.exp(lifts)
         return weighed / weighed.sum(axis=1, keepdims=True)
 
-    def likelihood(logs: Array) -> float:
-        return float(np.log(lifted(logs)[np.arange(len(codes)), codes] + FLOOR / k).sum())
+    def _of_labels(self, lifts: Array) -> float:
+        """Their log likelihood, given the features."""
+        given = self._lifted(lifts)[np.arange(len(self.codes)), self.codes]
+        return float(np.log(given + FLOOR / len(lifts)).sum())
 
-    none = by_features = np.zeros(k)
-    for _ in range(EM_STEPS):
-        by_features = lifts(lifted(by_features).sum(axis=0))
-    agreed = np.median([by_features, lifts(np.bincount(codes, minlength=k)), none], axis=0)
-    return max(none, agreed, key=likelihood)
+    def _of_features(self, lifts: Array) -> float:
+        return float(np.log(self.probabilities @ np.exp(lifts)).sum())

@@ -18,7 +18,7 @@ from labelaudit.io.table import Table
 
 NAMED = 3
 NEW_GAP = "a gap in a main column, where the reference has none"
-# Rows repeat by chance if this share of the reference's own rows do.
+# Rows repeat by chance if this share of the reference's own rows do, and about as many.
 COARSE = 0.2
 
 
@@ -167,8 +167,9 @@ class Comparison:
             f"{identical:,} identical, {n - identical:,} nearly so, "
             f"{otherwise:,} with another label."
         )
-        if (usual := self.copies.repeated_in_reference) >= COARSE:
-            said += f" So are {usual:.0%} of its own rows among themselves, so this may be chance."
+        usual = self.copies.repeated_in_reference
+        if usual >= COARSE and abs(n / self.copies.n_own - usual) < COARSE:
+            said += f" This may be chance: {usual:.0%} of its own rows repeat each other."
         return said
 
 

@@ -16,7 +16,7 @@ from labelaudit.core.rows import Array, Block, dense, sample_of
 from labelaudit.core.threads import serial_blas
 from labelaudit.detection import verdict
 from labelaudit.detection.findings import ClassRules, Measures
-from labelaudit.detection.new_rows import BatchRate, class_lifts
+from labelaudit.detection.new_rows import BatchRate, Mix
 from labelaudit.detection.scorers.protocol import Metadata
 from labelaudit.encoding.encoded_table import EncodedTable
 from labelaudit.targets.classes.evidence import CONTRADICTS
@@ -112,7 +112,18 @@ class Judgement:
         log_odds[labels.trusted] = np.where(self._corrected, np.inf, -np.inf)[labels.trusted]
         fitted = fit.auditor.suspicion_[self.model.rules.can_flag(fit.auditor.target_) & fit.open]
         counted = self.judged & (labels.trusted | ~labels.settled)
-        return BatchRate.weigh(log_odds[counted], fitted, self.model.verdict.nats)
+        batch = BatchRate.weigh(log_odds[counted], fitted, self.model.verdict.nats)
+        if (mix := self._mix) is None:
+            return batch
+        # The fit may have taken overlap for noise, so only its odds of the given labels are sound.
+        given = replace(mix, probabilities=mix.probabilities @ self.model.noise_matrix)
+        by_mix = given.saved_by_choice(self._lifts) * counted.sum() / len(mix.codes)
+        return replace(batch, n_fitted=batch.n_fitted / mix.imbalance, by_mix=by_mix)
+
+    @property
+    def excused_by_mix(self) -> bool:
+        """Whether the labels would seem wrong, had the table to have the reference's mix."""
+        return self.nats < verdict.CONVINCING <= replace(self.batch, by_mix=0.0).nats
 
     @property
     def nats(self) -> float:
@@ -228,12 +239,16 @@ class Judgement:
 
     @cached_property
     def _lifts(self) -> Array:
+        return np.zeros(self.target.n_classes) if self._mix is None else self._mix.lifts()
+
+    @cached_property
+    def _mix(self) -> Mix | None:
         positions = sample_of(np.flatnonzero(self.judged), SAMPLE_ROWS)
-        if not len(positions):
-            return np.zeros(self.target.n_classes)
+        if self.target.kind != "class" or not len(positions):
+            return None
         probabilities = self.encoded.rows.on_sample(positions, self.model.probabilities)
         shares = np.maximum(self.model.rules.shares, 1e-9)
-        return class_lifts(probabilities, self.target.codes[positions], shares)
+        return Mix(probabilities, self.target.codes[positions], shares)
 
     @cached_property
     def _rules(self) -> Any:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from labelaudit.auditing.reference.shifts import Shift, find_shifts, label_shift
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import some_of
+from labelaudit.detection.verdict import FAIR
 from labelaudit.encoding.encoded_table import encode_table
 from labelaudit.encoding.roles.role import Column
 from labelaudit.io.table import Table
@@ -34,7 +34,10 @@ MATTERS, TRIED = 0.01, 3
 MANY, SYSTEMATIC = 10, 0.15
 # Shifted rows are beyond the reference if it explains under this share of what it does at home.
 LEAST_EXPLAINED = 0.1
+# Columns no longer tell rows apart if this share more of the reference's rows repeat in them.
+COINCIDING = 0.01
 ALONE = "Audit the table without a reference to check its labels against each other."
+OTHER_MIX = "The table has another mix of classes. Unless that is intended, some labels are wrong."
 
 
 @dataclass(frozen=True)
@@ -63,8 +66,13 @@ class Reference:
 
     def _compare(self, job: Job, labels: Labels) -> Comparison:
         missing = self._missing(job)
-        attempt = partial(_attempt, self.fit, job, labels, missing)
-        first = attempt([])
+        first = _attempt(self.fit, job, labels, missing)
+
+        def attempt(shifted: list[str]) -> Judgement:
+            trial = _attempt(self.fit, job, labels, [*missing, *shifted])
+            # Fewer columns show copies that other units hid, unless they match rows by chance.
+            by_chance = trial.copies.repeated_in_reference - first.copies.repeated_in_reference
+            return replace(trial, copies=first.copies) if by_chance > COINCIDING else trial
 
         job.report("Comparing with the reference", None)
         shifts = _shifts(first, job.sample[~first.is_new[job.sampled]])
@@ -99,12 +107,10 @@ class Reference:
         return {name: n_rows for name, n_rows in found.items() if n_rows}
 
 
-def _attempt(
-    fit: TableFit, job: Job, labels: Labels, missing: list[str], shifted: list[str]
-) -> Judgement:
-    if names := [*missing, *shifted]:
-        job.report(f"Fitting the reference without {some_of(names, 2, ', ')}", None)
-        fit = refit(fit, [Column(name, "ignored", "left out") for name in names])
+def _attempt(fit: TableFit, job: Job, labels: Labels, without: list[str]) -> Judgement:
+    if without:
+        job.report(f"Fitting the reference without {some_of(without, 2, ', ')}", None)
+        fit = refit(fit, [Column(name, "ignored", "left out") for name in without])
     job.report("Encoding the columns", None)
     encoder = SharedColumns(job.table, job.columns).encoder(fit.encoded.encoder)
     encoded = encode_table(job.table, encoder, job.features, job.report)
@@ -204,6 +210,9 @@ def _doubts(
         return f"The rows are too unlike its own. {ALONE}", ""
     if any(shift.is_foreign for shift in shifts):
         return f"The columns that it checks by hold other values here. {ALONE}", ""
+    is_weak = target.kind == "class" and chosen.fit.auditor.reach_ < FAIR
+    if chosen.excused_by_mix:
+        return (f"{OTHER_MIX} {ALONE}", "") if is_weak else ("", OTHER_MIX)
     if n_accused < MANY:
         return "", ""
     meaning = "a column or the label may be in other units, or mean something else here"
@@ -215,4 +224,6 @@ def _doubts(
     agree = f"The table's own rows agree with the labels that the reference doubts: {meaning}."
     if refuted and (shifts or target.kind == "number"):
         return f"{agree} {ALONE}", ""
+    if is_weak and refuted is not False and n_accused >= SYSTEMATIC * n_labelled:
+        return f"It doubts many, but its check is too weak to be believed. {ALONE}", ""
     return "", agree if refuted else "Shifted columns may be behind some flags." * large

@@ -163,8 +163,7 @@ def _of_numbers(
                 factor,
                 is_foreign=True,
             )
-    ends = [map(show or _as_number, np.nanquantile(x, [0.05, 0.95])) for x in (own, fitted)]
-    how = "most values are from {} to {}, against {} to {}".format(*ends[0], *ends[1])
+    how = _ranges(own, fitted, show or _as_number)
     if show is not None:  # later dates are to be expected
         return Shift(name, size, how, is_large)
     low, high = np.nanmin(fitted), np.nanmax(fitted)
@@ -173,6 +172,15 @@ def _of_numbers(
         how = f"{far:.0%} of the values are far outside {_as_number(low)} to {_as_number(high)}"
     is_foreign = bool(far >= FAR_SHARE or excess[FOREIGN] > 0.5)
     return Shift(name, size, how, is_large or is_foreign, is_foreign=is_foreign)
+
+
+def _ranges(own: Array, fitted: Array, show: Callable[[float], str]) -> str:
+    ours, theirs = ([*map(show, np.nanquantile(x, [0.05, 0.95]))] for x in (own, fitted))
+    if ours == theirs:  # as in a column of 0 and 1
+        means = (show(float(np.nanmean(x))) for x in (own, fitted))
+        return "the mean is {}, against {}".format(*means)
+    values = ours[0] if ours[0] == ours[1] else "from {} to {}".format(*ours)
+    return f"most values are {values}, against {' to '.join(dict.fromkeys(theirs))}"
 
 
 def _factor(fitted: Array, own: Array) -> float | None:
