@@ -302,3 +302,20 @@ def test_a_column_for_each_tag(tmp_path, off, on):
         apply_decisions(path, result.review_sheet(1).assign(decision="label:down"))
     with pytest.raises(ValueError, match="must hold 0 and 1"):
         audit(path, ["east", "x"], kind="tags")
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_an_even_scale_whose_steps_the_columns_blur_is_numbers(first):
+    frame = features(1000)
+    level = frame["x"] + 0.5 * np.random.default_rng(1).normal(size=1000)
+    result = audit(frame.assign(label=pd.qcut(level, 15, labels=False) + first), "label")
+    assert result.kind == "number"
+    assert result.summary()["flagged"] <= 20
+
+
+def test_overlapping_classes_with_many_wrong_ids_stay_classes():
+    rng = np.random.default_rng(0)
+    ids = np.arange(1500) % 15
+    frame = pd.DataFrame(0.7 * rng.normal(size=(15, 8))[ids] + rng.normal(size=(1500, 8)))
+    ids[:500] = rng.permutation(ids[:500])
+    assert audit(frame.assign(label=ids), "label").kind == "class"

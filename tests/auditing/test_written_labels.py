@@ -262,3 +262,35 @@ def test_none_needs_a_prefix_beside_a_tag_of_that_name(write):
         decide(result, "none")
     assert decide(result, "action:none").table["tags"][0] == write([])
     assert decide(result, "label:none").table["tags"][0] == write(["None"])
+
+
+def r_vector(tags):
+    quoted = ", ".join(f'"{tag}"' for tag in tags)
+    return f"c({quoted})" if len(tags) > 1 else quoted or "character(0)"
+
+
+@pytest.mark.parametrize(
+    "write", [*(mark.join for mark in [" ", "/", " + ", "\n", "\r\n", "、", "||"]), r_vector]
+)
+def test_other_separators_are_found_and_kept(write):
+    X = np.random.default_rng(0).normal(size=(300, 4))
+    tags = [list(compress("abcd", row > 0)) for row in X]
+    X[0], tags[0] = 2, ["a"]
+    result = audit(pd.DataFrame(X).assign(tags=list(map(write, tags))), "tags")
+    assert result.kind == "tags"
+    assert decide(result, "accept").table["tags"][0] == write(list("abcd"))
+    for typed in ("a, c", write(["a", "c"])):
+        assert decide(result, typed).table["tags"][0] == write(["a", "c"])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["blue", "green", "blue green", "green blue"],
+        [f"{size} {thing}" for size in ("small", "big", "huge") for thing in "abcde"],
+        [f"{a} and {b}" for a in "abcd" for b in "abcd" if a != b],
+    ],
+)
+def test_names_of_several_words_stay_classes(names):
+    cells = LabelCells("y", ClassTarget.parse(names, len(names)))
+    assert cells.kind(lambda *_, **__: None) == "class"

@@ -35,6 +35,8 @@ ORDERED = 0.7
 # Or if a line through their ranks gives this share of the differences between their rows.
 STRAIGHT = 0.55
 SIGNIFICANCE = 3.0
+# Classes with neighbouring ids have rows that lie at least so many standard deviations apart.
+APART = 2.5
 # How often the features may show a trend along codes that were given out at random.
 FALSE_TRENDS = 0.002
 
@@ -121,6 +123,7 @@ def _is_ordered(
     trend_counts: bool,
     uneven: bool,
     like_amounts: bool,
+    like_months: bool,
 ) -> bool | None:
     """Whether rows with neighbouring numbers are as alike as those with equal ones, or, if a
     trend counts, whether some feature rises or falls with the numbers.
@@ -128,8 +131,11 @@ def _is_ordered(
     That holds for ages, and not for class ids. None if the features cannot tell.
     `uneven` says that some numbers are far commoner than others. Numbers `like_amounts` are
     doubted only beside text or embeddings, since a plain column may name them as a model of
-    aircraft does its seats.
+    aircraft does its seats. Without those, numbers also count as ordered if the columns blur
+    neighbours, and for a short and even run, `like_months`, nothing else counts.
     """
+    if like_months and features is not None:
+        return False
     sample = draw_sample(table)
     sample = sample[~np.isnan(numbers[sample.index])]
     sample = sample.iloc[:: 1 + len(sample) // ORDER_ROWS]
@@ -140,11 +146,14 @@ def _is_ordered(
     classes = ClassTarget(np.arange(levels.max() + 1), levels)
     columns = selection.decide(sample, None)
     _, encoders = make_encoders(columns, Context(sample, table.n_rows, False), None)
-    parts = [np.empty((len(sample), 0))]
+    parts, plain = [np.empty((len(sample), 0))], features is None
     if encoders:
         encoder = TableEncoder(encoders, sample, None, 0)
         if like_amounts and features is None and not encoder.embeddings():
             return True
+        plain = plain and not encoder.blocks
+        if like_months and not plain:
+            return False
         parts.append(_components(classes, encoder.embeddings(), encoder.encode(sample)[0]))
     if features is not None:
         parts.append(as_rows(features).on_sample(positions, partial(_components, classes, "auto")))
@@ -163,7 +172,20 @@ def _is_ordered(
     telling = equal + neighbouring > SIGNIFICANCE * np.sqrt(1 / n_equal + 1 / n_next) + 0.01
     if not telling.any():
         return None
-    return bool(neighbouring[telling].sum() > ORDERED * equal[telling].sum())
+    near, same = neighbouring[telling].sum(), equal[telling].sum()
+    # Wrong labels blur classes too, but make neighbouring ids no more alike than any others.
+    may_blur = like_amounts or (plain and near > ORDERED / 2 * same)
+    if may_blur and _neighbours_apart(sums[:, telling], sizes) < APART**2:
+        return True
+    return not like_months and bool(near > ORDERED * same)
+
+
+def _neighbours_apart(sums: Array, sizes: Array) -> float:
+    """The squared distance between neighbouring numbers' mean features, less that by chance."""
+    means, weights = sums / sizes[:, None], 1 / (1 / sizes[1:] + 1 / sizes[:-1])
+    within = (sizes.sum() - (sums * means).sum(axis=0)) / max(sizes.sum() - len(sizes), 1)
+    steps = weights @ np.diff(means, axis=0) ** 2 / np.maximum(within, 1e-6)
+    return float((steps - len(weights)).sum() / weights.sum())
 
 
 def _lie_in_line(sums: Array, sizes: Array) -> bool:

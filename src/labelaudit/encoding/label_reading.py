@@ -1,10 +1,9 @@
 """Read a table's label column as numbers or as tags, and tell from its cells which it holds."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.classes.label_column import label_key
 from labelaudit.targets.numbers.number_form import NumberForm
 from labelaudit.targets.numbers.number_target import NumberTarget
-from labelaudit.targets.tags.tag_form import TagForm, is_collection
+from labelaudit.targets.tags.tag_form import WEAK_SEPARATORS, TagForm, is_collection
 from labelaudit.targets.tags.tag_target import TagTarget
 
 KINDS = ("class", "number", "tags")
@@ -207,8 +206,6 @@ class LabelCells:
             return True
         # The logarithm of a count varies by about 1/count by chance alone.
         uneven = bool(sizes.var() - np.exp(-sizes).mean() >= UNEVEN**2)
-        if few and like_ids and not uneven:
-            return False
         if not (whole or few) and len(values) > n_rows / FEW_NUMBERS and self._holds_numbers:
             return True
         # Ids and codes are often sorted by topic, so a trend along them proves nothing.
@@ -218,34 +215,31 @@ class LabelCells:
         scattered = values[-1] > 10 * max(values[0], 1) and np.ptp(values) > 3 * len(values)
         like_amounts = uneven and trend_counts and (scattered or not whole)
         ordered = is_ordered(
-            numbers, trend_counts=trend_counts, uneven=uneven, like_amounts=like_amounts
+            numbers,
+            trend_counts=trend_counts,
+            uneven=uneven,
+            like_amounts=like_amounts,
+            like_months=few and like_ids and not uneven,
         )
         # Ids that are taken as numbers raise few flags. Numbers taken as classes raise a flood.
         return (uneven or not (whole and (few or like_ids))) if ordered is None else ordered
 
     def _are_joined(self) -> bool:
-        """Tags recombine freely. The parts of a name such as "Paris, France" keep their places."""
         common = np.argsort(-self.counts, kind="stable")[:PROBE]
         texts = {
             self.cells[at]: self.counts[at] for at in common if isinstance(self.cells[at], str)
         }
-        form, folded = TagForm.of(list(texts)), cache(fold)
-        split = {text: tuple(folded(str(tag)) for tag in form.split(text)) for text in texts}
+        form = TagForm.of(list(texts))
+        split = list(map(form.split, texts))
         # Tuples of one length may be names too, as ("Paris", "France") is.
-        uneven = len(set(map(len, split.values()))) > 1
+        uneven = len(set(map(len, split))) > 1
         if form.quote and not form.bare and (form.brackets != "()" or uneven):
             return True
-        places = defaultdict(set)
-        for parts in set(split.values()):
-            for place, part in enumerate(parts):
-                places[part].add((place, len(parts)))
-        joined = {text: parts for text, parts in split.items() if len(parts) > 1}
-        # The levels of a hierarchy occur in names of any length, but never change places.
-        if all(len({place for place, _ in found}) == 1 for found in places.values()):
+        # Names of several words share a few, but tags form more sets than there are tags.
+        n_parts = len({part for parts in split for part in parts})
+        if form.separator in WEAK_SEPARATORS and len(texts) <= max(RATINGS, n_parts):
             return False
-        free = {part for part, found in places.items() if len(found) > 1}
-        mixing = [t for t, parts in joined.items() if 3 * len(free & {*parts}) > 2 * len(parts)]
-        return 2 * sum(map(texts.__getitem__, mixing)) > sum(map(texts.__getitem__, joined))
+        return form.recombine(texts)
 
 
 def _names_codes(name: str) -> bool:

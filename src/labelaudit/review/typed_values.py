@@ -91,7 +91,8 @@ class TypedTags:
             return own.split(text)
         # Any separator will do, unless the column's own tags hold it.
         free = [mark for mark in SEPARATORS if not any(mark in tag for tag in self.exact)]
-        marks = [self.form.separator] * (not self.form.quote) + free
+        usual = [self.form.separator] * (not self.form.quote)
+        marks = free + usual if self.form.separator == " " else usual + free
         return TagForm(next((mark for mark in marks if mark and mark in text), "\0")).split(text)
 
     def _tag(self, part: Any, *, new: bool) -> Any:

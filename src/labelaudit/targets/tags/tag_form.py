@@ -4,15 +4,19 @@ import ast
 import csv
 import json
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from labelaudit.core.strings import is_list
+from labelaudit.core.strings import fold, is_list
 
-SEPARATORS = "|#;,"
+SEPARATORS = "|\n\t#;；,，、"
+# Names hold these too, so they separate only parts that recombine as tags do.
+WEAK_SEPARATORS = "/+& "
 _BRACKETS = ("[]", "()", "{}")
+_EMPTY_VECTOR = "character(0)"
 # A quoted or bare item, and the space that stands for a comma in numpy's ['a' 'b'].
 _ITEM = re.compile(
     r"""np\.\w+(?=\()|('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.]+)(\s+(?=['"\w-]))?"""
@@ -58,13 +62,9 @@ class TagForm:
             return bare
         if 2 * len(listed) > len(texts):
             return cls._of_listed(listed)
-        # Tags may hold a comma themselves, so it is the separator only if no other one recurs.
-        uses = {mark: sum(mark in text.strip(f"{mark} ") for text in texts) for mark in SEPARATORS}
-        most = max(uses.values())
-        mark = next(mark for mark in SEPARATORS if uses[mark] >= most / 4)
-        ways = (f" {mark} ", f"{mark} ", f" {mark}", mark)
-        inner = [text.strip(f"{mark} ") for text in texts]
-        used = Counter(next(w for w in ways if w in text) for text in inner if mark in text)
+        mark = _separator(texts)
+        between = re.compile(rf"\s*{re.escape(mark)}+\s*")
+        used = Counter(at[0] for text in texts if (at := between.search(text.strip(f"{mark} "))))
         opens = 2 * sum(text.startswith(mark) for text in texts) > len(texts)
         closes = 2 * sum(text.endswith(mark) for text in texts) > len(texts)
         return cls(mark, used.most_common(1)[0][0] if used else mark, mark * opens, mark * closes)
@@ -83,6 +83,8 @@ class TagForm:
 
     @classmethod
     def _of_listed(cls, texts: list[str]) -> "TagForm":
+        if 2 * sum(text.startswith("c") for text in texts) > len(texts):  # R's c("a", "b")
+            return cls(",", ", ", "c", quote='"', brackets="()", empty=_EMPTY_VECTOR)
         ends = Counter("{}" if text == "set()" else text[0] + text[-1] for text in texts)
         brackets = ends.most_common(1)[0][0]
         spaced = any(space for text in texts for _, space in _ITEM.findall(text))
@@ -103,12 +105,32 @@ class TagForm:
             parts = [part.strip() for part in next(items, [])]
         elif self.quote and (listed := _as_list(cell.strip())) is not None:
             parts = listed
+        elif self.quote and self.opening:  # R writes a single tag as a or "a"
+            parts = [cell.strip().strip('"')]
         else:
             parts = [part.strip() for part in cell.split(self.separator or "|")]
         for part in parts:
             if is_collection(part) or isinstance(part, dict):
                 raise ValueError(f"A tag must be one word or number, but {part!r:.60} is not.")
         return [part for part in parts if part is not None and part == part and str(part).strip()]
+
+    def recombine(self, counts: Mapping[str, float]) -> bool:
+        """Tags recombine freely. The parts of a name such as "Paris, France" keep their places."""
+        folded = cache(fold)
+        split = {text: [folded(str(tag)) for tag in self.split(text)] for text in counts}
+        places = defaultdict(set)
+        for parts in split.values():
+            for place, part in enumerate(parts):
+                places[part].add((place, len(parts)))
+        # The levels of a hierarchy occur in names of any length, but never change places.
+        if all(len({place for place, _ in found}) == 1 for found in places.values()):
+            return False
+        # A word such as "and" never comes first or last.
+        outer = {part for parts in split.values() for part in parts[:1] + parts[-1:]}
+        free = {part for part in outer if len(places[part]) > 1}
+        joined = {text: parts for text, parts in split.items() if len(parts) > 1}
+        mixing = [t for t, parts in joined.items() if 3 * len(free & {*parts}) > 2 * len(parts)]
+        return 2 * sum(counts[text] for text in mixing) > sum(counts[text] for text in joined)
 
     def join(self, tags: list[Any]) -> Any:
         if not self.separator:
@@ -121,8 +143,9 @@ class TagForm:
         if self.empty and not tags:
             return self.empty
         items = list(map(self._item, tags))
-        comma = "," * (self.brackets == "()" and len(tags) == 1)
-        return self.brackets[0] + self.joiner.join(items) + comma + self.brackets[1]
+        start = self.opening + self.brackets[0]
+        comma = "," * (start == "(" and len(tags) == 1)
+        return start + self.joiner.join(items) + comma + self.brackets[1]
 
     def _item(self, tag: Any) -> str:
         needs_quotes = r'(?i)^null$|[][{},"\\\s]' if self.brackets == "{}" else r'[][{},"\\]'
@@ -144,6 +167,17 @@ def as_tuple(cell: Any) -> Any:
     return _Listed(cell.tolist() if hasattr(cell, "tolist") else cell) if is_list(cell) else cell
 
 
+def _separator(texts: list[str]) -> str:
+    marks = SEPARATORS + WEAK_SEPARATORS
+    uses = {mark: sum(mark in text.strip(f"{mark} ") for text in texts) for mark in marks}
+    most = max(uses[mark] for mark in SEPARATORS)
+    # Tags may hold a comma themselves, so it is the separator only if no other one recurs.
+    usual = next(mark for mark in SEPARATORS if uses[mark] >= most / 4)
+    others = [mark for mark in WEAK_SEPARATORS if uses[mark] > 4 * most]
+    counts = dict.fromkeys(texts, 1) if others else {}
+    return next((mark for mark in [usual, *others] if TagForm(mark).recombine(counts)), usual)
+
+
 def _is_bare_list(text: str) -> bool:
     enclosed = text[:1] + text[-1:] in _BRACKETS and text.isprintable()
     return enclosed and _BARE_LIST.fullmatch(text) is not None
@@ -155,9 +189,10 @@ def _comma(texts: list[str]) -> str:
 
 
 def _as_list(text: str) -> list[Any] | None:
-    """The items of a list, tuple, set or numpy array that was saved as text."""
-    if text in ("set()", "{}"):
+    """The items of a list, tuple, set, numpy array or R vector that was saved as text."""
+    if text in ("set()", "{}", _EMPTY_VECTOR):
         return []
+    text = re.sub(r'(?s)^c\((".*")\)$', r"[\1]", text)
     if text[:1] + text[-1:] not in _BRACKETS:
         return None
     try:
