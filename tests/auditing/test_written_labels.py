@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from datetime import time
 from decimal import Decimal
 from itertools import compress
 
@@ -90,7 +91,7 @@ def test_a_decimal_column_refuses_what_it_would_round(tmp_path, library):
     elif library == "polars":
         path = pytest.importorskip("polars").read_parquet(path)
     result, output = audit(path, "y"), fixed if library == "file" else None
-    with pytest.raises(ValueError, match=r"cannot hold|does not fit"):
+    with pytest.raises(ValueError, match=r"row 0: .* has 1 decimal, and cannot hold"):
         decide(result, "12.55", output=output)
     table, changes = decide(result, "accept", output=output)
     stored = pd.read_parquet(table) if output else table.to_pandas()
@@ -121,6 +122,8 @@ SPELLINGS = [
     lambda y: "-" * (y < 0) + clock(abs(y)),
     lambda y: clock(abs(y), 2),
     lambda y: f"{clock(abs(y))}:{int(abs(y) % 10 * 6):02}",
+    lambda y: f"{clock(abs(y))}.{int(abs(y) % 10 * 100):03}",
+    lambda y: f"{clock(abs(y), 2)}:{int(abs(y) % 10 * 6):02},{int(abs(y) * 7 % 10)}",
     lakhs,
     magnitudes,
 ]
@@ -289,8 +292,54 @@ def test_other_separators_are_found_and_kept(write):
         ["blue", "green", "blue green", "green blue"],
         [f"{size} {thing}" for size in ("small", "big", "huge") for thing in "abcde"],
         [f"{a} and {b}" for a in "abcd" for b in "abcd" if a != b],
+        [
+            f"{rank}{field}{job}"
+            for rank in ("", "senior ", "lead ")
+            for field in ("", "test ", "game ")
+            for job in ("engineer", "analyst")
+        ],
+        [f"{a}/{b}" for a in "abcd" for b in "abcd" if a != b],
     ],
 )
 def test_names_of_several_words_stay_classes(names):
     cells = LabelCells("y", ClassTarget.parse(names, len(names)))
     assert cells.kind(lambda *_, **__: None) == "class"
+
+
+def test_times_with_leading_zeros_are_no_codes():
+    result = audit(prices(lambda y: clock(y, 2)), "y")
+    assert decide(result, "7:05").table["y"][5] == "07:05"
+    with pytest.raises(ValueError, match="have no decimals"):
+        decide(result, "7:05.5")
+
+
+def test_a_time_is_not_written_among_plain_numbers():
+    with pytest.raises(ValueError, match="'0:45:00' is a time"):
+        decide(audit(prices(float), "y"), "0:45:00")
+
+
+@pytest.mark.parametrize("kind", ["auto", "number"])
+def test_times_of_day_are_refused_by_name(kind):
+    with pytest.raises(ValueError, match="times of day"):
+        audit(prices(lambda y: time(int(y // 600) % 24, int(y // 10 % 60))), "y", kind=kind)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda y: "35+" if y > 7000 else f"{y / 200:.0f}",
+        lambda y: "<9" if y < 1800 else f"{y / 200:.1f}",
+        lambda y: f"{y / 200:.0f}/100",
+        lambda y: f"{y // 2400:.0f}'{y // 200 % 12:.0f}\"",
+    ],
+)
+def test_measurements_that_cannot_be_read_are_not_taken_for_classes(write):
+    with pytest.raises(ValueError, match="looks like a measurement"):
+        audit(prices(write), "y")
+
+
+def test_codes_with_digits_stay_classes():
+    rng = np.random.default_rng(0)
+    ids = np.arange(600) % 30
+    frame = pd.DataFrame(3 * rng.normal(size=(30, 6))[ids] + rng.normal(size=(600, 6)))
+    assert audit(frame.assign(y=[f"{n // 5}-{n % 5}" for n in ids]), "y").kind == "class"

@@ -1,6 +1,5 @@
 """Decide which kind of label a column holds, and choose the auditor for it."""
 
-from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -70,11 +69,8 @@ def find_kind(cells: LabelCells, table: Table, selection: Selection, features: A
         return "tags" if isinstance(table, TagColumns) else "class"
     if table.image_column:  # folders named 0 to 999 are classes
         return "class"
-    if len(cells.cells) > RATINGS and _holds_durations(cells):
-        raise ValueError(
-            f"The label column {cells.name!r} holds durations. Convert them to numbers, as with "
-            ".dt.total_seconds(), or set kind='class' (--kind class) if they are classes."
-        )
+    if len(cells.cells) > RATINGS:
+        cells.refuse_durations()
     return cells.kind(partial(_is_ordered, table, selection, features))
 
 
@@ -109,21 +105,16 @@ def reading_notes(cells: LabelCells, target: NumberTarget | TagTarget, *, found:
     return notes
 
 
-def _holds_durations(cells: LabelCells) -> bool:
-    is_typed = cells.written.classes.dtype.kind == "m"
-    return is_typed or all(isinstance(cell, timedelta | np.timedelta64) for cell in cells.cells)
-
-
 def _is_ordered(
     table: Table,
     selection: Selection,
     features: Any,
     numbers: Array,
     *,
-    trend_counts: bool,
-    uneven: bool,
-    like_amounts: bool,
-    like_months: bool,
+    trend_counts: bool = False,
+    uneven: bool = False,
+    like_amounts: bool = False,
+    like_months: bool = False,
 ) -> bool | None:
     """Whether rows with neighbouring numbers are as alike as those with equal ones, or, if a
     trend counts, whether some feature rises or falls with the numbers.

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import time, timedelta
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -45,6 +47,8 @@ PROBE = 2000
 # The counts of a measurement's values differ by so many nats, and neighbours' are so correlated.
 UNEVEN, SMOOTH, SMOOTH_BY_CHANCE = 0.5, 0.5, 2.5
 MANY_IDS = 50
+_STARTS_AS_NUMBER = re.compile(r"[-<>≤≥=~ ]*\d")
+_DIGITS = re.compile(r"\d+(?:\.\d+)?")
 _CODE_NAME = re.compile(r"(\b(id|zip|class|category)|code|fips)$")
 
 
@@ -121,7 +125,20 @@ class LabelCells:
             return "class"
         if self._are_numbers(is_ordered):
             return "number"
-        return "tags" if self._are_joined() else "class"
+        if self._are_joined():
+            return "tags"
+        self._refuse_unread_measurements(is_ordered)
+        return "class"
+
+    def refuse_durations(self) -> None:
+        """A correction could not be written in their type."""
+        timed = (isinstance(cell, time | timedelta | np.timedelta64) for cell in self.cells)
+        if self.written.classes.dtype.kind == "m" or 2 * sum(timed) > len(self.cells):
+            raise ValueError(
+                f"The label column {self.name!r} holds durations or times of day. Convert them to "
+                "numbers, as with .dt.total_seconds(), or to text such as 19:45, or set "
+                "kind='class' (--kind class) if they are classes."
+            )
 
     def as_numbers(self, weights: Array | None = None) -> NumberTarget:
         numbers = self.numbers()
@@ -131,6 +148,7 @@ class LabelCells:
 
     def numbers(self) -> Array:
         """Each row's label as a number, or NaN."""
+        self.refuse_durations()
         known, n_words = ~np.isnan(self.values), self.counts[self.words].sum()
         if n_words > WORDS * (n_words + self.counts[known].sum()):
             commonest = self.cells[np.argmax(self.counts * self.words)]
@@ -188,7 +206,9 @@ class LabelCells:
         n_rows = self.counts[known].sum()
         if not n_rows or self.counts[self.words].sum() > WORDS * n_rows:
             return False
-        if any(re.match(r"0\d", cell) for cell in self.cells[:PROBE] if isinstance(cell, str)):
+        if any(
+            re.match(r"0\d[^:]*$", cell) for cell in self.cells[:PROBE] if isinstance(cell, str)
+        ):
             return False  # leading zeros mark codes
         whole = not (values % 1).any()
         consecutive = whole and values[-1] - values[0] < 1.25 * len(values)
@@ -224,6 +244,29 @@ class LabelCells:
         # Ids that are taken as numbers raise few flags. Numbers taken as classes raise a flood.
         return (uneven or not (whole and (few or like_ids))) if ordered is None else ordered
 
+    def _refuse_unread_measurements(self, is_ordered: Callable[..., bool | None]) -> None:
+        """Labels such as 60+, <0.5 or 5'10" are no numbers, and as classes would raise a flood."""
+        if len(self.cells) <= FEW_NUMBERS or _names_codes(self.name):
+            return
+        texts = [str(cell).strip() for cell in self.cells]
+        numeric = np.array([_STARTS_AS_NUMBER.match(text) is not None for text in texts])
+        shapes = {_DIGITS.sub("0", text) for text in compress(texts, numeric)}
+        if numeric.sum() <= max(FEW_NUMBERS, len(texts) / 2, 4 * len(shapes)):
+            return
+        if self.counts[self.words].sum() <= WORDS * self.counts[~np.isnan(self.values)].sum():
+            return  # they were read, and are codes
+        fields = [tuple(map(float, _DIGITS.findall(text))) for text in texts]
+        ranks = {found: rank for rank, found in enumerate(sorted(set(fields)))}
+        order = np.where(numeric, [ranks[found] for found in fields], np.nan)
+        if is_ordered(np.append(order, np.nan)[self.written.codes], uneven=True):
+            commonest = self.cells[np.argmax(self.counts * self.words)]
+            raise ValueError(
+                f"The label column {self.name!r} looks like a measurement, but "
+                f"{self.counts[self.words].sum():,} cells are like {commonest!r:.60}. Write them "
+                "as plain numbers in one unit, or name those that mean no label in "
+                "missing_labels. If they are classes, set kind='class' (--kind class)."
+            )
+
     def _are_joined(self) -> bool:
         common = np.argsort(-self.counts, kind="stable")[:PROBE]
         texts = {
@@ -235,11 +278,17 @@ class LabelCells:
         uneven = len(set(map(len, split))) > 1
         if form.quote and not form.bare and (form.brackets != "()" or uneven):
             return True
-        # Names of several words share a few, but tags form more sets than there are tags.
-        n_parts = len({part for parts in split for part in parts})
-        if form.separator in WEAK_SEPARATORS and len(texts) <= max(RATINGS, n_parts):
+        if form.separator in WEAK_SEPARATORS and not _stand_alone(split):
             return False
         return form.recombine(texts)
+
+
+def _stand_alone(split: list[list[Any]]) -> bool:
+    """Unlike the words of job titles or of EUR/USD, tags form many sets, and also occur alone."""
+    used = [part for parts in split if len(parts) > 1 for part in parts]
+    alone = {parts[0] for parts in split if len(parts) == 1}
+    many_sets = len(split) > max(RATINGS, len(alone.union(used)))
+    return many_sets and 2 * sum(part in alone for part in used) > len(used)
 
 
 def _names_codes(name: str) -> bool:

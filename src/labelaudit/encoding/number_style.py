@@ -25,7 +25,7 @@ _DIGITS = {
 _SHAPE = str.maketrans("23456789", "11111111")
 # Suffixes that may scale a number. They may as well be its unit: kelvin, metres, or points.
 _SCALES = {"%": 0.01, "k": 1e3, "m": 1e6, "mn": 1e6, "mio": 1e6, "b": 1e9, "bn": 1e9}
-_CLOCK = re.compile(r"([-−+]?)(\d{1,9}):([0-5]\d)(?::([0-5]\d))?")
+_CLOCK = re.compile(r"([-−+]?)(\d{1,9}):([0-5]\d)(?::([0-5]\d))?(?:[.,](\d{1,6}))?")
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -121,12 +121,13 @@ def _hour(texts: list[str]) -> int:
 
 
 def _time(text: str) -> float:
-    """A time such as 19:45 or 113:12:05, in the unit of its first field."""
+    """A time such as 19:45, 1:28.490 or 113:12:05, in the unit of its first field."""
     clock = _CLOCK.fullmatch(text)
     if clock is None:
         return np.nan
-    hours, minutes, seconds = map(int, clock.groups("0")[1:])
-    size = (3600 * hours + 60 * minutes + seconds) / 3600
+    hours, minutes, seconds = map(int, clock.groups("0")[1:4])
+    fraction = float(f"0.{clock[5] or 0}") * (1 if clock[4] else 60)  # of the last field
+    size = (3600 * hours + 60 * minutes + seconds + fraction) / 3600
     return -size if clock[1] in ("-", "−") else size
 
 

@@ -50,7 +50,8 @@ def _typing(form: NumberForm) -> dict[str, Any]:
         return {"pattern": r"-?\d+", "example": "a whole number, such as 120", "limits": limits}
     if notation.clock:
         example = f"a time, such as {notation.write(2.5)}"
-        return {"pattern": r"-?\d{1,9}(:[0-5]\d){1,2}", "example": example}
+        fraction = r"([.,]\d{1,6})?" * bool(notation.places)
+        return {"pattern": r"-?\d{1,9}(:[0-5]\d){1,2}" + fraction, "example": example}
     pairs = r"(,\d\d)*" * notation.lakhs
     grouped = rf"|[1-9]\d{{0,2}}{pairs}({_literal(notation.group)}\d{{3}})+" * bool(notation.group)
     fraction = rf"[{notation.decimal}]\d+"

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from labelaudit.core.strings import nearest
+from labelaudit.core.strings import nearest, plural
 from labelaudit.encoding.label_reading import LabelCells
 from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.targets.classes.label_column import label_key
@@ -23,9 +23,21 @@ class TypedNumbers:
         number, (least, most) = self._number(self.style, text), self.form.limits
         if not math.isfinite(number):
             raise ValueError(f"{text!r} is not keep, accept, drop or a number.")
-        if self.form.notation.clock and ":" not in text and self.form.cells.get(number) != text:
-            example = self.form.notation.write(2.5)
-            raise ValueError(f"the label column holds times such as {example}, unlike {text!r}.")
+        notation = self.form.notation
+        if self.form.cells.get(number) != text:
+            if notation.clock and ":" not in text:
+                example = notation.write(2.5)
+                raise ValueError(
+                    f"the label column holds times such as {example}, unlike {text!r}."
+                )
+            if not notation.clock and ":" in text:
+                raise ValueError(f"the label column holds plain numbers, and {text!r} is a time.")
+            if notation.clock and not notation.places and re.search("[.,]", text):
+                raise ValueError(f"the label column's times have no decimals, unlike {text!r}.")
+        if (scale := self.form.scale) is not None and round(number, scale) != number:
+            raise ValueError(
+                f"the label column has {plural(scale, 'decimal')}, and cannot hold {text!r}."
+            )
         if self.form.whole and number % 1:
             raise ValueError(f"the label column holds whole numbers, and {text!r} is not one.")
         if not least <= number <= most:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -33,7 +33,14 @@ class Notation:
         if 2 * len(times) > len(texts):
             fields = _usual([len(found) + 1 for found in times], 0) or 2
             width = _width([found[0] for found in times])
-            return cls(decimal, width=width, clock=2 if hour > 1 else fields, in_minutes=hour > 1)
+            ends = [end for text in texts for end in re.findall(r":\d\d([.,])(\d+)", text)]
+            return cls(
+                _usual([mark for mark, _ in ends], 0) or decimal,
+                places=_usual([len(fraction) for _, fraction in ends], 0),
+                width=width,
+                clock=2 if hour > 1 else fields,
+                in_minutes=hour > 1,
+            )
         other = "," if decimal == "." else "."
         pattern = re.compile(
             rf"(?=[{decimal}]?\d)(\d*(?:([{other}'’\s])\d{{2,3}})*)"
@@ -54,7 +61,7 @@ class Notation:
     def rounded(self, numbers: Array) -> Array:
         """With no more digits than the column writes."""
         if self.clock:
-            steps = 60 ** (self.clock - 1)
+            steps = 60 ** (self.clock - 1) * 10 ** (self.places or 0)
             return (numbers * steps).round() / steps
         if self.places is None:
             return numbers
@@ -63,6 +70,11 @@ class Notation:
 
     def write(self, size: float) -> str:
         """A number without its sign. Decimals are filled up, but never cut."""
+        if self.clock and self.places:
+            steps = 60 ** (self.clock - 1)
+            whole, fraction = f"{size * steps:.6f}".split(".")
+            time = replace(self, places=None).write(int(whole) / steps)
+            return time + self.decimal + fraction.rstrip("0").ljust(self.places, "0")
         if self.in_minutes and round(size * 60) >= 3600:
             return Notation(clock=3).write(size / 60)
         if self.clock:

@@ -69,6 +69,12 @@ class NumberForm:
         return -most, most
 
     @property
+    def scale(self) -> int | None:
+        """How many decimals a decimal column holds."""
+        exponents = {cell.as_tuple().exponent for cell in self.cells.values() if self.exact}
+        return -exponents.pop() if len(exponents) == 1 else None
+
+    @property
     def _stored_as(self) -> np.dtype[Any]:
         plain = getattr(self.dtype, "numpy_dtype", self.dtype)
         return plain if isinstance(plain, np.dtype) else np.dtype(object)
