@@ -160,3 +160,10 @@ def test_durations_are_refused_by_name():
     frame, _ = masses()
     with pytest.raises(ValueError, match="'label' holds durations"):
         audit(frame.assign(label=pd.to_timedelta(frame["label"] // 100, unit="s")), "label")
+
+
+def test_rows_at_a_sharp_step_are_not_flooded():
+    rng = np.random.default_rng(1000)
+    table = pd.DataFrame(rng.normal(size=(1000, 5))).add_prefix("x")
+    table["y"] = 30 * (table["x0"] > 0.5) + table["x1"] + rng.normal(size=1000)
+    assert len(audit(table, "y").flagged) <= 20

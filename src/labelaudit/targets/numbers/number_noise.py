@@ -205,6 +205,9 @@ class NumberNoise:
         mean = _stacked(views, stacking)
         (typical,) = weighted_quantiles(np.abs(heights - mean), weights, [0.68])
         knots = np.array(weighted_quantiles(mean, weights, [0.02, 0.25, 0.5, 0.75, 0.98]))
+        # Few fits lie between two levels of the label, and those are the least sure.
+        widest = np.diff(knots).argmax()
+        knots = np.insert(knots, widest + 1, knots[widest : widest + 2].mean())
         norms = np.sqrt(np.average(fits.leading[:, 1:] ** 2, axis=0, weights=weights)) + 1e-3
         spread_weights = np.zeros(2 + len(knots) + len(norms) + fits.gaps.shape[1])
         spread_weights[0] = np.log(max(typical, 1e-5))
