@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_breast_cancer
 
 from labelaudit import RateReductionAuditor, audit
 
@@ -456,3 +457,10 @@ def test_a_shift_between_two_values_is_told_by_the_mean():
     train["urban"], test["urban"] = [0, 0, 0, 1] * 100, [1, 1, 1, 0] * 50
     found = shifted(audit(test, "label", reference=train))
     assert found["urban"]["how"] == "the mean is 0.75, against 0.25"
+
+
+def test_later_dates_do_not_excuse_a_lost_class():
+    rows = load_breast_cancer(as_frame=True).frame.sample(frac=1, random_state=0)
+    rows = rows.iloc[:, [*range(8), -1]].assign(day=pd.date_range("2020-01-01", periods=len(rows)))
+    result = audit(rows[400:].assign(target=1), "target", reference=rows[:400])
+    assert "day" in shifted(result) and result.summary()["likely_wrong"] > 50

@@ -19,7 +19,7 @@ from labelaudit.auditing.reference.shifts import Shift, find_shifts, label_shift
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import some_of
-from labelaudit.detection.verdict import FAIR
+from labelaudit.detection.verdict import FAIR, STRONG
 from labelaudit.encoding.encoded_table import encode_table
 from labelaudit.encoding.roles.role import Column
 from labelaudit.io.table import Table
@@ -82,6 +82,8 @@ class Reference:
         chosen, left_out = _without_false_alarms(chosen, left_out, harmful, attempt, arbiter)
 
         remaining = [shift for shift in harmful if shift.column not in left_out]
+        if remaining and _lost_anyway(chosen, left_out, remaining, attempt):
+            remaining = []
         obstacle, caution = _doubts(chosen, remaining, arbiter, label_shifted=bool(of_label))
         blamed = [*remaining, *of_label] if obstacle else []
         named = [s for s in shifts + of_label if s.is_large or s.column in left_out or s in blamed]
@@ -186,6 +188,17 @@ def _without_false_alarms(
         if (better or calmer) and not arbiter.refutes(trial):
             return trial, [*left_out, *names]
     return best, left_out
+
+
+def _lost_anyway(
+    chosen: Judgement, left_out: list[str], shifts: list[Shift], attempt: Attempt
+) -> bool:
+    """Whether a strong check by the other columns misses the same labels: no shift is to blame."""
+    names = [shift.column for shift in shifts]
+    if not chosen.lost or not _can_do_without(chosen.fit, names):
+        return False
+    trial = attempt([*left_out, *names])
+    return trial.fit.auditor.reach_ >= STRONG and trial.lost.keys() == chosen.lost.keys()
 
 
 def _choices(names: list[str]) -> Iterator[list[str]]:
