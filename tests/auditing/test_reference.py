@@ -439,6 +439,13 @@ def test_a_copy_with_another_date_is_found():
     assert found["reference_position"].tolist() == list(range(20))
 
 
+def test_one_changed_copy_is_found_among_many_columns():
+    rows = overlapping(600, 0.5, 3, 0)
+    rows[["e", "f", "g"]] = np.random.default_rng(1).normal(size=(600, 3))
+    table = pd.concat([rows[400:], rows[:1].assign(b=-999)])
+    assert audit(table, "label", reference=rows[:400]).count_copies() == 1
+
+
 def test_the_years_of_a_panel_are_no_copies():
     people = overlapping(150, 0.5, 3, 0)
     panel = pd.concat([people.assign(wave=wave) for wave in (1, 2, 3, 4)], ignore_index=True)

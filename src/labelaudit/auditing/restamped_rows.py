@@ -16,6 +16,8 @@ from labelaudit.encoding.encoded_table import EncodedTable
 
 # Were the columns independent, chance would make this many links in all.
 CHANCE_LINKS = 0.01
+# They seldom are, so for a link that stands alone so many columns count as one.
+DEPENDENCE = 2
 # The chance of so many links at the rate that the reference's own rows have, as a Poisson count.
 SIGNIFICANCE = 1e-4
 
@@ -34,20 +36,24 @@ def restamped_links(own: EncodedTable, reference: EncodedTable, distinct: Array)
     whole, surprise = keys.sum(axis=0), sum(map(_surprise, keys))
     needed = np.log(is_own.sum() * (~is_own).sum() / CHANCE_LINKS)
     for column in keys[: len(singles)]:
-        rare = surprise - _surprise(column) > needed
-        ours, theirs = np.flatnonzero(rare & is_own), np.flatnonzero(rare & ~is_own)
-        links.append(distinct[_matches(whole - column, ours, theirs)])
+        rarity = (surprise - _surprise(column)) / needed
+        ours, theirs = (np.flatnonzero((rarity > 1) & side) for side in (is_own, ~is_own))
+        pairs, n_repeats = _matches(whole - column, ours, theirs)
+        # The reference shows how often such rows are apart by right, as in a panel.
+        usual = (2 * n_repeats + 1) * len(ours) / max(len(theirs), 1)
+        many = gammainc(pairs.shape[1], usual) < SIGNIFICANCE
+        lone = (rarity[pairs[0]] > DEPENDENCE) & (n_repeats == 0)
+        links.append(distinct[pairs[:, many | lone]])
     return np.hstack(links)
 
 
-def _matches(keys: Array, ours: Array, theirs: Array) -> Array:
-    """Pairs with equal keys, unless `theirs` have them as often among themselves, as in a panel."""
+def _matches(keys: Array, ours: Array, theirs: Array) -> tuple[Array, int]:
+    """The pairs with equal keys, and how many of `theirs` repeat a key among themselves."""
     known = pd.Index(keys[theirs])
     repeats = known.duplicated()
     twins = known[~repeats].get_indexer(keys[ours])
     pairs = np.array([ours[twins >= 0], theirs[~repeats][twins[twins >= 0]]])
-    usual = 2 * repeats.sum() * len(ours) / max(len(theirs), 1)
-    return pairs if gammainc(pairs.shape[1], usual) < SIGNIFICANCE else pairs[:, :0]
+    return pairs, int(repeats.sum())
 
 
 def _column_keys(spans: list[slice], block: Block) -> Array:

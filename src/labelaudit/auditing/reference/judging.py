@@ -223,9 +223,8 @@ def _doubts(
         return f"The rows are too unlike its own. {ALONE}", ""
     if any(shift.is_foreign for shift in shifts):
         return f"The columns that it checks by hold other values here. {ALONE}", ""
-    is_weak = target.kind == "class" and chosen.fit.auditor.reach_ < FAIR
     if chosen.excused_by_mix:
-        return (f"{OTHER_MIX} {ALONE}", "") if is_weak else ("", OTHER_MIX)
+        return f"{OTHER_MIX} {ALONE}", ""
     if n_accused < MANY:
         return "", ""
     meaning = "a column or the label may be in other units, or mean something else here"
@@ -237,6 +236,7 @@ def _doubts(
     agree = f"The table's own rows agree with the labels that the reference doubts: {meaning}."
     if refuted and (shifts or target.kind == "number"):
         return f"{agree} {ALONE}", ""
+    is_weak = target.kind == "class" and chosen.fit.auditor.reach_ < FAIR
     if is_weak and refuted is not False and n_accused >= SYSTEMATIC * n_labelled:
         return f"It doubts many, but its check is too weak to be believed. {ALONE}", ""
     return "", agree if refuted else "Shifted columns may be behind some flags." * large
