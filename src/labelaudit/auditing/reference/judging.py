@@ -19,7 +19,7 @@ from labelaudit.auditing.reference.shifts import Shift, find_shifts, label_shift
 from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array
 from labelaudit.core.strings import some_of
-from labelaudit.detection.verdict import FAIR
+from labelaudit.detection.verdict import FAIR, STRONG
 from labelaudit.encoding.encoded_table import encode_table
 from labelaudit.encoding.roles.role import Column
 from labelaudit.io.table import Table
@@ -82,6 +82,8 @@ class Reference:
         chosen, left_out = _without_false_alarms(chosen, left_out, harmful, attempt, arbiter)
 
         remaining = [shift for shift in harmful if shift.column not in left_out]
+        if remaining and _lost_anyway(chosen, left_out, remaining, attempt):
+            remaining = []
         obstacle, caution = _doubts(chosen, remaining, arbiter, label_shifted=bool(of_label))
         blamed = [*remaining, *of_label] if obstacle else []
         named = [s for s in shifts + of_label if s.is_large or s.column in left_out or s in blamed]
@@ -188,6 +190,17 @@ def _without_false_alarms(
     return best, left_out
 
 
+def _lost_anyway(
+    chosen: Judgement, left_out: list[str], shifts: list[Shift], attempt: Attempt
+) -> bool:
+    """Whether a strong check by the other columns misses the same labels: no shift is to blame."""
+    names = [shift.column for shift in shifts]
+    if not chosen.lost or not _can_do_without(chosen.fit, names):
+        return False
+    trial = attempt([*left_out, *names])
+    return trial.fit.auditor.reach_ >= STRONG and trial.lost.keys() == chosen.lost.keys()
+
+
 def _choices(names: list[str]) -> Iterator[list[str]]:
     yield from ([name] for name in names[:TRIED])
     yield from (names[:count] for count in sorted({2, 4, len(names)}) if 1 < count <= len(names))
@@ -210,9 +223,8 @@ def _doubts(
         return f"The rows are too unlike its own. {ALONE}", ""
     if any(shift.is_foreign for shift in shifts):
         return f"The columns that it checks by hold other values here. {ALONE}", ""
-    is_weak = target.kind == "class" and chosen.fit.auditor.reach_ < FAIR
     if chosen.excused_by_mix:
-        return (f"{OTHER_MIX} {ALONE}", "") if is_weak else ("", OTHER_MIX)
+        return f"{OTHER_MIX} {ALONE}", ""
     if n_accused < MANY:
         return "", ""
     meaning = "a column or the label may be in other units, or mean something else here"
@@ -224,6 +236,7 @@ def _doubts(
     agree = f"The table's own rows agree with the labels that the reference doubts: {meaning}."
     if refuted and (shifts or target.kind == "number"):
         return f"{agree} {ALONE}", ""
+    is_weak = target.kind == "class" and chosen.fit.auditor.reach_ < FAIR
     if is_weak and refuted is not False and n_accused >= SYSTEMATIC * n_labelled:
         return f"It doubts many, but its check is too weak to be believed. {ALONE}", ""
     return "", agree if refuted else "Shifted columns may be behind some flags." * large
