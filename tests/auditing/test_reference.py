@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_diabetes
 
 from labelaudit import RateReductionAuditor, audit
 
@@ -471,3 +471,13 @@ def test_later_dates_do_not_excuse_a_lost_class():
     rows = rows.iloc[:, [*range(8), -1]].assign(day=pd.date_range("2020-01-01", periods=len(rows)))
     result = audit(rows[400:].assign(target=1), "target", reference=rows[:400])
     assert "day" in shifted(result) and result.summary()["likely_wrong"] > 50
+
+
+@pytest.mark.parametrize("share", [0.5, 1.0])
+def test_numbers_that_are_out_of_step_with_their_rows_get_no_all_clear(share):
+    patients, rng = load_diabetes(as_frame=True).frame, np.random.default_rng(0)
+    train, batch = patients.iloc[:300], patients.iloc[300:]
+    assert audit(batch, "target", reference=train).summary()["finding"] == "no evidence"
+    moved = batch["target"].mask(rng.random(len(batch)) < share, rng.permutation(batch["target"]))
+    summary = audit(batch.assign(target=moved), "target", reference=train).summary()
+    assert summary["finding"] == "cannot check" or summary["highest_error_rate"] >= share

@@ -15,9 +15,11 @@ from labelaudit.auditing.table_fit import TableFit
 from labelaudit.core.rows import Array, Block, dense, sample_of
 from labelaudit.core.threads import serial_blas
 from labelaudit.detection import verdict
+from labelaudit.detection.checkable import SIGNIFICANCE
 from labelaudit.detection.findings import ClassRules, Measures
 from labelaudit.detection.new_rows import BatchRate, Mix
 from labelaudit.detection.scorers.protocol import Metadata
+from labelaudit.detection.verdict import CountBound, RateBound
 from labelaudit.encoding.encoded_table import EncodedTable
 from labelaudit.targets.classes.evidence import CONTRADICTS
 
@@ -172,6 +174,12 @@ class Judgement:
         explained = self.measures.assessment.explained[self.judged]
         return float((explained.sum() + self.batch.saved) / max(len(explained), 1) / np.log(2))
 
+    @property
+    def is_unexplained(self) -> bool:
+        """Whether the fit does clearly worse on the labels than one without features."""
+        nats = self.measures.assessment.explained[self.judged]
+        return bool(nats.sum() < -SIGNIFICANCE * np.linalg.norm(nats))
+
     def measured_reach(self) -> float:
         """The share of random mistakes in these rows that the fit contradicts."""
         positions, fitted = (
@@ -207,7 +215,7 @@ class Judgement:
             finding=verdict.find(checkable, convinced, findings.flagged),
             nats=nats,
             reach=reach * checkable,
-            evidence=self.batch,
+            evidence=self._bound(reach),
             n_merged=0,
             n_excused=0,
         )
@@ -225,6 +233,17 @@ class Judgement:
             auditor.classes_checked_ = rules.checked & ~rules.too_rare
         auditor._report(model, findings, target)
         return auditor
+
+    def _bound(self, reach: float) -> RateBound:
+        """The odds of numbers and tags cover only the ways of going wrong that the reference shows.
+
+        So their random mistakes are also counted, as in an audit without a reference.
+        """
+        if self.target.kind == "class" or not self.judged.any():
+            return self.batch
+        is_contradicted = self.measures.assessment.preference[self.judged] > np.log(CONTRADICTS)
+        counted = CountBound(self.nats, reach, 1.0, is_contradicted.mean(), len(is_contradicted))
+        return counted if counted.highest_rate > self.batch.highest_rate else self.batch
 
     @cached_property
     def _by_model(self) -> Measures:

@@ -37,6 +37,7 @@ LEAST_EXPLAINED = 0.1
 # Columns no longer tell rows apart if this share more of the reference's rows repeat in them.
 COINCIDING = 0.01
 ALONE = "Audit the table without a reference to check its labels against each other."
+OUT_OF_STEP = "They may have been joined to the wrong rows, or mean something else here."
 OTHER_MIX = "The table has another mix of classes. Unless that is intended, some labels are wrong."
 
 
@@ -225,6 +226,8 @@ def _doubts(
         return f"The columns that it checks by hold other values here. {ALONE}", ""
     if chosen.excused_by_mix:
         return f"{OTHER_MIX} {ALONE}", ""
+    if target.kind != "class" and not n_accused and chosen.is_unexplained:
+        return f"The labels do not follow the columns as its own do. {OUT_OF_STEP}", ""
     if n_accused < MANY:
         return "", ""
     meaning = "a column or the label may be in other units, or mean something else here"

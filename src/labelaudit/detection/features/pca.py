@@ -60,10 +60,9 @@ class DensePCA:
         self.directions = leading_directions(centred.astype(dtype, copy=False), count)
         lengths = np.linalg.norm(centred[:500] @ self.directions, axis=1)
         self.longest = LONGEST * max(float(np.quantile(lengths, 0.99)), 1)
-        offset = (
-            np.linalg.norm(self.mean / self.unit) / np.linalg.norm(centred[:500], axis=1).mean()
-        )
-        self.is_plain = 1e-9 < self.unit < 1e9 and offset <= NEAR_ORIGIN
+        offset = np.linalg.norm(self.mean / self.unit)
+        spread = np.linalg.norm(centred[:500], axis=1).mean()
+        self.is_plain = 1e-9 < self.unit < 1e9 and offset <= NEAR_ORIGIN * spread
 
     def transform(self, X: Array, count: int | None) -> Array:
         """One product will do for most rows, and saves three passes over their cells."""
