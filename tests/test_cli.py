@@ -16,6 +16,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
 
+from labelaudit import audit
 from labelaudit.cli import main
 from labelaudit.terminal import progress_bar
 
@@ -332,15 +333,30 @@ def test_without_a_reference_the_limit_counts_repeats(run, frame):
     assert code == 1 and "2 rows repeat an earlier row" in err
 
 
+def modules_loaded_by(*arguments, folder):
+    program = (
+        "import sys; from labelaudit.cli import cli; "
+        "cli(sys.argv[1:], standalone_mode=False); "
+        "print(*sys.modules, file=sys.stderr)"
+    )
+    command = [sys.executable, "-c", program, *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, check=True)
+    return set(done.stderr.decode().split())
+
+
 def test_a_plain_audit_loads_no_library_that_it_does_not_need(tmp_path):
     """scikit-learn loads a subpackage when it is first used, as in `sklearn.neighbors.X`."""
     load_iris(as_frame=True).frame.to_csv(tmp_path / "iris.csv", index=False)
-    program = (
-        "import sys; from labelaudit.cli import cli; "
-        "cli(['audit', 'iris.csv', '-l', 'target'], standalone_mode=False); "
-        "print(*sys.modules, file=sys.stderr)"
-    )
-    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    loaded = modules_loaded_by("audit", "iris.csv", "-l", "target", folder=tmp_path)
     unneeded = {"torch", "PIL", "faiss", "dask", "sklearn.metrics", "sklearn.neighbors"}
-    assert b"Finding" in done.stdout
-    assert unneeded.isdisjoint(done.stderr.decode().split())
+    assert "sklearn" in loaded and unneeded.isdisjoint(loaded)
+
+
+@pytest.mark.parametrize("label", ["target", "petal length (cm)"])
+def test_applying_decisions_does_not_load_scikit_learn(tmp_path, label):
+    """Importing it would take longer than all the rest."""
+    load_iris(as_frame=True).frame.to_csv(data := tmp_path / "iris.csv", index=False)
+    sheet = audit(data, label).review_sheet(3).assign(decision="accept")
+    sheet.to_csv(tmp_path / "sheet.csv", index=False)
+    loaded = modules_loaded_by("apply", data, "sheet.csv", "--output", "new.csv", folder=tmp_path)
+    assert (tmp_path / "new.csv").exists() and "sklearn" not in loaded

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_array
 
 from labelaudit.core.rows import Array, Block, R, Rows, is_dask
 
@@ -26,6 +25,8 @@ def as_rows(X: Any) -> Rows:
         if 0 in rows.shape:
             raise ValueError(f"X is empty: its shape is {rows.shape}.")
         return rows
+    from sklearn.utils import check_array  # slow to import
+
     try:
         X = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
         if X.dtype.kind not in "biuf":

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import sklearn
 
 from labelaudit.core.extras import require, require_installed
 from labelaudit.core.rows import Array
@@ -93,9 +92,11 @@ def _split(text: str, tokenizer: Any, room: float) -> list[str]:
 
 def _averaged(vectors: Array, pieces: list[list[str]]) -> Array:
     """Each text's mean vector, weighted by its pieces' lengths, and as long as theirs are."""
+    from sklearn.preprocessing import normalize  # slow to import
+
     starts = np.cumsum([0, *map(len, pieces[:-1])])
     weights = np.array([len(piece) + 1 for some in pieces for piece in some], np.float32)[:, None]
     sums = np.add.reduceat(weights * vectors, starts)
     norms = np.add.reduceat(weights * np.linalg.norm(vectors, axis=1, keepdims=True), starts)
-    directions = sklearn.preprocessing.normalize(sums)
+    directions = normalize(sums)
     return directions * norms / np.add.reduceat(weights, starts)

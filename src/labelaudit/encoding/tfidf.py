@@ -14,7 +14,6 @@ from itertools import chain, pairwise
 
 import numpy as np
 import pandas as pd
-import sklearn
 from scipy import sparse
 
 from labelaudit.core.hashing import mix, run_keys
@@ -104,6 +103,8 @@ class Vocabulary:
     """
 
     def __init__(self, texts: list[str], *, pieces: bool) -> None:
+        from sklearn.feature_extraction.text import TfidfTransformer  # slow to import
+
         tokens = Tokens.of(texts)
         words = _common(tokens.word_counts())
         self.n_texts = len(texts)
@@ -118,8 +119,7 @@ class Vocabulary:
             in_words = _count(owners, codes, (len(tokens.words), len(every)))
             self.pieces = pd.Index(every[_common(tokens.word_counts() @ in_words)])
         kinds = self._term_counts(tokens)
-        transformer = sklearn.feature_extraction.text.TfidfTransformer
-        self.weights = [transformer(sublinear_tf=True).fit(counts) for counts in kinds]
+        self.weights = [TfidfTransformer(sublinear_tf=True).fit(counts) for counts in kinds]
         self.width = sum(counts.shape[1] for counts in kinds)
 
     def transform(self, tokens: Tokens) -> sparse.csr_matrix:

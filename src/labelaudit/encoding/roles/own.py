@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import clone
 
 from labelaudit.core.hashing import matrix_keys
 from labelaudit.core.rows import Array, Block
@@ -21,6 +20,8 @@ class OwnEncoder(ColumnEncoder):
     is_block = is_foreign = True
 
     def __init__(self, encoder: Any, columns: list[Column], sample: pd.DataFrame) -> None:
+        from sklearn.base import clone  # slow to import
+
         self.columns = columns
         if hasattr(encoder, "fit"):
             encoder = clone(encoder, safe=False)
