@@ -1,4 +1,5 @@
 import uuid
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ def kinds(rng):
             "shop_id": [f"s{i}" for i in rng.integers(0, 12, N)],
         },
         "date": {
-            "typed": pd.date_range("2020-01-01", periods=N, freq="7h", tz="Asia/Seoul"),
+            "typed": pd.date_range("2020-01-01", periods=N, freq="7h", tz=ZoneInfo("Asia/Seoul")),
             "written": pd.date_range("2020-01-01", periods=N).strftime("%d %b %Y"),
         },
         "text": {
