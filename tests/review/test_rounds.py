@@ -1,6 +1,7 @@
 """Rounds of review add up, and no output that holds work is replaced by one that lacks it."""
 
 import shlex
+from itertools import permutations
 from pathlib import Path
 
 import pandas as pd
@@ -114,3 +115,12 @@ def test_each_round_has_a_corrected_file_of_its_own():
     for _ in range(3):
         names.append(corrected_name(names[-1]))
     assert [str(name) for name in names[1:]] == [f"v1.2-fixed{n}.csv.gz" for n in ("", "-2", "-3")]
+
+
+@pytest.mark.parametrize("order", permutations(range(3)))
+def test_copies_that_took_each_others_labels_are_not_relabelled_again(order):
+    """Rows change places when images move to another folder."""
+    frame = pd.DataFrame({"x": [0, 0, 0, 1], "label": list("cabd")})
+    first = decide(frame, {2: "c", 1: "b", 0: "keep"})
+    fixed = apply_decisions(frame, first).table.iloc[[*order, 3]]
+    assert apply_decisions(fixed, decide(fixed, {3: "keep"}), earlier=first).changes.empty

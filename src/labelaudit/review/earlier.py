@@ -134,12 +134,13 @@ def _locate_round(found: Fingerprint, verdicts: list[Ruling]) -> dict[int, Rulin
     ]
     dropped = sorted(verdict.key.row for verdict in compress(verdicts, gone))
     new_labels = label_hashes((v.label for v in verdicts), first.version)[0].tolist()
+    applied = _applied_to_copies(found, verdicts, copies, new_labels)
     located, free = {}, np.ones(n_rows, bool)
     for verdict, rows, new, is_gone in zip(verdicts, copies, new_labels, gone, strict=True):
         key = verdict.key
         unchanged = found.has_label(rows, key.given)
         changed = found.has_label(rows, new) & free[rows] & (verdict.label is not None)
-        was_changed = changed.any() and unchanged.sum() < key.label_copies
+        was_changed = changed.any() and (key.cells in applied or unchanged.sum() < key.label_copies)
         rows = rows[changed if was_changed else changed | (unchanged & free[rows])]
         if len(rows) and not is_gone:
             # Among identical rows, position decides.
@@ -147,3 +148,22 @@ def _locate_round(found: Fingerprint, verdicts: list[Ruling]) -> dict[int, Rulin
             row = int(rows[np.argmin(np.abs(rows - expected))])
             located[row], free[row] = verdict, False
     return located
+
+
+def _applied_to_copies(
+    found: Fingerprint, verdicts: list[Ruling], copies: list[Array], new_labels: list[int]
+) -> set[int]:
+    """The cells of identical rows whose labels add up to what these verdicts make of them.
+
+    One verdict alone cannot tell, if another copy was given the label that its row had.
+    """
+    gained: Counter[tuple[int, int]] = Counter()
+    for (key, action, _), new in zip(verdicts, new_labels, strict=True):
+        gained[key.cells, key.given] -= action != "keep"
+        gained[key.cells, new] += action not in ("keep", "drop")
+    unexplained = {
+        key.cells
+        for (key, *_), rows in zip(verdicts, copies, strict=True)
+        if found.has_label(rows, key.given).sum() != key.label_copies + gained[key.cells, key.given]
+    }
+    return {verdict.key.cells for verdict in verdicts} - unexplained
