@@ -481,3 +481,22 @@ def test_numbers_that_are_out_of_step_with_their_rows_get_no_all_clear(share):
     moved = batch["target"].mask(rng.random(len(batch)) < share, rng.permutation(batch["target"]))
     summary = audit(batch.assign(target=moved), "target", reference=train).summary()
     assert summary["finding"] == "cannot check" or summary["highest_error_rate"] >= share
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%y", "%m.%d.%y", "%a %d/%m/%Y", "%d/%m/%Y %I:%M %p"])
+def test_the_reference_settles_the_order_of_dates_in_any_spelling(spelling):
+    rng = np.random.default_rng(0)
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(366, size=600), unit="D")
+    table = pd.DataFrame({"date": days.strftime(spelling), "x": rng.normal(size=600).round(1)})
+    table["label"] = np.where((days.month > 3) & (days.month < 10), "summer", "winter")
+    batch = table[(days.month == 7) & (days.day < 7)]
+    assert audit(batch, "label", reference=table).count_copies() == len(batch)
+
+
+@pytest.mark.parametrize("n_rows", [1, 2])
+def test_a_batch_of_nothing_but_one_wild_number_is_flagged(n_rows):
+    patients = load_diabetes(as_frame=True).frame
+    batch = patients.iloc[[0] * n_rows].assign(target=2500.0).reset_index(drop=True)
+    result = audit(batch, "target", reference=patients[1:], kind="number")
+    assert result.summary()["finding"] == "wrong labels" and len(result.flagged) == n_rows
+    assert 0 < result.summary()["reach"] < 1

@@ -103,4 +103,7 @@ class Queue:
         share = self.share * np.exp(min(growth, 10))
         if share >= 1 or not len(log_odds):
             return bar
-        return max(bar, float(np.quantile(log_odds, 1 - share, method="lower")))
+        cut = np.quantile(log_odds, 1 - share, method="lower")
+        if new_rows and nats >= CONVINCING:  # a share of a tiny batch must not come to no row
+            cut = min(cut, np.nextafter(log_odds.max(), -np.inf, dtype=np.float32))
+        return max(bar, float(cut))

@@ -14,7 +14,7 @@ from labelaudit.encoding.cell_text import distinct_texts
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
-_DAY_AND_MONTH = re.compile(r"(\d{1,2})([-/.])(\d{1,2})\2(?:\d{4}|\d\d)\b")
+_DAY_AND_MONTH = re.compile(r"(?:[A-Za-z]{3,9},? )?(\d{1,2})([-/.])(\d{1,2})\2(?:\d{4}|\d\d)\b")
 # What may be offered to pandas, which would also take 1.2.3 or a lone number for a date.
 _DATE = re.compile(
     rf"(?:[a-z]{{3,9}},? )?(?:\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}|(?:19|20)\d\d-[01]\d"
@@ -36,6 +36,7 @@ class DateStyle:
     day_first: bool = False
     formats: tuple[str, ...] = ()
     ambiguous: str | None = None
+    settled: bool = False  # it has dates such as 25/03/24, and their order is known
 
     @classmethod
     def of(cls, texts: list[str], day_first: bool | None) -> "DateStyle":
@@ -55,7 +56,8 @@ class DateStyle:
                 guess_datetime_format(text, dayfirst=day_first and not text[:4].isdigit())
                 for text in list(shapes.values())[:MAX_DATE_FORMATS]
             ]
-        return cls(day_first, tuple(dict.fromkeys(filter(None, guesses))), ambiguous)
+        formats = tuple(dict.fromkeys(filter(None, guesses)))
+        return cls(day_first, formats, ambiguous, bool(found) and not ambiguous)
 
     def read(self, column: pd.Series) -> Array:
         """The column in days since 1970, with NaN for whatever is not a date."""

@@ -12,7 +12,7 @@ from labelaudit.auditing.copies import Copies
 from labelaudit.auditing.labels import Labels
 from labelaudit.auditing.reference.shared_labels import as_fitted
 from labelaudit.auditing.table_fit import TableFit
-from labelaudit.core.rows import Array, Block, dense, sample_of
+from labelaudit.core.rows import Array, Block, Rows, dense, sample_of
 from labelaudit.core.threads import serial_blas
 from labelaudit.detection import verdict
 from labelaudit.detection.checkable import SIGNIFICANCE
@@ -24,6 +24,8 @@ from labelaudit.encoding.encoded_table import EncodedTable
 from labelaudit.targets.classes.evidence import CONTRADICTS
 
 SAMPLE_ROWS = 3000
+# The reach is measured on at least so many mistakes, however small the batch.
+MISTAKES = 200
 # The check relies on a column of this importance.
 RELIED_ON = 0.1
 # Numbers within this share of each other are one label, since a copy's may have been rounded.
@@ -188,12 +190,17 @@ class Judgement:
         )
         if not len(positions):
             return 0.0
+        rows = self.encoded.rows.select(positions)
+        if (n_times := MISTAKES // len(positions)) > 1:
+            block = self.encoded.rows.on_sample(positions, copy)
+            again = np.arange(len(positions)).repeat(n_times)
+            rows, positions = Rows([block[again]]), positions[again]
         # Among the reference's labels, as a batch may have too few to choose from.
         pool = fitted.with_encoded(np.append(self.target.encoded[positions], fitted.encoded))
         own = np.arange(len(positions))
         mistaken = Metadata.of_new_rows(pool.with_mistakes(own, np.random.default_rng(0))[own])
         with serial_blas():
-            found = self.model.measure(self.encoded.rows.select(positions), mistaken).assessment
+            found = self.model.measure(rows, mistaken).assessment
         return float(np.mean(found.preference > np.log(CONTRADICTS)))
 
     def auditor(self, reach: float, *, checkable: bool, with_priors: bool = False) -> Any:

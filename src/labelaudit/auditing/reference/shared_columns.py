@@ -86,8 +86,7 @@ def _style(
         own = NumberStyle.of(list(map(fold, texts[:: 1 + len(texts) // PROBE])), fitted.decimal)
         return replace(own, units=tuple((dict(own.units) | dict(fitted.units)).items()))
     dates = DateStyle.of(texts, day_first)
-    settled = not fitted.ambiguous and any(form.startswith(("%d", "%m")) for form in fitted.formats)
-    return DateStyle.of(texts, fitted.day_first) if dates.ambiguous and settled else dates
+    return DateStyle.of(texts, fitted.day_first) if dates.ambiguous and fitted.settled else dates
 
 
 def _has_values(column: Column, cells: pd.Series, fitted: pd.Series) -> bool:
