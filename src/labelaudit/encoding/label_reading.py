@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import time, timedelta
 from functools import cached_property
 from itertools import compress
@@ -13,7 +13,7 @@ import pandas as pd
 
 from labelaudit.core.records import Array
 from labelaudit.core.strings import fold, label_text
-from labelaudit.encoding.number_style import NumberStyle, holds_numbers
+from labelaudit.encoding.number_style import CURRENCY, NumberStyle, holds_numbers
 from labelaudit.encoding.roles.role import name_words
 from labelaudit.targets.classes.class_target import ClassTarget
 from labelaudit.targets.classes.label_column import label_key
@@ -47,7 +47,7 @@ PROBE = 2000
 # The counts of a measurement's values differ by so many nats, and neighbours' are so correlated.
 UNEVEN, SMOOTH, SMOOTH_BY_CHANCE = 0.5, 0.5, 2.5
 MANY_IDS = 50
-_STARTS_AS_NUMBER = re.compile(r"[-<>≤≥=~ ]*\d")
+_STARTS_AS_NUMBER = re.compile(rf"[-<>≤≥=~ ]*{CURRENCY.pattern}? ?\d", re.IGNORECASE)
 _DIGITS = re.compile(r"\d+(?:\.\d+)?")
 _CODE_NAME = re.compile(r"(\b(id|zip|class|category)|code|fips)$")
 
@@ -87,7 +87,14 @@ class LabelCells:
     @cached_property
     def style(self) -> NumberStyle:
         style = NumberStyle.of(self._probe)
-        return NumberStyle.of(self._probe, self._usual_mark or ".") if style.either else style
+        if style.either:
+            style = NumberStyle.of(self._probe, self._usual_mark or ".")
+        return style.in_one_currency(self._probe)
+
+    @property
+    def mark_is_guessed(self) -> bool:
+        """Whether nothing in the table shows if 8.683 is in thousands."""
+        return self.style.either and not self._usual_mark
 
     @cached_property
     def _probe(self) -> list[str]:
@@ -163,8 +170,9 @@ class LabelCells:
         order = np.argsort(-self.counts, kind="stable")
         order = order[~np.isnan(self.values[order])]
         cells, dtype = [self.cells[at] for at in order], self.written.classes.dtype
+        read, timed = replace(self.style, bare=1.0).read_cell, self.style.bare != 1
         return NumberForm.of(numbers).of_column(
-            self.values[order], cells, dtype, self.style.decimal, self.style.read_cell
+            self.values[order], cells, dtype, self.style.decimal, read, timed=timed
         )
 
     def as_tags(
@@ -185,7 +193,7 @@ class LabelCells:
 
     def _require_clear_points(self) -> None:
         """Beside 926, the point in 8.683 decides which of the two is the larger."""
-        if not self.style.either or self._usual_mark:
+        if not self.mark_is_guessed:
             return
         numbers = [text for text in self._probe if abs(self.style.read_cell(text)) > 0]
         pointed = [text for text in numbers if "." in text]
@@ -258,8 +266,9 @@ class LabelCells:
         fields = [tuple(map(float, _DIGITS.findall(text))) for text in texts]
         ranks = {found: rank for rank, found in enumerate(sorted(set(fields)))}
         order = np.where(numeric, [ranks[found] for found in fields], np.nan)
-        if is_ordered(np.append(order, np.nan)[self.written.codes], uneven=True):
-            commonest = self.cells[np.argmax(self.counts * self.words)]
+        commonest = self.cells[np.argmax(self.counts * self.words)]
+        is_amount = np.isfinite(replace(self.style, currency="").read_cell(str(commonest)))
+        if is_amount or is_ordered(np.append(order, np.nan)[self.written.codes], uneven=True):
             raise ValueError(
                 f"The label column {self.name!r} looks like a measurement, but "
                 f"{self.counts[self.words].sum():,} cells are like {commonest!r:.60}. Write them "

@@ -13,6 +13,8 @@ from labelaudit.core.strings import fold
 from labelaudit.encoding.cell_text import distinct_texts
 
 _CURRENCY = r"(?:[a-z]{0,2}\$|[£¥€₹₩₽₺₪₫฿¢]|usd|eur|gbp|chf|jpy|cny|inr)"
+_SIGNS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "cny": "¥", "inr": "₹"}
+CURRENCY = re.compile(_CURRENCY)
 _NUMBER = re.compile(
     rf"(?P<before>[-−+(]? ?{_CURRENCY}? ?[-−]?)"
     r"(?P<digits>\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d+)?|[.,]?\d[\d.,]*)(?P<power>e[-+]?\d+)?"
@@ -43,6 +45,8 @@ class NumberStyle:
     either: bool = False  # the cells would do with either mark
     marked: bool = False  # some cell has a point or a comma
     hour: int = 1  # what 1:00:00 counts: 60 beside times in minutes and seconds
+    bare: float = 1.0  # what 1 counts: a sixtieth where 58.5 stands beside 1:02.4
+    currency: str = ""  # if there is one, amounts in any other are not read
 
     @classmethod
     def of(cls, texts: list[str], usual: str = ".") -> "NumberStyle":
@@ -61,16 +65,26 @@ class NumberStyle:
         as_written = cls(decimal, tuple((unit, 1.0) for unit in units), either, marked)
         as_written = replace(as_written, hour=_hour(texts))
         if not units:
-            return as_written
+            return replace(as_written, bare=_bare(texts, as_written))
         sizes = pd.Series([abs(as_written.read_cell(match[0])) for match in found], dtype=float)
         typical = sizes[sizes > 0].groupby(pd.Series([m["unit"] or "" for m in found])).median()
         return replace(as_written, units=_factors(units, typical.to_dict()))
+
+    def in_one_currency(self, texts: list[str]) -> "NumberStyle":
+        """The style that reads only the commonest currency of these folded cells."""
+        used = Counter(filter(None, map(_currency, filter(_NUMBER.fullmatch, texts))))
+        return replace(self, currency=max(used, key=used.__getitem__, default=""))
+
+    @property
+    def other_mark(self) -> str:
+        return "," if self.decimal == "." else "."
 
     def read(self, column: pd.Series) -> Array:
         """The column as floats, with NaN for whatever is not a finite number."""
         if column.dtype.kind == "m":
             column = column.dt.total_seconds()
-        numbers = _cast(column) if self.decimal == "." or holds_numbers(column) else None
+        plain = self.decimal == "." and self.bare == 1
+        numbers = _cast(column) if plain or holds_numbers(column) else None
         if numbers is None:
             codes, texts = distinct_texts(column)
             numbers = np.array([self.read_cell(text) for text in texts])[codes]
@@ -79,19 +93,21 @@ class NumberStyle:
     def read_cell(self, text: str) -> float:
         if self.decimal == "." or "." not in text:
             try:
-                return float(text.replace(self.decimal, "."))
+                return float(text.replace(self.decimal, ".")) * self.bare
             except ValueError:
                 pass
         text = fold(text)
         match = _NUMBER.fullmatch(text)
         if match is None:
             return _time(text) * (self.hour if text.count(":") == 2 else 1)
+        if self.currency and _currency(text) not in ("", self.currency):
+            return np.nan
         digits = _unspaced(match["digits"])
         # A cell that cannot be in the column's style, such as 12.5 among 12,5, has the other.
         for decimal, group in ((",", "."), (".", ","))[:: 1 if self.decimal == "," else -1]:
             if _DIGITS[decimal].fullmatch(digits):
                 size = float(digits.replace(group, "").replace(",", ".") + (match["power"] or ""))
-                size *= dict(self.units).get(match["unit"], np.nan) if match["unit"] else 1
+                size *= dict(self.units).get(match["unit"], np.nan) if match["unit"] else self.bare
                 return -size if set(match["before"]) & set("-−(") else size
         return np.nan
 
@@ -118,6 +134,21 @@ def _hour(texts: list[str]) -> int:
     if not times[1] or not times[2]:
         return 1
     return 60 if np.median(times[1]) / np.median(times[2]) > np.sqrt(60) else 1
+
+
+def _bare(texts: list[str], style: NumberStyle) -> float:
+    """Beside 1:02.4, 58.5 is in seconds, but beside 7:30, 8 is in hours: whichever is closer."""
+    if not any(":" in text for text in texts):
+        return 1.0
+    sizes = pd.Series([abs(style.read_cell(text)) for text in texts])
+    typical = sizes[sizes > 0].groupby(pd.Series([":" in text for text in texts])).median()
+    is_next_field = len(typical) == 2 and np.sqrt(60) * typical[True] < typical[False] < 60
+    return 1 / 60 if is_next_field else 1.0
+
+
+def _currency(text: str) -> str:
+    found = CURRENCY.search(text)
+    return _SIGNS.get(found[0], found[0]) if found else ""
 
 
 def _time(text: str) -> float:

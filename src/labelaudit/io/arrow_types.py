@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from decimal import Decimal
 
+import pandas as pd
 import pyarrow as pa
 from pyarrow import types
 
@@ -44,7 +45,7 @@ def stored_label(label: object, field: pa.Field) -> pa.Array:
     # From a float, Arrow would round to the column's decimals without a word.
     value = Decimal(str(label)) if types.is_decimal(plain) and isinstance(label, float) else label
     try:
-        return pa.array([value], exact).cast(plain)
+        return pa.array([None if value is pd.NA else value], exact).cast(plain)
     except (pa.ArrowException, OverflowError):
         raise ValueError(
             f"The column {field.name!r} is of type {plain}, which cannot hold the label {label!r}."

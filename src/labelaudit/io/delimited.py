@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelaudit.core.rows import Array
-from labelaudit.core.strings import some_of
+from labelaudit.core.strings import label_text, some_of
 from labelaudit.io.dialect import MAX_CELL_CHARS, CsvRow, Dialect, split_lines
 from labelaudit.io.header import HEAD_ROWS, NO_HEADER, NameTest, extent, find_header, lacks_header
 from labelaudit.io.row_names import has_row_names
@@ -117,7 +117,7 @@ class DelimitedTable(TextTable):
         literal = line in self._literal_lines
         row = self.dialect.literal(lines[0]) if literal else next(self.dialect.rows(lines))
         field = self.columns.index(column)
-        text = "" if label is None else self.dialect.relabelled(row, field, str(label))
+        text = "" if label is None else self.dialect.relabelled(row, field, label_text(label))
         return text + "".join(lines[len(row.lines) :])
 
     def _read(self) -> Iterator[tuple[pa.Table, Array, float]]:

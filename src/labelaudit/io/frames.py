@@ -20,6 +20,7 @@ from labelaudit.io.table import (
     as_frame,
     chunk_rows,
     edit_pandas,
+    new_cells,
     renamed,
     row_width,
     rows_left,
@@ -73,7 +74,7 @@ class DictTable(PandasTable):
     def edited(self, column: str, edits: Edits) -> dict[Any, Any]:
         result, rows = {}, rows_left(len(self.frame), edits)
         for own_name, (name, cells) in zip(self.columns, self._given.items(), strict=True):
-            new = {row: x for row, x in edits.items() if x is not None and own_name == column}
+            new = new_cells(edits) if own_name == column else {}
             if isinstance(cells, pd.Series):
                 result[name] = edit_pandas(cells.to_frame(), 0, new).iloc[rows, 0]
             elif isinstance(cells, pa.Array | pa.ChunkedArray):
@@ -112,7 +113,7 @@ class NarwhalsTable(FrameTable):
         if not self.frame.implementation.is_pyarrow():
             return _edit_frame(self.frame, at, edits)
         # narwhals' types do not tell all of Arrow's apart.
-        new = {row: label for row, label in edits.items() if label is not None}
+        new = new_cells(edits)
         return edit_arrow(self._native_frame, at, new, rows_left(len(self.frame), edits))
 
     def _blocks(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
@@ -135,7 +136,7 @@ class NarwhalsTable(FrameTable):
 def _edit_frame(frame: nw.DataFrame[Any], column: int, edits: Edits) -> Any:
     """A copy of a frame, such as polars', with `edits` made to the column at that position."""
     labels = frame[:, column]
-    new = {row: label for row, label in edits.items() if label is not None}
+    new = new_cells(edits)
     if isinstance(labels.dtype, nw.Enum) and set(new.values()) - set(labels.dtype.categories):
         raise ValueError(f"A new label is not among the categories of {labels.name!r}.")
     if isinstance(labels.dtype, nw.Decimal):  # polars would round without a word

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from labelaudit.io.arrow import edit_arrow
 from labelaudit.io.frames import FrameTable
-from labelaudit.io.table import Edits, as_frame, chunk_rows, row_width, rows_left
+from labelaudit.io.table import Edits, as_frame, chunk_rows, new_cells, row_width, rows_left
 
 
 def is_dataset(source: object) -> bool:
@@ -33,7 +33,7 @@ class DatasetTable(FrameTable):
 
     def edited(self, column: str, edits: Edits) -> Any:
         info, stored = deepcopy(self._dataset.info), self._stored_names[column]
-        new = {row: label for row, label in edits.items() if label is not None}
+        new = new_cells(edits)
         if (classes := _class_label(info.features[stored])) is not None:
             names = list(classes.names)
             new = {row: _numbered(label, names) for row, label in new.items()}

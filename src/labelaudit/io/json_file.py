@@ -138,7 +138,7 @@ class JsonTable(TextTable):
     def _changes(self, record: Record, column: str, label: object) -> Leaves:
         if self._fields is None or column != self._fields.label:
             key = self._keys[column]
-            changes: Leaves = [((), label)]
+            changes: Leaves = [((), None if label is pd.NA else label)]
         else:
             key = self._keys[self._fields.holder]
             row = {name: record.get(key) for name, key in self._keys.items()}

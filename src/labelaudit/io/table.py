@@ -18,7 +18,7 @@ from labelaudit.io.image_cells import ImageFiles, held_size
 
 R = TypeVar("R")
 Progress = Callable[[str, float | None], None]
-# New labels by row position. `None` drops the row.
+# New labels by row position. `None` drops the row, and `pd.NA` empties its cell.
 Edits = Mapping[int, Any]
 # Some rows as a format reads them. Arrow's are converted only as far as they are wanted.
 Batch: TypeAlias = pd.DataFrame | pa.Table
@@ -240,7 +240,7 @@ def renamed(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 def edit_pandas(frame: pd.DataFrame, column: int, edits: Edits) -> pd.DataFrame:
     """A copy of a pandas frame with `edits` made to the column at that position."""
-    new = {row: label for row, label in edits.items() if label is not None}
+    new = new_cells(edits)
     labels = frame.iloc[:, column].copy()
     if isinstance(labels.dtype, pd.CategoricalDtype):
         unseen = [x for x in dict.fromkeys(new.values()) if x not in labels.cat.categories]
@@ -256,6 +256,11 @@ def edit_pandas(frame: pd.DataFrame, column: int, edits: Edits) -> pd.DataFrame:
     result = frame.copy(deep=False)
     result.isetitem(column, labels)
     return result.iloc[rows_left(len(frame), edits)]
+
+
+def new_cells(edits: Edits) -> dict[int, Any]:
+    """The edits of the rows that stay. Here, None is an empty cell."""
+    return {row: None if x is pd.NA else x for row, x in edits.items() if x is not None}
 
 
 def rows_left(n_rows: int, edits: Edits) -> Array:

@@ -74,10 +74,14 @@ class TagColumns(WideTable):
             for name, state in zip(self.tags, states, strict=True):
                 wanted = ON if name in edits[row] else OFF
                 if unlabelled or (state == ON) != (wanted == ON):
-                    usual = self._spellings.get(("", wanted), "")
+                    usual = self._spellings.get(("", wanted), self._blank(name))
                     by_column.setdefault(name, {})[row] = self._spellings.get((name, wanted), usual)
         *passes, (name, own) = list(by_column.items()) or [(self.label, {})]
         return [*passes, (name, own | {row: None for row, x in edits.items() if x is None})]
+
+    def _blank(self, name: str) -> Any:
+        """An empty cell that leaves the column's type as it is."""
+        return "" if isinstance(self._spellings.get((name, ON)), str) else pd.NA
 
     def _states(self, chunk: pd.DataFrame) -> Array:
         pieces = (compact(chunk[name]) for name in self.tags)

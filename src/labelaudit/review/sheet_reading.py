@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from labelaudit.core.strings import label_text
+from labelaudit.encoding.label_reading import KINDS
 from labelaudit.io.excel import ExcelTable
 from labelaudit.io.source import Table, open_table
 from labelaudit.review.keys import Key
@@ -113,4 +114,7 @@ def _entries(sheet: Table) -> Iterator[Entry]:
                     f"{where}: the key belongs to row {key.row}, not row {row}. "
                     "Were only some of the columns sorted?"
                 )
+            if isinstance(cells[1], float) and re.search(r"\.\d{3}$", decision):
+                # A number cell's 7.125 must not be read as text, whose point may mark thousands.
+                decision += "0" * (key.kind == KINDS.index("number"))
             yield Entry(key, decision if decision.strip() else "", suggested, where)

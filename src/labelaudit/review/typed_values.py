@@ -5,11 +5,17 @@ import re
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from labelaudit.core.records import Array
 from labelaudit.core.strings import nearest, plural
 from labelaudit.encoding.label_reading import LabelCells
 from labelaudit.encoding.number_style import NumberStyle
 from labelaudit.targets.classes.label_column import label_key
+from labelaudit.targets.numbers.notation import Notation
 from labelaudit.targets.tags.tag_form import SEPARATORS, TagForm
+
+FLOAT_DIGITS = 15
 
 
 class TypedNumbers:
@@ -18,22 +24,20 @@ class TypedNumbers:
         self.style, self.form = cells.style, cells.number_form(cells.values)
         if percent and not self.form.text:
             self.style = replace(self.style, units=(("%", 0.01),))
+        self._cells = cells
 
     def read(self, text: str, *, new: bool) -> Any:
         number, (least, most) = self._number(self.style, text), self.form.limits
         if not math.isfinite(number):
-            raise ValueError(f"{text!r} is not keep, accept, drop or a number.")
-        notation = self.form.notation
-        if self.form.cells.get(number) != text:
-            if notation.clock and ":" not in text:
-                example = notation.write(2.5)
-                raise ValueError(
-                    f"the label column holds times such as {example}, unlike {text!r}."
-                )
-            if not notation.clock and ":" in text:
-                raise ValueError(f"the label column holds plain numbers, and {text!r} is a time.")
-            if notation.clock and not notation.places and re.search("[.,]", text):
-                raise ValueError(f"the label column's times have no decimals, unlike {text!r}.")
+            wanted = f"an amount in {self.style.currency}" if self.style.currency else "a number"
+            raise ValueError(f"{text!r} is not keep, accept, drop or {wanted}.")
+        if str(self.form.cells.get(number)) == text:
+            return self.stored(self.form.cell(number))
+        self._require_same_notation(text)
+        self._require_one_reading(text, number)
+        digits = re.sub(r"\D", "", text).strip("0")
+        if (self.form.whole or self.form.exact) and len(digits) > FLOAT_DIGITS:
+            raise ValueError(f"{text!r} has over {FLOAT_DIGITS} digits, and would be rounded.")
         if (scale := self.form.scale) is not None and round(number, scale) != number:
             raise ValueError(
                 f"the label column has {plural(scale, 'decimal')}, and cannot hold {text!r}."
@@ -44,6 +48,10 @@ class TypedNumbers:
             raise ValueError(
                 f"the label column is of type {self.form.dtype}, which cannot hold {text!r}."
             )
+        if self._cells.mark_is_guessed and self._suits_other_mark(text, number):
+            # Among 24.058 and 8.683, 950 must not become 950.000. Plain digits suit either mark.
+            plain = Notation("," if "," in text else ".")
+            return replace(self.form, notation=plain, cells={}).cell(number)
         return self.stored(self.form.cell(number))
 
     def readings(self, shown: str) -> list[Any]:
@@ -56,6 +64,43 @@ class TypedNumbers:
     def stored(self, label: Any) -> Any:
         return self.form.stored(label)
 
+    def _require_same_notation(self, text: str) -> None:
+        notation = self.form.notation
+        if notation.clock and ":" not in text and self.style.bare == 1:
+            example = notation.write(2.5)
+            raise ValueError(f"the label column holds times such as {example}, unlike {text!r}.")
+        if not notation.clock and ":" in text:
+            raise ValueError(f"the label column holds plain numbers, and {text!r} is a time.")
+        if notation.clock and not notation.places and re.search("[.,]", text):
+            raise ValueError(f"the label column's times have no decimals, unlike {text!r}.")
+
+    def _require_one_reading(self, text: str, number: float) -> None:
+        """A reviewer's 7,125 may have another decimal mark than the column's."""
+        other = self._number(self._other_style, text)
+        if other == number or not math.isfinite(other):
+            return
+        if self._cells.mark_is_guessed or self.form.cell(number) == text:
+            return  # it is written as the labels are, and so means what they do
+        own_gap, other_gap = (_gap(x, self._cells.values) for x in (number, other))
+        mark = self.style.other_mark
+        unwritten = mark in text and mark != self.form.notation.group
+        if other_gap < own_gap or (other_gap == own_gap and unwritten and self.form.decimals):
+            small, large = sorted((number, other), key=abs)
+            raise ValueError(
+                f"{text!r} may mean {small:g} or {large:g}. Type it without a thousands mark, or "
+                "with a fourth decimal."
+            )
+
+    def _suits_other_mark(self, text: str, number: float) -> bool:
+        """Whether the number is more like the labels if they all have the other decimal mark."""
+        other = self._number(self._other_style, text)
+        labels = np.array([self._other_style.read_cell(str(cell)) for cell in self._cells.cells])
+        return other == number and _gap(other, labels) < _gap(number, self._cells.values)
+
+    @property
+    def _other_style(self) -> NumberStyle:
+        return replace(self.style, decimal=self.style.other_mark)
+
     def _number(self, style: NumberStyle, text: str) -> float:
         """Bare digits are in the column's unit, unless it has that very cell."""
         number = style.read_cell(text.strip())
@@ -63,6 +108,15 @@ class TypedNumbers:
         unit = self.form.affixes.unit if bare else 1
         scaled = unit != 1 or ("%" in text and not self.form.text)
         return float(f"{number * unit:.15g}") if scaled else number
+
+
+def _gap(number: float, labels: Array) -> float:
+    """By what factor the number's size lies outside that of most labels. Some may be wrong."""
+    sizes = np.abs(labels[np.abs(labels) > 0])
+    if not number or not len(sizes):
+        return 1.0
+    low, high = np.quantile(sizes, [0.05, 0.95])
+    return float(max(low / abs(number), abs(number) / high, 1.0))
 
 
 class TypedTags:

@@ -11,6 +11,7 @@ from string import digits
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser, fromstring
 from zipfile import ZipFile
 
+import pandas as pd
 from openpyxl.formula.translate import Translator
 from openpyxl.utils import column_index_from_string, coordinate_to_tuple, get_column_letter
 from openpyxl.utils.datetime import from_ISO8601
@@ -130,6 +131,7 @@ class _SheetComparison:
         before, after = _by_column(row), _by_column(copy)
         label = self.edits.get(number)
         decided = self.area.columns if label is None else [self.area.label]
+        label = None if label is pd.NA else label
         for column in sorted({*before, *after, self.area.label}):
             old, new = before.get(column, Element("c")), after.get(column, Element("c"))
             address = _address(column, number)

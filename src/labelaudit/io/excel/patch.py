@@ -13,6 +13,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import pandas as pd
 from openpyxl.formula.translate import Translator
 from openpyxl.utils import column_index_from_string, get_column_letter
 
@@ -116,7 +117,7 @@ class _SheetEditor:
         # A number in the style of a date would be a date.
         misleads = found and isinstance(label, int | float) and int(found[1]) in self.date_styles
         style = f' s="{found[1]}"' if found and not misleads else ""
-        if label is None:
+        if label is None or label is pd.NA:
             return f'<{prefix}c r="{address}"{style}/>'
         kind, text = _stored(label)
         value = f"<{prefix}v>{_xml(text)}</{prefix}v>"

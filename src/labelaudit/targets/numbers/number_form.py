@@ -44,11 +44,18 @@ class NumberForm:
         dtype: Any,
         decimal: str,
         read: Callable[[str], float],
+        *,
+        timed: bool = False,
     ) -> "NumberForm":
-        """The form of a column with these distinct `cells`, commonest first, and their `values`."""
+        """The form of a column with these distinct `cells`, commonest first, and their `values`.
+
+        With `timed`, its plain numbers are times without their first field.
+        """
         texts = [cell.strip() for cell in cells[:1000] if isinstance(cell, str)]
         exact = all(isinstance(cell, Decimal) for cell in cells)
         written = [f"{cell:f}" for cell in cells[:1000]] if exact else texts
+        if timed:
+            written = [text if ":" in text else f"0:{text}" for text in written]
         return replace(
             self,
             dtype=dtype,
@@ -114,7 +121,7 @@ class NumberForm:
         if self.exact:
             return Decimal("-" * (number < 0) + self.notation.write(abs(number)))
         if not self.text:
-            return int(number) if self.whole and number % 1 == 0 else number
+            return int(Decimal(str(number))) if self.whole and number % 1 == 0 else number
         before, after, factor = self.affixes.around(number)
         size = abs(number) if abs(factor) == 1 else float(f"{abs(number / factor):.15g}")
         return before + self.notation.write(size) + after

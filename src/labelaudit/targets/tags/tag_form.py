@@ -15,6 +15,7 @@ from labelaudit.core.strings import fold, is_list
 SEPARATORS = "|\n\t#;；,，、"
 # Names hold these too, so they separate only parts that recombine as tags do.
 WEAK_SEPARATORS = "/+& "
+PROBE = 2000
 _BRACKETS = ("[]", "()", "{}")
 _EMPTY_VECTOR = "character(0)"
 # A quoted or bare item, and the space that stands for a comma in numpy's ['a' 'b'].
@@ -172,10 +173,18 @@ def _separator(texts: list[str]) -> str:
     uses = {mark: sum(mark in text.strip(f"{mark} ") for text in texts) for mark in marks}
     most = max(uses[mark] for mark in SEPARATORS)
     # Tags may hold a comma themselves, so it is the separator only if no other one recurs.
-    usual = next(mark for mark in SEPARATORS if uses[mark] >= most / 4)
+    variety = {mark: _variety(texts, mark) for mark in SEPARATORS if uses[mark] >= most / 4}
+    # A mark within a tag, as in c#, cuts the cells into parts that seldom repeat.
+    usual = next(mark for mark in variety if variety[mark] <= 2 * min(variety.values()))
     others = [mark for mark in WEAK_SEPARATORS if uses[mark] > 4 * most]
     counts = dict.fromkeys(texts, 1) if others else {}
     return next((mark for mark in [usual, *others] if TagForm(mark).recombine(counts)), usual)
+
+
+def _variety(texts: list[str], mark: str) -> float:
+    """The share of the parts between marks that differ."""
+    parts = [part for text in texts[:PROBE] for part in TagForm(mark).split(text)]
+    return len(set(parts)) / max(len(parts), 1)
 
 
 def _is_bare_list(text: str) -> bool:
