@@ -148,6 +148,19 @@ def test_a_removed_mark_leaves_a_gap_in_a_frame(on, dtype, in_library):
     assert corrected.equals(pa.table(in_library(frame.mask(frame.index.to_series() == 0)))["e"])
 
 
+@pytest.mark.parametrize("dtype", ["Int64", "category"])
+@pytest.mark.parametrize("holder", ["pandas", "dict", "dask"])
+def test_a_removed_mark_costs_a_series_no_row_and_adds_no_category(holder, dtype):
+    frame = marks(1, dtype)
+    if holder == "dask":
+        corrected = untag(
+            pytest.importorskip("dask.dataframe").from_pandas(frame, 2)
+        ).table.compute()
+    else:
+        corrected = untag(dict(frame) if holder == "dict" else frame).table
+    pd.testing.assert_series_equal(corrected["e"], frame["e"].mask(frame.index == 0))
+
+
 @pytest.mark.parametrize(("on", "dtype"), MARKS)
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "json", "parquet", "xlsx"])
 def test_a_removed_mark_leaves_a_gap_in_a_file(on, dtype, suffix, tmp_path):

@@ -16,7 +16,17 @@ from numpy.typing import ArrayLike
 
 from labelaudit.core.dask_order import SteadyParts
 from labelaudit.core.rows import Array
-from labelaudit.io.table import Edits, R, Table, as_frame, edit_pandas, edits_within, renamed
+from labelaudit.io.table import (
+    Edits,
+    R,
+    Table,
+    as_frame,
+    edit_pandas,
+    edits_within,
+    new_categories,
+    new_cells,
+    renamed,
+)
 
 
 class DaskTable(Table):
@@ -65,10 +75,9 @@ class DaskTable(Table):
     def edited(self, column: str, edits: Edits) -> dd.DataFrame:
         at = self.columns.index(column)
         labels = self.frame._meta.iloc[:, at]
-        new = [label for label in dict.fromkeys(edits.values()) if label is not None]
         # Known categories must be the same in every partition.
         known = isinstance(labels.dtype, pd.CategoricalDtype) and has_known_categories(labels)
-        unseen = [label for label in new if label not in labels.cat.categories] if known else []
+        unseen = new_categories(labels, new_cells(edits)) if known else []
         parts = [
             dask.delayed(_edited)(
                 part, at, edits_within(edits, span.start, span.stop - span.start), unseen

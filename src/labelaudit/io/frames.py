@@ -20,6 +20,7 @@ from labelaudit.io.table import (
     as_frame,
     chunk_rows,
     edit_pandas,
+    edit_series,
     new_cells,
     renamed,
     row_width,
@@ -76,7 +77,7 @@ class DictTable(PandasTable):
         for own_name, (name, cells) in zip(self.columns, self._given.items(), strict=True):
             new = new_cells(edits) if own_name == column else {}
             if isinstance(cells, pd.Series):
-                result[name] = edit_pandas(cells.to_frame(), 0, new).iloc[rows, 0]
+                result[name] = edit_series(cells, new).iloc[rows]
             elif isinstance(cells, pa.Array | pa.ChunkedArray):
                 result[name] = edit_column(pa.chunked_array(cells), new).take(rows)
             elif isinstance(cells, list | tuple | range):

@@ -240,22 +240,32 @@ def renamed(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
 
 def edit_pandas(frame: pd.DataFrame, column: int, edits: Edits) -> pd.DataFrame:
     """A copy of a pandas frame with `edits` made to the column at that position."""
-    new = new_cells(edits)
-    labels = frame.iloc[:, column].copy()
+    result = frame.copy(deep=False)
+    result.isetitem(column, edit_series(frame.iloc[:, column], new_cells(edits)))
+    return result.iloc[rows_left(len(frame), edits)]
+
+
+def edit_series(cells: pd.Series, new: Mapping[int, Any]) -> pd.Series:
+    """A copy of a pandas column with `new` cells, by position."""
+    labels = cells.copy()
     if isinstance(labels.dtype, pd.CategoricalDtype):
-        unseen = [x for x in dict.fromkeys(new.values()) if x not in labels.cat.categories]
+        unseen = new_categories(labels, new)
         labels = labels.cat.add_categories(unseen) if unseen else labels
     if isinstance(labels.dtype, pd.ArrowDtype):
-        cells = pa.chunked_array(pa.array(labels))
-        labels = pd.Series(pd.arrays.ArrowExtensionArray(edit_column(cells, new)), labels.index)
+        edited = edit_column(pa.chunked_array(pa.array(labels)), new)
+        labels = pd.Series(pd.arrays.ArrowExtensionArray(edited), labels.index, name=labels.name)
     elif new:
         values = np.fromiter(new.values(), object)  # a list is one cell
         labels.iloc[list(new)] = (
             values if labels.dtype == object else pd.array(values, labels.dtype)
         )
-    result = frame.copy(deep=False)
-    result.isetitem(column, labels)
-    return result.iloc[rows_left(len(frame), edits)]
+    return labels
+
+
+def new_categories(cells: pd.Series, new: Mapping[int, Any]) -> list[Any]:
+    """What a categorical column lacks to hold the `new` cells."""
+    labels = dict.fromkeys(new.values())
+    return [label for label in labels if label is not None and label not in cells.cat.categories]
 
 
 def new_cells(edits: Edits) -> dict[int, Any]:
