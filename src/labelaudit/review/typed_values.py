@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -81,7 +82,7 @@ class TypedNumbers:
             return
         if self._cells.mark_is_guessed or self.form.cell(number) == text:
             return  # it is written as the labels are, and so means what they do
-        own_gap, other_gap = (_gap(x, self._cells.values) for x in (number, other))
+        own_gap, other_gap = (_gap(x, self._sizes) for x in (number, other))
         mark = self.style.other_mark
         unwritten = mark in text and mark != self.form.notation.group
         if other_gap < own_gap or (other_gap == own_gap and unwritten and self.form.decimals):
@@ -94,8 +95,16 @@ class TypedNumbers:
     def _suits_other_mark(self, text: str, number: float) -> bool:
         """Whether the number is more like the labels if they all have the other decimal mark."""
         other = self._number(self._other_style, text)
-        labels = np.array([self._other_style.read_cell(str(cell)) for cell in self._cells.cells])
-        return other == number and _gap(other, labels) < _gap(number, self._cells.values)
+        return other == number and _gap(other, self._other_sizes) < _gap(number, self._sizes)
+
+    @cached_property
+    def _sizes(self) -> Array:
+        return _usual_sizes(self._cells.values)
+
+    @cached_property
+    def _other_sizes(self) -> Array:
+        read = self._other_style.read_cell
+        return _usual_sizes(np.array([read(str(cell)) for cell in self._cells.cells]))
 
     @property
     def _other_style(self) -> NumberStyle:
@@ -110,12 +119,17 @@ class TypedNumbers:
         return float(f"{number * unit:.15g}") if scaled else number
 
 
-def _gap(number: float, labels: Array) -> float:
-    """By what factor the number's size lies outside that of most labels. Some may be wrong."""
+def _usual_sizes(labels: Array) -> Array:
+    """The range of most labels' sizes, since some may be wrong. Empty if none has one."""
     sizes = np.abs(labels[np.abs(labels) > 0])
-    if not number or not len(sizes):
+    return np.quantile(sizes, [0.05, 0.95]) if len(sizes) else sizes
+
+
+def _gap(number: float, usual: Array) -> float:
+    """By what factor the number's size lies outside the `usual` sizes."""
+    if not number or not len(usual):
         return 1.0
-    low, high = np.quantile(sizes, [0.05, 0.95])
+    low, high = usual
     return float(max(low / abs(number), abs(number) / high, 1.0))
 
 
