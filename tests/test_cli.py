@@ -341,14 +341,15 @@ def modules_loaded_by(*arguments, folder):
     )
     command = [sys.executable, "-c", program, *arguments]
     done = subprocess.run(command, cwd=folder, capture_output=True, check=True)
-    return set(done.stderr.decode().split())
+    return done.stdout, set(done.stderr.decode().split())
 
 
 def test_a_plain_audit_loads_no_library_that_it_does_not_need(tmp_path):
     """scikit-learn loads a subpackage when it is first used, as in `sklearn.neighbors.X`."""
     load_iris(as_frame=True).frame.to_csv(tmp_path / "iris.csv", index=False)
-    loaded = modules_loaded_by("audit", "iris.csv", "-l", "target", folder=tmp_path)
+    out, loaded = modules_loaded_by("audit", "iris.csv", "-l", "target", folder=tmp_path)
     unneeded = {"torch", "PIL", "faiss", "dask", "sklearn.metrics", "sklearn.neighbors"}
+    assert b"Finding" in out
     assert "sklearn" in loaded and unneeded.isdisjoint(loaded)
 
 
@@ -358,5 +359,7 @@ def test_applying_decisions_does_not_load_scikit_learn(tmp_path, label):
     load_iris(as_frame=True).frame.to_csv(data := tmp_path / "iris.csv", index=False)
     sheet = audit(data, label).review_sheet(3).assign(decision="accept")
     sheet.to_csv(tmp_path / "sheet.csv", index=False)
-    loaded = modules_loaded_by("apply", data, "sheet.csv", "--output", "new.csv", folder=tmp_path)
+    _, loaded = modules_loaded_by(
+        "apply", data, "sheet.csv", "--output", "new.csv", folder=tmp_path
+    )
     assert (tmp_path / "new.csv").exists() and "sklearn" not in loaded
